@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from benchmarks.workload import Chains, Workload
-from graft.engine.linear import packed
+from graft.engine.kernels.products import packed
 from graft.records import Arm
 
 

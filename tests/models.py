@@ -1,5 +1,7 @@
 """Tiny random models, and a plain forward pass that shares no code with the engine."""
 
+from copy import deepcopy
+
 import torch
 from tokenizers import Tokenizer, decoders, pre_tokenizers, processors
 from tokenizers.models import BPE
@@ -23,6 +25,24 @@ COMMON = {
     "initializer_range": 0.15,
 }
 GATED = {"intermediate_size": 72, "num_key_value_heads": 2, "head_dim": 16}
+EXPERTS = {"moe_intermediate_size": 24, "num_experts": 4, "num_experts_per_tok": 2}
+HYBRID = {
+    **GATED,
+    "layer_types": ["linear_attention", "full_attention"] * 2,
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 12,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+# Blocks 2 and 3 read the keys and values of blocks 0 and 1.
+SHARED = {
+    **GATED,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "sliding_window": 9,
+    "num_kv_shared_layers": 2,
+    "vocab_size_per_layer_input": VOCABULARY,
+    "hidden_size_per_layer_input": 8,
+}
 ARCHITECTURES = {
     "llama": GATED,
     "qwen2": {**GATED, "use_sliding_window": True, "sliding_window": 40, "max_window_layers": 2},
@@ -30,24 +50,35 @@ ARCHITECTURES = {
     "mistral": {**GATED, "sliding_window": 9},
     "gemma2": {**GATED, "sliding_window": 9, "attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 7},
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
-    "qwen3_moe": {**GATED, "moe_intermediate_size": 24, "num_experts": 4, "num_experts_per_tok": 2},
+    "qwen3_moe": {**GATED, **EXPERTS},
     "gpt_oss": {**GATED, "num_local_experts": 4, "num_experts_per_tok": 2, "sliding_window": 9},
-    "qwen3_5_text": {
-        **GATED,
-        "layer_types": ["linear_attention", "full_attention"] * 2,
-        "linear_key_head_dim": 8,
-        "linear_value_head_dim": 8,
-        "linear_num_key_heads": 2,
-        "linear_num_value_heads": 4,
+    "qwen3_5_text": HYBRID,
+    "qwen3_next": {**HYBRID, **EXPERTS, "shared_expert_intermediate_size": 20},
+    "gemma4_text": {**SHARED, "global_head_dim": 32},
+    "gemma3n_text": {**SHARED, "laurel_rank": 4, "activation_sparsity_pattern": [0.5, 0.0, 0.0, 0.0]},
+    # Its rotary table switches past 36 tokens.
+    "phi3": {
+        "intermediate_size": 72,
+        "num_key_value_heads": 2,
+        "original_max_position_embeddings": 36,
+        "rope_parameters": {"rope_type": "longrope", "short_factor": [1.0] * 6, "long_factor": [3.0] * 6},
     },
+    "lfm2": {**GATED, "layer_types": ["conv", "full_attention"] * 2},
 }
-GENERAL = {"qwen3_5_text", "gpt_oss"}
+GENERAL = {"lfm2"}
+NEW_FAMILIES = ["qwen3_5_text", "qwen3_next", "gpt_oss", "gemma4_text", "gemma3n_text", "phi3"]
 
 
 def tiny_model(kind="llama", seed=0, **overrides):
     torch.manual_seed(seed)
-    config = AutoConfig.for_model(kind, **{**COMMON, **ARCHITECTURES[kind], **overrides})
-    return AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=torch.float32).eval()
+    config = AutoConfig.for_model(kind, **deepcopy({**COMMON, **ARCHITECTURES[kind], **overrides}))
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=torch.float32).eval()
+    for name, weight in model.named_parameters():
+        if name.endswith("A_log"):
+            weight.data -= 4  # or a recurrent state would fade within a token
+        elif name.endswith(("_proj_bias", "router.bias", "correct_output_scale")):
+            weight.data.normal_(std=0.1)  # they start at 0
+    return model
 
 
 def random_prompts(lengths, seed=0, opening=0):
@@ -63,7 +94,8 @@ def hooked_logits(model, ids, layer=None, edit=None):
     blocks = model.transformer.h if hasattr(model, "transformer") else model.model.layers
 
     def hook(_, args, output):
-        edit(args[0][0], output[0])
+        # Gemma 3n has several streams, of which the first is the residual one.
+        edit(*(states[0, 0] if states.ndim == 4 else states[0] for states in (args[0], output)))
 
     handle = blocks[layer].register_forward_hook(hook) if edit else None
     try:
@@ -100,8 +132,10 @@ def plain_logits(model, prompt, tokens, arm, bos=BOS, seed=0):
         }[arm.vector]()
         out[last] = arm.strength * new + (1 - arm.strength) * h
 
-    grafting = arm.kind == "graft"
-    return hooked_logits(model, [*prompt, *tokens[:-1]], arm.layer, edit if grafting else None)[last:]
+    ids, change = [*prompt, *tokens[:-1]], edit if arm.kind == "graft" else None
+    if model.config.model_type == "phi3":  # a position's logits depend on the length of the whole text
+        return torch.stack([hooked_logits(model, ids[: i + 1], arm.layer, change)[i] for i in range(last, len(ids))])
+    return hooked_logits(model, ids, arm.layer, change)[last:]
 
 
 def decode(engine, prompts, arms):

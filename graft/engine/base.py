@@ -1,4 +1,4 @@
-"""What both engines take, give and promise."""
+"""What the engines take, give and promise."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -62,11 +62,21 @@ class Finished:
     stop: Stop
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What an engine runs on, as a run records it."""
+
+    kernels: str  # "torch" or "triton"
+    sampler: str  # "host" or "device"
+    batch_invariant: bool  # a chain depends on its prompt, arm and seed, and never on its neighbours
+
+
 class Engine(ABC):
     """Accepts chains at any time, and hands them back as they finish."""
 
-    def __init__(self, decoding: Decoding, batch_size: int) -> None:
+    def __init__(self, decoding: Decoding, batch_size: int, setup: Setup) -> None:
         self.decoding = decoding
+        self.setup = setup
         self.batch_size = batch_size
         self.generated = 0  # tokens handed to chains
         self.computed = 0  # tokens put through the model; shared ones count once
@@ -78,7 +88,7 @@ class Engine(ABC):
 
     @abstractmethod
     def step(self) -> list[Finished]:
-        """Run one forward pass."""
+        """Decode a little: one forward pass, or one burst."""
 
     @abstractmethod
     def release(self, problem: str) -> None:

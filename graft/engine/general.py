@@ -9,9 +9,12 @@ import torch
 from torch import Tensor
 
 from graft.engine.anatomy import BlockHook, blocks_of, cached_forward, hooked
-from graft.engine.base import Decoding, Engine, Finished, Prompt
+from graft.engine.base import Decoding, Engine, Finished, Prompt, Setup
+from graft.engine.interventions import Tap
+from graft.engine.rotary import switch_length
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.sites import Sites
+from graft.engine.vectors import replacement
 from graft.records import Arm
 
 _KEPT_PREFILLS = 4
@@ -28,12 +31,13 @@ class GeneralEngine(Engine):
         batch_size: int,
         bos: Mapping[int, Tensor],
     ) -> None:
-        super().__init__(decoding, batch_size)
+        super().__init__(decoding, batch_size, Setup("torch", "host", batch_invariant=batch_size == 1))
         self.model = model
         self.blocks = blocks_of(model)
         self.layers = tuple(layers)
         self.bos = bos
         self._step = cached_forward(model)
+        self._switch = switch_length(model.config)
         self._prefills: dict[str, tuple[Sites, Any]] = {}
         self._queue: deque[tuple[str, Prompt, list[Arm]]] = deque()  # arms leave their list as they finish
         self._batch: Iterator[list[Finished]] | None = None  # of the first in the queue
@@ -89,9 +93,20 @@ class GeneralEngine(Engine):
                 del self._prefills[next(iter(self._prefills))]
             sites, cache = Sites(prompt, self.decoding.seed, self.bos), None
             if len(prompt) > 1:
-                _, cache = self._forward([list(prompt[:-1])], None, lambda i, _, out: sites.keep(i, 0, out[0]))
+                _, cache = self._forward([list(prompt[:-1])], None, lambda i, x, y: sites.keep(Tap(i), 0, x[0], y[0]))
             self._prefills[problem] = sites, cache
         return self._prefills[problem]
+
+    def _afresh(self, prompt: Prompt, chains: Sequence[tuple[Picker, list[int]]]) -> tuple[Tensor, Any]:
+        """Whole texts with no cache, which the rotary switch has made stale."""
+        last, seed = len(prompt) - 1, self.decoding.seed
+
+        def graft(layer: int, inputs: Tensor, outputs: Tensor) -> None:
+            for ((arm, *_), _), entering, states in zip(chains, inputs, outputs[:, : last + 1], strict=True):
+                if arm.kind == "graft" and arm.layer == layer:
+                    states[last] = replacement(arm, prompt, seed, states, entering[last], self.bos.get(layer))
+
+        return self._forward([[*prompt, *tokens] for _, tokens in chains], None, graft)
 
     def _decode(self, problem: str, prompt: Prompt, arms: Sequence[Arm]) -> Iterator[list[Finished]]:
         sites, cache = self._prefill(problem, prompt)
@@ -107,6 +122,8 @@ class GeneralEngine(Engine):
         logits, cache = self._forward([[prompt[-1]]] * len(arms), cache, graft)
         chains: list[tuple[Picker, list[int]]] = [(Picker.of(a, prompt, self.decoding.seed), []) for a in arms]
         while True:
+            if len(prompt) + len(chains[0][1]) - 1 == self._switch:
+                logits, cache = self._afresh(prompt, chains)
             draws = [Draw(row, picker, tokens) for row, (picker, tokens) in enumerate(chains)]
             finished, alive = [], []
             for row, token in enumerate(pick(logits, draws, self.decoding)):

@@ -1,9 +1,11 @@
-"""Choosing a device and dtype, and measuring free memory."""
+"""Choosing a device and dtype, measuring free memory, and moving data there."""
 
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
+from torch import Tensor
 
 from graft.errors import GraftError
 
@@ -62,3 +64,11 @@ def _cgroup_limits() -> list[int]:
 def is_out_of_memory(error: BaseException) -> bool:
     words = ("out of memory", "can't allocate memory", "bad_alloc")
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(w in str(error) for w in words)
+
+
+def upload(data: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """To the device, without waiting for the work that is queued there."""
+    tensor = torch.as_tensor(data)
+    if device.type == "cuda" and tensor.device.type == "cpu":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)

@@ -1,21 +1,23 @@
 """One forward pass of transformers' own modules over many sequences packed into one."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface
 
 from graft.engine.anatomy import blocks_of, hooked, private_copy
-from graft.engine.attention import FusedAttention, PagedAttention, RaggedAttention
-from graft.engine.base import Unsupported
-from graft.engine.cache import CacheShape, PagedCache, Table
-from graft.engine.hardware import free_memory
-from graft.engine.linear import make_batch_invariant
-
-_PLAIN_LAYERS = {"full_attention", "sliding_attention"}
+from graft.engine.cache import PagedCache, Table
+from graft.engine.hardware import upload
+from graft.engine.interventions import Tap, Write, Writes
+from graft.engine.kernels.layout import Layout, bucket
+from graft.engine.kernels.suite import Suite, torch_suite
+from graft.engine.sites import Sites
+from graft.engine.wiring import Wiring
 
 
 @dataclass(slots=True)
@@ -24,110 +26,79 @@ class Segment:
 
     table: Table
     tokens: Sequence[int]
-    wants_logits: bool
-    # Gets a graft block's index, and its input and output for these tokens; may edit the output in place.
-    tap: Callable[[int, Tensor, Tensor], None] | None = None
-
-
-@dataclass
-class _Step:
-    """Travels through the model as a keyword, and is called by each block's attention in turn."""
-
-    attend: Callable[..., Tensor]
-    windows: Sequence[int | None]
-    device: torch.device | None  # the cache's
-    layer: int = field(default=0, init=False)
-
-
-def _attention(
-    module: nn.Module, q: Tensor, k: Tensor, v: Tensor, attention_mask: Any = None, **kwargs: Any
-) -> tuple[Tensor, None]:
-    step: _Step | None = kwargs.get("graft_step")
-    if step is None or attention_mask is not None or step.layer >= len(step.windows):
-        raise Unsupported("its attention does not take transformers' standard arguments")
-    if kwargs.get("s_aux") is not None:
-        raise Unsupported("it has attention sinks")
-    scale = kwargs.get("scaling") or q.shape[-1] ** -0.5
-    window = kwargs.get("sliding_window") or step.windows[step.layer]
-    heads = (tensor[0].to(step.device or q.device) for tensor in (q, k, v))
-    out = step.attend(step.layer, *heads, scale, window, kwargs.get("softcap")).to(q.device)
-    step.layer += 1
-    return out[None], None
-
-
-AttentionInterface.register("graft", _attention)
-
-
-def _windows(config: Any) -> list[int | None]:
-    """Each block's sliding window. Refuses what shows only on long text, which a short test would miss."""
-    window = getattr(config, "sliding_window", None) or None
-    kinds = getattr(config, "layer_types", None) or ["sliding_attention"] * config.num_hidden_layers
-    if unknown := set(kinds) - _PLAIN_LAYERS:
-        raise Unsupported(f"it has {', '.join(sorted(unknown))} blocks")
-    if any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope")):
-        raise Unsupported("its rotary embedding depends on the length of the text")
-    if getattr(config, "attn_temperature_tuning", False) or getattr(config, "index_topk", None):
-        raise Unsupported("its attention depends on the length of the text")
-    return [window if kind == "sliding_attention" else None for kind in kinds]
+    wants_logits: bool = False
+    write: Write | None = None
+    sites: Sites | None = None  # which keep its states
+    long: bool = False  # whether its text is past the rotary switch
 
 
 class Runner:
-    def __init__(self, model: Any, layers: Iterable[int], fused: bool | None = None) -> None:
-        """`layers` are the graft blocks. `fused` overrides the choice of attention kernel."""
-        self.windows = _windows(model.config.get_text_config())
-        self.layers = tuple(layers)
+    def __init__(self, model: Any, taps: Iterable[int | Tap], fit: Callable[[Any], Suite] = torch_suite) -> None:
+        """`taps` are where chains may be grafted; a number is a block. `fit` gives a private copy its kernels."""
+        self.taps = tuple(tap if isinstance(tap, Tap) else Tap(tap) for tap in taps)
         self.model = private_copy(model)
-        self.model.config._attn_implementation = "graft"
-        self.blocks = blocks_of(self.model)
-        self.shape = self._measure()
-        exact = self.model.device.type == "cpu" and self.model.dtype == torch.float32
-        self.kernel: type[PagedAttention] = FusedAttention if fused or not exact else RaggedAttention
-        if exact:
-            make_batch_invariant(self.model)
+        self.wiring = Wiring(self.model)
+        self.tapped = nn.ModuleList(tap.module(blocks_of(self.model)) for tap in self.taps)
+        self.suite = fit(self.model)
+        with torch.inference_mode(), self.suite.switches(), self.suite.steady or nullcontext():
+            few = torch.arange(2)
+            self.vocabulary: int = self.wiring.forward(None, few, few, few, few < 0).shape[-1]
+        self.shape = self.wiring.shape()
+        # That pass skips the recurrent blocks, which do call such functions.
+        steady = self.suite.steady
+        self._steady = steady if steady and (steady.needed or (steady.functions and self.shape.states)) else None
 
     @torch.inference_mode()
     def __call__(self, cache: PagedCache, segments: Sequence[Segment]) -> Tensor:
-        """Logits [segments that want them, vocabulary]. Tables are not advanced, so a step can be retried."""
+        """Logits [segments that want them, vocabulary]. Tables are not advanced."""
         cache.flush()
-        attend = self.kernel(cache, [s.table for s in segments], [len(s.tokens) for s in segments])
-        spans = [(s, start) for s, start in zip(segments, attend.starts.tolist(), strict=True)]
-        taps = [(s.tap, slice(start, start + len(s.tokens))) for s, start in spans if s.tap]
+        counts, device = [len(segment.tokens) for segment in segments], cache.device
+        idle = bucket(sum(counts)) - sum(counts) if self.suite.bucketed else 0
+        layout = Layout.of([segment.table for segment in segments], counts, idle)
+        tokens = np.fromiter(chain(*[segment.tokens for segment in segments], [0] * idle), np.int64)
+        placed = list(zip(segments, layout.starts.tolist(), strict=False))
+        keep = [start + len(segment.tokens) - 1 for segment, start in placed if segment.wants_logits]
+        spans = [span for segment, start in placed if segment.write and (span := _written(segment, start))]
+        writes = Writes(*(upload(x, device) for x in Writes.of(self.taps, spans, len(tokens)))) if spans else None
+        readers = [(s.sites, s.table.length, slice(start, start + len(s.tokens))) for s, start in placed if s.sites]
+        long = np.repeat([s.long for s in segments] + [False], [*counts, idle]) if self.wiring.switch else None
 
-        def tap(layer: int, inputs: Tensor, outputs: Tensor) -> None:
-            for call, span in taps:
-                call(layer, inputs[0, span], outputs[0, span])
+        def read(tap: Tap, inputs: Tensor, outputs: Tensor) -> None:
+            for sites, position, span in readers:
+                sites.keep(tap, position, inputs[span], outputs[span])
 
-        keep = [start + len(s.tokens) - 1 for s, start in spans if s.wants_logits]
-        tokens = [token for s in segments for token in s.tokens]
-        with hooked(self.blocks, self.layers if taps else (), tap):
-            return self._forward(attend, tokens, attend.tensor(attend.positions), keep or [0])[: len(keep)]
+        # On the host, the index suits a model that is spread over cards.
+        kept = upload(np.array(keep or [0]), device if self.suite.bucketed else torch.device("cpu"))
+        flags = None if long is None else upload(long, device)
+        logits = self.forward(cache, layout, upload(tokens, device), kept, writes, flags, read if readers else None)
+        return logits[: len(keep)]
 
-    def _forward(self, attend: Callable[..., Tensor], tokens: list[int], at: Tensor, keep: list[int]) -> Tensor:
-        home = attend.cache.keys.device if isinstance(attend, PagedAttention) else None
-        step, device = _Step(attend, self.windows, home), self.model.device
-        logits: Tensor = self.model(
-            input_ids=torch.tensor([tokens], device=device),
-            position_ids=at[None].to(device),
-            use_cache=False,
-            logits_to_keep=torch.tensor(keep),
-            graft_step=step,
-        ).logits[0]
-        if step.layer != len(self.windows) or len(logits) != len(keep):
-            raise Unsupported("not all of its blocks use transformers' attention interface")
-        return logits
+    def forward(
+        self,
+        cache: PagedCache,
+        layout: Layout,
+        tokens: Tensor,
+        keep: Tensor,
+        writes: Writes | None,
+        long: Tensor | None,
+        read: Callable[[Tap, Tensor, Tensor], None] | None = None,
+    ) -> Tensor:
+        """The pass itself. With Triton's kernels and tensors on the device, it never waits for the host."""
 
-    @torch.inference_mode()
-    def _measure(self) -> CacheShape:
-        """Read the cache's shape off a real pass, since configs name it in many ways."""
-        seen, devices = set(), set()
+        def tap(index: int, inputs: Tensor, outputs: Tensor) -> None:
+            if read:
+                read(self.taps[index], inputs[0], outputs[0])
+            if writes:
+                writes.apply(index, outputs[0])
 
-        def record(layer: int, q: Tensor, k: Tensor, v: Tensor, *_: Any) -> Tensor:
-            seen.add((len(k), k.shape[-1], v.shape[-1], v.dtype))
-            devices.add(v.device)
-            return v.new_zeros(q.shape[1], len(q), v.shape[-1])
+        mixer, tapped = self.suite.mixer(cache, layout), range(len(self.taps)) if read or writes else ()
+        with hooked(self.tapped, tapped, tap), self.suite.switches(), self._steady or nullcontext():
+            return self.wiring.forward(mixer, tokens, mixer.layout.positions, keep, long)
 
-        self._forward(record, [0, 0], torch.arange(2), [1])
-        if len(seen) != 1:
-            raise Unsupported("its blocks differ in the shape of their keys")
-        # A model spread over cards keeps its cache on the emptiest: a step's own keys are cheap to move.
-        return CacheShape(len(self.windows), *seen.pop(), max(devices, key=free_memory))
+
+def _written(segment: Segment, start: int) -> tuple[Write, slice] | None:
+    """The segment's write, and the tokens of the pass that it covers."""
+    assert segment.write
+    at, positions = segment.table.length, segment.write.positions
+    first, end = max(positions.start - at, 0), min(positions.stop - at, len(segment.tokens))
+    return (segment.write, slice(start + first, start + end)) if first < end else None

@@ -62,8 +62,12 @@ def pick(logits: Tensor, draws: Sequence[Draw], decoding: Decoding) -> list[int]
             tokens[i] = arm.first
     chosen: list[int] = tokens.masked_fill(~logits[rows, tokens].isfinite(), -1).tolist()
     if -1 in chosen:
-        raise GraftError(f"The model's logits hold NaN or infinity in {logits.dtype}. Try --dtype float32.")
+        raise not_finite(logits.dtype)
     return chosen
+
+
+def not_finite(dtype: torch.dtype) -> GraftError:
+    return GraftError(f"The model's logits hold NaN or infinity in {dtype}. Try --dtype float32.")
 
 
 def _penalised(logits: Tensor, chains: Sequence[Sequence[int]], penalty: float) -> Tensor:
@@ -79,7 +83,7 @@ def _parts(items: list[int], size: int) -> list[list[int]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def uniforms(streams: Sequence[int], steps: Sequence[int]) -> Tensor:
+def uniforms(streams: Sequence[int] | np.ndarray, steps: Sequence[int] | np.ndarray) -> Tensor:
     """The `step`-th number in [0, 1) of each SplitMix64 stream."""
     z = np.array(streams, np.uint64) + (np.array(steps, np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9)

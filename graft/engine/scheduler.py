@@ -1,50 +1,13 @@
-"""Decides what each step computes, and who gets the cache's pages."""
+"""Decides what each step computes, and who gets the cache's pages and slots."""
 
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from itertools import islice
 
 from graft.engine.base import Prompt
 from graft.engine.cache import PAGE, PagedCache, Table, pages_for
-from graft.engine.sampler import Picker
-from graft.engine.sites import Sites
+from graft.engine.sequences import Prefill, Row, Scout, Work
 from graft.errors import GraftError
-from graft.records import Arm
-
-
-@dataclass(eq=False)
-class Prefill:
-    """A prompt's keys and values up to, but without, its last token."""
-
-    problem: str
-    sites: Sites
-    table: Table = field(default_factory=Table)
-    chains: int = 0  # unfinished ones
-    released: bool = False
-
-    @property
-    def prompt(self) -> Prompt:
-        return self.sites.prompt
-
-    @property
-    def missing(self) -> int:
-        return len(self.prompt) - 1 - self.table.length
-
-
-@dataclass(eq=False, slots=True)
-class Row:
-    """Chains with the same graft and the same tokens so far, which are therefore computed once."""
-
-    prefill: Prefill
-    graft: Arm | None
-    pickers: list[Picker]
-    tokens: list[int] = field(default_factory=list)
-    table: Table = field(default_factory=Table)
-
-    @property
-    def missing(self) -> int:
-        """One token, unless the row lost its pages and is catching up."""
-        return len(self.prefill.prompt) + len(self.tokens) - self.table.length
 
 
 class Scheduler:
@@ -54,58 +17,74 @@ class Scheduler:
         self.cache = cache
         self.batch_size = batch_size  # chains being decoded
         self.chunk = chunk  # prompt tokens a step
-        self.prefills: dict[str, Prefill] = {}
+        self.prefills: dict[tuple[str, bool], Prefill] = {}  # by problem, and side of the rotary switch
         self.waiting: deque[Row] = deque()
         self.running: list[Row] = []
 
-    def add(self, prefill: Prefill, pickers: Sequence[Picker]) -> None:
-        prefill.chains += len(pickers)
-        prefill.released = False
-        if clean := [picker for picker in pickers if picker.arm.kind != "graft"]:
-            self.waiting.append(Row(prefill, None, clean))
-        self.waiting.extend(Row(prefill, p.arm, [p]) for p in pickers if p.arm.kind == "graft")
+    def add(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            row.prefill.chains += len(row.pickers)
+            row.prefill.released = False
+            self.waiting.append(row)
 
-    def schedule(self) -> list[tuple[Row | Prefill, int]]:
-        """What to extend in this step, and by how many tokens, with its pages reserved."""
+    def schedule(self, burst: Callable[[Row], int] | None = None) -> Work:
+        """This step's work, with its pages reserved.
+
+        `burst` says how many tokens a row may decode ahead. With it, a row that is catching up stops one short.
+        """
         self._admit()
-        work: list[tuple[Row | Prefill, int]] = []
-        budget = self.chunk
-        while len(work) < len(self.running):
-            row = self.running[len(work)]
-            count = self._portion(row, max(budget, 1))
-            if self._reserve(row.table, count, row.prefill):
-                work.append((row, count))
+        work: Work = []
+        budget, running, reserve = self.chunk, self.running, self.cache.reserve
+        while len(work) < len(running):
+            row = running[len(work)]
+            if (missing := row.missing) == 1:
+                count = burst(row) if burst else 1
+            else:
+                count = self._portion(row.table, missing - bool(burst), max(budget, 1))
                 budget -= count - 1
-            elif len(self.running) > 1:
+            if reserve(row.table, count) or self._reserve(row.table, count, row.prefill):
+                work.append((row, count))
+            elif len(running) > 1:
                 self._preempt()
             else:
                 raise self._too_small(row.prefill)
-        for prefill in self._due() if budget > 0 else ():
-            self._borrow(prefill)
-            if not prefill.missing:
-                continue
-            if work and self.cache.free_pages <= pages_for(prefill.missing) + len(self.running):
-                self._evict(keep=None)
-                break
-            count = self._portion(prefill, budget)
-            if not self._reserve(prefill.table, count, prefill):
-                raise self._too_small(prefill)
-            work.append((prefill, count))
-            budget -= count
-            # With nothing resident, one prompt goes alone, and the next ones borrow its opening.
-            if budget <= 0 or not any(other.table.length for other in self.prefills.values()):
-                break
-        return work
+        return work + self._prefill(budget, bool(work))
+
+    def settle(self, work: Work) -> None:
+        """After a pass that computed all of `work`."""
+        for item, count in work:
+            item.table.length += count
+            if type(item) is Scout:
+                item.prefill.scouted = True
+                self.cache.release(item.table)
+
+    def abandon(self, work: Work) -> None:
+        """After a pass that failed. Keys can be written again, but a recurrent state may be half updated."""
+        for item, _ in work:
+            if isinstance(item, Scout):
+                self.cache.release(item.table)
+            elif isinstance(item, Prefill) and self.cache.recurrent:
+                self._forget(item)
+        while self.running and self.cache.recurrent:
+            self._preempt()
 
     def retire(self, prefill: Prefill, chains: int = 0) -> None:
         prefill.chains -= chains
         if prefill.released and not prefill.chains:
             self.cache.release(prefill.table)
-            del self.prefills[prefill.problem]
+            del self.prefills[prefill.problem, prefill.long]
+
+    def move(self, row: Row, prefill: Prefill) -> None:
+        """Start a row that is no longer running again, from another prefill."""
+        self.cache.release(row.table)
+        prefill.chains += len(row.pickers)
+        prefill.released = row.prefill.released
+        self.retire(row.prefill, len(row.pickers))
+        self.waiting.appendleft(Row(prefill, row.graft, row.pickers, row.tokens))
 
     def shrink(self) -> bool:
         """Halve the step after running out of memory. False if it cannot get smaller."""
-        if self._decoding() <= 1 and self.chunk == 1:
+        if self.batch_size == 1 and self.chunk == 1:
             return False
         self.batch_size = max(min(self.batch_size, max(self._decoding(), 2 * PAGE)) // 2, 1)
         self.chunk = max(self.chunk // 2, 1)
@@ -114,23 +93,32 @@ class Scheduler:
         return True
 
     def _decoding(self) -> int:
-        return sum(len(row.pickers) for row in self.running)
+        return sum([len(row.pickers) for row in self.running])
 
-    def _portion(self, item: Row | Prefill, budget: int) -> int:
+    def _spare_slots(self) -> float:
+        """Each chain of a shared row will want a slot of its own."""
+        return self.cache.free_slots - (self._decoding() - len(self.running) if self.cache.recurrent else 0)
+
+    def _portion(self, table: Table, missing: int, budget: int) -> int:
         # Attention's scratch memory grows with tokens times context.
-        return min(item.missing, budget, max(self.chunk * 1024 // (item.table.length + 1), 1))
+        return min(missing, budget, max(self.chunk * 1024 // (table.length + 1), 1))
 
     def _admit(self) -> None:
         room = self.batch_size - self._decoding()
+        if self.waiting and self._spare_slots() < room:
+            self._evict(keep=None)
+            room = max(int(min(self._spare_slots(), room)), 0 if self.running else 1)
         spare = self.cache.free_pages - len(self.running)
-        while self.waiting and room > 0 and not self.waiting[0].prefill.missing:
+        while self.waiting and room > 0 and self.waiting[0].can_start:
             row = self.waiting[0]
             spare -= pages_for(len(row.tokens)) + 2 * min(len(row.pickers), room)
             if self.running and spare < 0:
                 self._evict(keep=None)
                 return
+            if row.graft and row.write is None:
+                row.write = row.prefill.sites.write(row.graft)
             if len(row.pickers) > room:
-                rest, row = row, Row(row.prefill, row.graft, row.pickers[:room], list(row.tokens))
+                rest, row = row, Row(row.prefill, row.graft, row.pickers[:room], list(row.tokens), write=row.write)
                 del rest.pickers[:room]
             else:
                 self.waiting.popleft()
@@ -138,28 +126,43 @@ class Scheduler:
             self.running.append(row)
             room -= len(row.pickers)
 
-    def _due(self) -> list[Prefill]:
-        """The unfinished prefills of the next batch of waiting rows."""
-        due: dict[Prefill, None] = {}
-        for ahead, row in enumerate(self.waiting):
-            if ahead >= self.batch_size:
+    def _prefill(self, budget: int, busy: bool) -> Work:
+        """Work on the prompts that the next batch of waiting rows is waiting for."""
+        work: Work = []
+        for prefill in dict.fromkeys(row.prefill for row in islice(self.waiting, self.batch_size) if not row.can_start):
+            if budget <= 0:
                 break
-            if row.prefill.missing:
-                due[row.prefill] = None
-        return list(due)
+            unfinished = prefill.missing
+            self._borrow(prefill)
+            if unfinished and not prefill.missing and (busy or work):
+                continue
+            short = self.cache.free_pages <= pages_for(prefill.missing + 1) + len(self.running)
+            if (busy or work) and (short or self._spare_slots() < 1):
+                self._evict(keep=None)
+                break
+            item = prefill if prefill.missing else Scout(prefill, self.cache.fork(prefill.table))
+            count = self._portion(item.table, max(prefill.missing, 1), budget)
+            if not self._reserve(item.table, count, prefill):
+                raise self._too_small(prefill)
+            work.append((item, count))
+            budget -= count
+            # With nothing resident, one prompt goes alone, and the next ones borrow its opening.
+            if not self.cache.recurrent and not any(other.table.length for other in self.prefills.values()):
+                break
+        return work
 
     def _borrow(self, prefill: Prefill) -> None:
         """Start from the longest opening, such as a system prompt, that a resident prefill has computed."""
-        if prefill.table.length:
+        if prefill.table.length or self.cache.recurrent:
             return
-        donors = [other for other in self.prefills.values() if other.table.length][-8:]
+        donors = [other for other in self.prefills.values() if other.table.length and other.long == prefill.long][-8:]
         lengths = [_common(prefill.prompt[:-1], other.prompt[: other.table.length]) for other in donors]
         if length := max(lengths, default=0):
             donor = donors[lengths.index(length)]
             self.cache.release(prefill.table)
             prefill.table = self.cache.fork(donor.table, length)
-            for layer, states in donor.sites.states.items():
-                prefill.sites.keep(layer, 0, states[:length])
+            for tap, states in donor.sites.states.items():
+                prefill.sites.keep(tap, 0, states[:length], states[:length])
 
     def _reserve(self, table: Table, count: int, owner: Prefill) -> bool:
         while not self.cache.reserve(table, count):
@@ -175,9 +178,13 @@ class Scheduler:
             busy = {keep, *(row.prefill for row in self.running)}
             victims = [prefill for prefill in reversed(held) if prefill not in busy]
         if victims:
-            self.cache.release(victims[0].table)
-            victims[0].sites.states.clear()
+            self._forget(victims[0])
         return bool(victims)
+
+    def _forget(self, prefill: Prefill) -> None:
+        self.cache.release(prefill.table)
+        prefill.sites.clear()
+        prefill.scouted = False
 
     def _preempt(self) -> None:
         row = self.running.pop()

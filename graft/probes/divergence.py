@@ -9,6 +9,7 @@ from torch import Tensor
 
 from graft.engine.anatomy import bos_states
 from graft.engine.base import Prompt
+from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
 from graft.probes.lens import read_lens
 from graft.probes.passes import Passes
@@ -75,9 +76,9 @@ class Prober:
         """
         passes, sites, layers = self.passes, Sites(prompt, self.seed, self.bos), {arm.layer for arm in arms}
 
-        def keep(layer: int, _: Tensor, outputs: Tensor) -> None:
+        def keep(layer: int, inputs: Tensor, outputs: Tensor) -> None:
             if layer in layers:
-                sites.keep(layer, 0, outputs[0])
+                sites.keep(Tap(layer), 0, inputs[0], outputs[0])
 
         prefill = passes.extend(None, prompt[:-1], keep) if len(prompt) > 1 else None
         tokens, runs = [prompt[-1], *forced], [_Grafted(arm, sites) for arm in arms]

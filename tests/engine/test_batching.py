@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from graft.design import GREEDY
-from graft.engine import linear
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
+from graft.engine.kernels import products
 from graft.engine.runner import Runner
 from graft.errors import GraftError
 from graft.records import Arm
@@ -61,7 +61,7 @@ def test_other_architectures(kind):
 
 
 def test_without_packed_weights(monkeypatch):
-    monkeypatch.setattr(linear, "can_pack", lambda _: False)
+    monkeypatch.setattr(products, "can_pack", lambda _: False)
     runner = Runner(tiny_model(intermediate_size=64), [1])
     one, many = (decode(FastEngine(runner, Decoding(8), n, {}), PROMPTS[1:4], ARMS) for n in (1, 64))
     assert_identical(many, one)
@@ -74,7 +74,7 @@ def test_later_chains_reuse_the_prefill_and_equal_chains_share_a_row(runner):
     assert (engine.computed, engine.generated) == (len(prompt) - 1 + 5, 15)
     engine.submit("p", prompt, [Arm.parse("avg@1")])
     engine.drain()
-    assert engine.computed == len(prompt) - 1 + 10
+    assert engine.computed == len(prompt) + 10  # with one clean pass over the last token, for the vector
 
 
 def test_a_shared_opening_is_prefilled_once(runner):
@@ -84,15 +84,15 @@ def test_a_shared_opening_is_prefilled_once(runner):
 
 
 def test_running_out_of_memory_shrinks_the_batch(runner, baseline, monkeypatch, caplog):
-    forward = runner._forward
+    forward = runner.forward
 
-    def scarce(attend, tokens, *rest):
-        logits = forward(attend, tokens, *rest)
+    def scarce(cache, layout, tokens, *rest):
+        logits = forward(cache, layout, tokens, *rest)
         if len(tokens) > 12:
             raise torch.OutOfMemoryError
         return logits
 
-    monkeypatch.setattr(runner, "_forward", scarce)
+    monkeypatch.setattr(runner, "forward", scarce)
     engine = FastEngine(runner, DECODING, 64, {})
     assert_identical(decode(engine, PROMPTS, ARMS), baseline)
     assert engine.batch_size <= 12 and "Out of memory" in caplog.text

@@ -10,6 +10,7 @@ from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
+from graft.engine.kernels.suite import fused_suite
 from graft.engine.runner import Runner
 from graft.records import Arm
 from tests.models import ARCHITECTURES, BOS, GENERAL, SMOL, decode, plain_logits, random_prompts, tiny_model
@@ -46,17 +47,17 @@ def test_default_engine(kind, caplog):
     assert_exact(model, decode(engine, PROMPTS[:2] if kind in GENERAL else PROMPTS, arms_at(LAYER)))
 
 
-@pytest.mark.parametrize("kind", ["llama", "mistral", "gemma2", "gpt2", "gpt_oss", "qwen3_5_text"])
+@pytest.mark.parametrize("kind", ["mistral", "gemma2", "gpt2", "qwen3_5_text", "phi3", "gemma4_text"])
 def test_general_engine_in_batches(kind):
     model = tiny_model(kind)
     engine = GeneralEngine(model, [LAYER], DECODING, 8, bos_states(model, BOS, [LAYER]))
     assert_exact(model, decode(engine, PROMPTS[1:], arms_at(LAYER)))
 
 
-@pytest.mark.parametrize("kind", ["llama", "qwen2", "mistral", "gpt2"])
+@pytest.mark.parametrize("kind", ["qwen2", "gemma2", "gpt2", "gpt_oss", "gemma4_text"])
 def test_accelerator_kernel(kind):
     model = tiny_model(kind)
-    engine = FastEngine(Runner(model, [LAYER], fused=True), DECODING, 16, bos_states(model, BOS, [LAYER]))
+    engine = FastEngine(Runner(model, [LAYER], fused_suite), DECODING, 16, bos_states(model, BOS, [LAYER]))
     assert_exact(model, decode(engine, PROMPTS, arms_at(LAYER)))
 
 
@@ -95,8 +96,8 @@ def test_the_comparison_notices_a_graft_left_out_of_the_cache():
     while not logits:
         engine.step()
     clean, grafted = (row.table.pages[-1] for row in engine.scheduler.running)
-    for pool in (engine.cache.keys, engine.cache.values):
-        pool[:, :, grafted] = pool[:, :, clean]
+    for pool in (pool for layer in engine.cache.layers for pool in layer):
+        pool[:, grafted] = pool[:, clean]
     tokens = next(chain.tokens for chain in engine.drain() if chain.arm == arm)
 
     assert_exact(model, {(prompt, arm): (tokens[:1], logits[0][None])})

@@ -102,10 +102,10 @@ def test_the_general_engine_shrinks_when_memory_runs_out(caplog):
 
 
 def test_a_cache_that_cannot_be_allocated_is_made_smaller(monkeypatch):
-    def scarce(shape, tokens):
+    def scarce(shape, tokens, slots):
         if tokens > 2000:
             raise MemoryError
-        return PagedCache(shape, tokens)
+        return PagedCache(shape, tokens, slots)
 
     monkeypatch.setattr("graft.engine.fast.PagedCache", scarce)
     model = tiny_model()

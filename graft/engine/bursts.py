@@ -1,0 +1,167 @@
+"""The fast engine on Triton's kernels: the device decodes several steps between looks from the host."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graft.engine.base import Decoding, Finished
+from graft.engine.fast import FastEngine, prefill_chunk
+from graft.engine.graphs import POINT_SCALE, Orders, Stepper
+from graft.engine.interventions import Tap
+from graft.engine.kernels.cuda.suite import triton_suite
+from graft.engine.kernels.layout import page_matrix
+from graft.engine.runner import Runner
+from graft.engine.sampler import Picker, not_finite, uniforms
+from graft.engine.sequences import Row, Work
+
+BURST = 8  # steps
+
+
+def triton_runner(model: Any, taps: Iterable[int | Tap], batch_size: int) -> Runner:
+    with _current(model.device):
+        return Runner(model, taps, partial(triton_suite, most_rows=batch_size + prefill_chunk(model.device)))
+
+
+def _current(device: torch.device) -> AbstractContextManager[Any]:
+    """Triton launches on the current device, wherever its tensors are."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+
+
+class _Flight(NamedTuple):
+    rows: list[Row]
+    counts: np.ndarray
+    wait: Callable[[], tuple[np.ndarray, list[Tensor]]]
+
+
+class BurstEngine(FastEngine):
+    """`step` returns the last burst's chains and leaves the next running, so the caller's work overlaps with it."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        decoding: Decoding,
+        batch_size: int,
+        bos: Mapping[int, Tensor],
+        cache_tokens: int | None = None,
+        cache_slots: int | None = None,
+    ) -> None:
+        super().__init__(runner, decoding, batch_size, bos, cache_tokens, cache_slots)
+        self.setup = replace(self.setup, sampler="device")
+        self.stepper = Stepper(runner, self.cache, decoding, self.batch_size)
+        self._seats: dict[Row, int] = {}
+        # By seat: a sample's stream; and the rest of a chain's rule, as `_rule` lists it.
+        self._streams, self._rules = np.zeros(self.batch_size, np.uint64), np.zeros((self.batch_size, 7), np.int64)
+        self._flight: _Flight | None = None
+
+    @torch.inference_mode()
+    def step(self) -> list[Finished]:
+        with _current(self.cache.device):
+            finished = self._land()
+            work = self.scheduler.schedule(self._stride)
+            ready = [(item, count) for item, count in work if type(item) is Row and item.missing == 1]
+            rest: Work = [(item, count) for item, count in work if type(item) is not Row or item.missing > 1]
+            try:
+                self.cache.flush()
+                if ready:
+                    self._launch([row for row, _ in ready], np.array([count for _, count in ready]))
+                if rest:  # the host queues this while the device works on the burst
+                    self.runner(self.cache, [item.segment(count) for item, count in rest])
+            except (RuntimeError, MemoryError) as error:
+                self._flight = None
+                self._seats.clear()  # their marks on seen tokens may have run ahead
+                self.scheduler.abandon(work)
+                self._recover(error)
+            else:
+                self._settle(rest)
+        return finished
+
+    def _rows(self, pickers: list[Picker]) -> list[list[Picker]]:
+        return [[picker] for picker in pickers]  # sharing a row would need the host at every step
+
+    def _stride(self, row: Row) -> int:
+        """The steps until the row's cap, or until the host must decide something."""
+        made, length, decoding = len(row.tokens), row.table.length + 1, self.decoding
+        steps = min(BURST, decoding.max_new_tokens - made, (decoding.context or length + BURST) - length)
+        if decoding.thinking and made < decoding.thinking.budget:
+            steps = min(steps, decoding.thinking.budget - made)
+        return max(steps if row.prefill.long else min(steps, self._switch + 1 - length), 1)
+
+    def _launch(self, rows: list[Row], counts: np.ndarray) -> None:
+        seats = self._seat(rows)
+        made = np.array([len(row.tokens) for row in rows])
+        sampled, rank, first, long, tap, start, stop = self._rules[seats].T
+        ahead = np.arange(counts.max())[:, None]
+        active, step = ahead < counts, made + ahead
+        position = np.array([row.table.length for row in rows]) + ahead
+        orders = Orders(
+            position=np.where(active, position, -1),
+            slot=np.where(active, [row.table.slot for row in rows], 0) if self.cache.recurrent else 0,
+            seat=seats,
+            long=long,
+            tap=np.where((start <= position) & (position < stop), tap, -1),
+            point=np.where(sampled, (uniforms(self._streams[seats], step).numpy() * POINT_SCALE).astype(np.int64), -1),
+            rank=np.where(step == 0, rank, 0),
+            forced=self._closing(rows, step, np.where(step == 0, first, -1)),
+        )
+        tokens = np.array([(row.tokens or row.prefill.prompt)[-1] for row in rows])
+        pages = page_matrix([row.table for row in rows])
+        self._flight = _Flight(
+            rows, counts, self.stepper.launch(orders, len(ahead), tokens, pages, bool(self.observer))
+        )
+
+    def _seat(self, rows: Sequence[Row]) -> np.ndarray:
+        """A chain keeps its seat for as long as it is in every burst."""
+        old = self._seats
+        self._seats = seats = {row: old[row] for row in rows if row in old}
+        if new := [row for row in rows if row not in seats]:
+            free = list(set(range(len(self._rules))).difference(seats.values()))[: len(new)]
+            seats.update(zip(new, free, strict=True))
+            self._streams[free] = np.array([row.pickers[0].stream for row in new], np.uint64)
+            self._rules[free] = [self._rule(row) for row in new]
+            self.stepper.seat(free, [row.write for row in new], [row.tokens for row in new])
+        return np.array([seats[row] for row in rows])
+
+    def _rule(self, row: Row) -> tuple[int, ...]:
+        arm, write = row.pickers[0].arm, row.write
+        rank = min(arm.index, self.runner.vocabulary) - 1 if arm.kind == "branch" else 0
+        first = -1 if arm.first is None or arm.kind == "branch" else arm.first
+        where = (
+            (self.runner.taps.index(write.tap), write.positions.start, write.positions.stop) if write else (-1, 0, 0)
+        )
+        return arm.kind == "sample", rank, first, row.prefill.long, *where
+
+    def _closing(self, rows: Sequence[Row], step: np.ndarray, forced: np.ndarray) -> np.ndarray:
+        """Add the tokens that close a think block. A burst stops at the budget, so by now it is known if one is open."""
+        if thinking := self.decoding.thinking:
+            over = step - thinking.budget
+            closing = (over[0] >= 0) & (over < len(thinking.closing))
+            for i in np.flatnonzero(closing[0]).tolist():
+                if thinking.forced(rows[i].prefill.prompt, rows[i].tokens) is not None:
+                    forced[closing[:, i], i] = np.array(thinking.closing)[over[closing[:, i], i]]
+        return forced
+
+    def _land(self) -> list[Finished]:
+        """Take the burst's tokens, and drop those after an end."""
+        if not self._flight:
+            return []
+        (rows, counts, wait), self._flight = self._flight, None
+        picked, logits = wait()
+        ends = np.isin(picked, list(self.decoding.end_tokens)) | (picked < 0)
+        kept = np.minimum(counts, np.where(ends.any(0), ends.argmax(0) + 1, BURST))
+        if (picked[kept - 1, np.arange(len(rows))] < 0).any():
+            raise not_finite(self.runner.model.dtype)
+        for i, (row, tokens, count) in enumerate(zip(rows, picked.T.tolist(), kept.tolist(), strict=True)):
+            row.tokens += tokens[:count]
+            row.table.length += count
+            if self.observer:
+                for seen in logits[:count]:
+                    self.observer(row.prefill.problem, row.pickers[0].arm, seen[i])
+        self.generated += int(kept.sum())
+        self.computed += int(counts.sum())
+        return self._sort(self.scheduler.running)

@@ -1,0 +1,129 @@
+"""A decoding step that needs no host: it reads its orders from the device, and leaves its tokens there."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graft.engine.base import Decoding
+from graft.engine.cache import PagedCache, pages_for
+from graft.engine.hardware import upload
+from graft.engine.interventions import Write, Writes
+from graft.engine.kernels.cuda.sampler import pick
+from graft.engine.kernels.layout import Layout, bucket
+from graft.engine.runner import Runner
+
+POINT_SCALE = 2.0**53  # orders are whole numbers
+
+
+class Orders(NamedTuple):
+    """What each row does in one step. The defaults are an idle row's."""
+
+    position: np.ndarray | int = -1
+    slot: np.ndarray | int = 0  # of its recurrent state
+    seat: np.ndarray | int = 0  # of its vector and of the tokens that it has seen
+    long: np.ndarray | int = 0
+    tap: np.ndarray | int = -1
+    point: np.ndarray | int = -1
+    rank: np.ndarray | int = 0
+    forced: np.ndarray | int = -1
+
+
+class Stepper:
+    """Holds every tensor that a step touches, so that on CUDA each bucket's step is one graph."""
+
+    def __init__(self, runner: Runner, cache: PagedCache, decoding: Decoding, batch_size: int) -> None:
+        self.runner, self.cache, self.decoding = runner, cache, decoding
+        self.device, rows = cache.device, bucket(batch_size)
+        config = runner.model.config.get_text_config()
+        with self.device:
+            self.orders = torch.tensor(Orders())[:, None].repeat(1, rows)
+            self.tokens, self.picked = torch.zeros(2, rows, dtype=torch.long)
+            self.pages = torch.zeros(rows, pages_for(decoding.max_new_tokens + 4096), dtype=torch.long)
+            self.index, self.ones = torch.arange(rows), torch.ones(rows, dtype=torch.long)
+            self.writes = torch.zeros(rows, 1 + config.hidden_size)  # by seat: keep, then the vector
+            self.seen = torch.zeros(rows, runner.vocabulary if decoding.presence_penalty else 1, dtype=torch.int8)
+        self._steps: dict[tuple[int, bool], Callable[[], Tensor | None]] = {}
+        self._pool: tuple[int, int] | None = None
+
+    def seat(self, seats: list[int], writes: list[Write | None], chains: list[list[int]]) -> None:
+        """Give seats to chains that start, or start again."""
+        if grafted := [(seat, write) for seat, write in zip(seats, writes, strict=True) if write]:
+            rows = torch.stack([torch.cat([torch.tensor([write.keep]), write.vector]) for _, write in grafted])
+            at = upload(np.array([seat for seat, _ in grafted]), self.device)
+            self.writes.index_copy_(0, at, upload(rows, self.device))
+        if self.decoding.presence_penalty:
+            self.seen.index_fill_(0, upload(np.array(seats), self.device), 0)
+            marks = [seat * self.seen.shape[1] + t for seat, chain in zip(seats, chains, strict=True) for t in chain]
+            self.seen.view(-1).index_fill_(0, upload(np.array(marks, np.int64), self.device), 1)
+
+    def launch(
+        self, orders: Orders, steps: int, tokens: np.ndarray, pages: np.ndarray, observed: bool
+    ) -> Callable[[], tuple[np.ndarray, list[Tensor]]]:
+        """Queue the steps. The function returned waits for their tokens [steps, rows], and logits if `observed`."""
+        rows, width = pages.shape
+        if width > self.pages.shape[1]:
+            self.pages, self._steps, self._pool = self.pages.new_zeros(len(self.pages), 2 * width), {}, None
+        size = bucket(rows)
+        step = self._step(size, observed)
+        plan = np.empty((steps, len(orders), size), np.int64)
+        plan[:, :, rows:] = np.array(Orders())[:, None]
+        for field, values in enumerate(orders):
+            plan[:, field, :rows] = values
+        self.tokens[:rows] = upload(tokens, self.device)
+        self.pages[:rows, :width] = upload(pages, self.device)
+        picked, logits = self.picked.new_empty(steps, rows), []
+        for current, out in zip(upload(plan, self.device), picked, strict=True):
+            self.orders[:, :size] = current
+            if (seen := step()) is not None:
+                logits.append(seen[:rows].clone())
+            out.copy_(self.picked[:rows])
+        if self.device.type != "cuda":
+            return lambda: (picked.numpy(), logits)
+        # An event, so that the wait does not include the prefill that is queued next.
+        host, done = picked.to("cpu", non_blocking=True), torch.cuda.Event()
+        done.record()
+
+        def wait() -> tuple[np.ndarray, list[Tensor]]:
+            done.synchronize()
+            return host.numpy(), logits
+
+        return wait
+
+    def advance(self, size: int) -> Tensor:
+        """One step of the first `size` rows. Returns their logits."""
+        position, slot, seat, long, tap, point, rank, forced = self.orders[:, :size]
+        index, own = self.index[:size], self.writes.index_select(0, seat)
+        layout = Layout(position, index, index, self.ones[:size], slot, self.pages)
+        writes = Writes(tap, own[:, :1], own[:, 1:])
+        logits = self.runner.forward(self.cache, layout, self.tokens[:size], index, writes, long > 0)
+        picked = pick(logits, self.decoding, self.seen, position, seat, point.float() / POINT_SCALE, rank, forced)
+        self.picked[:size] = picked
+        self.tokens[:size] = picked.clamp(min=0)
+        return logits
+
+    def _step(self, size: int, observed: bool) -> Callable[[], Tensor | None]:
+        def step() -> Tensor | None:
+            logits = self.advance(size)
+            return logits if observed else None  # or each graph would hold on to its own
+
+        if (size, observed) not in self._steps:
+            self._steps[size, observed] = self._captured(step) if self.device.type == "cuda" else step
+        return self._steps[size, observed]
+
+    def _captured(self, step: Callable[[], Tensor | None]) -> Callable[[], Tensor | None]:
+        self.orders[:] = torch.tensor(Orders())[:, None]
+        step()  # on idle rows, to compile the kernels and let the libraries set themselves up
+        graph = torch.cuda.CUDAGraph()
+        # A stream of this device, where torch's default would be of the first device that ever captured.
+        with torch.cuda.graph(graph, self._pool, torch.cuda.Stream(), capture_error_mode="thread_local"):
+            logits = step()
+        self._pool = graph.pool()
+
+        def replay() -> Tensor | None:
+            graph.replay()
+            return logits
+
+        return replay

@@ -1,0 +1,93 @@
+"""Gives the leaves of a private copy other arithmetic. Its blocks stay transformers' own."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+from graft.engine.kernels import steady
+from graft.engine.kernels.experts import GroupedProduct, experts_forward, is_experts
+from graft.engine.kernels.products import Multiply, Products
+
+_SIBLINGS = ("q_proj", "k_proj", "v_proj")
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "SiLU": steady.silu,
+    "SiLUActivation": steady.silu,
+    "GELUTanh": partial(steady.gelu, approximate="tanh"),
+}
+
+
+def is_placed(module: nn.Module) -> bool:
+    """Whether accelerate moves its weights or inputs, in a forward of its own."""
+    return hasattr(module, "_hf_hook")
+
+
+def _is_linear(module: nn.Module | None) -> bool:
+    return module is not None and type(module) in (nn.Linear, Conv1D) and not is_placed(module)
+
+
+def _weights(source: Any) -> tuple[Tensor, Tensor | None]:
+    matrix, bias = source.weight.detach(), getattr(source, "bias", None)
+    return matrix.T if isinstance(source, Conv1D) else matrix, None if bias is None else bias.detach()
+
+
+def _over_rows(multiply: Multiply, x: Tensor) -> Tensor:
+    return multiply(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
+
+
+class _Fused:
+    """Projections of one input as a single product, which the first of them to be called computes for all."""
+
+    def __init__(self, sources: Sequence[Any], products: Products) -> None:
+        parts = [_weights(source) for source in sources]
+        self.widths = [len(matrix) for matrix, _ in parts]
+        bias = torch.cat([matrix.new_zeros(len(matrix)) if bias is None else bias for matrix, bias in parts])
+        self.multiply = products(torch.cat([matrix for matrix, _ in parts]), bias if bias.any() else None)
+        self.input: Tensor | None = None
+        self.outputs: dict[int, Tensor] = {}
+
+    def part(self, index: int, x: Tensor) -> Tensor:
+        if x is not self.input or index not in self.outputs:
+            self.input, self.outputs = x, dict(enumerate(_over_rows(self.multiply, x).split(self.widths, -1)))
+        output = self.outputs.pop(index)
+        if not self.outputs:
+            self.input = None
+        return output
+
+
+def swap_products(model: nn.Module, products: Products, grouped: GroupedProduct) -> dict[int, Multiply]:
+    """Returns the products for routers, which call `F.linear` themselves, by the id of their weight."""
+    routers: dict[int, Multiply] = {}
+    fused: set[nn.Module] = set()
+    for module in model.modules():
+        siblings: list[Any] = [getattr(module, name, None) for name in _SIBLINGS]
+        if products.copies_weights and all(map(_is_linear, siblings)) and _same_input(siblings):
+            product = _Fused(siblings, products)
+            for index, sibling in enumerate(siblings):
+                sibling.forward = partial(product.part, index)
+            fused.update(siblings)
+        elif module in fused or isinstance(module, nn.Embedding):
+            continue
+        elif _is_linear(module):
+            module.forward = partial(_over_rows, products(*_weights(module)))
+        elif is_experts(module) and not is_placed(module):
+            module.forward = experts_forward(module, grouped)
+        elif isinstance(module, nn.Linear | Conv1D) or "Experts" in type(module).__name__:
+            products.invariant = False  # quantised or offloaded, and left as it is
+        elif getattr(getattr(module, "weight", None), "ndim", 0) == 2 and not is_placed(module):
+            routers[id(module.weight)] = partial(_over_rows, products(*_weights(module)))
+    return routers
+
+
+def _same_input(linears: Sequence[Any]) -> bool:
+    return len({_weights(linear)[0].shape[1] for linear in linears}) == 1
+
+
+def swap_activations(model: nn.Module) -> None:
+    """The commonest ones, so that most models need no `Steady`, which slows every call."""
+    for module in model.modules():
+        if type(module).__name__ in _ACTIVATIONS and not is_placed(module):
+            module.forward = _ACTIVATIONS[type(module).__name__]

@@ -1,0 +1,126 @@
+"""Matrix products whose result for a row does not depend on the other rows.
+
+Libraries pick their kernel by row count and processor, so no product is trusted until it has been tried.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graft.engine.hardware import free_memory
+
+Multiply = Callable[[Tensor], Tensor]  # [rows, inputs] to [rows, outputs]
+Product = Callable[[Tensor, Tensor | None], Multiply]  # from a matrix [outputs, inputs] and a bias
+_BLOCK_ROWS, _MOST_ROWS = 32, 256
+_CPU_ROWS = (1, 2, 3, 8, 17, 70, _MOST_ROWS)
+
+
+def packed(matrix: Tensor, bias: Tensor | None) -> Multiply:
+    """Weights laid out once for oneDNN, which is also up to twice as fast on a few dozen rows."""
+    weights = torch.ops.mkldnn._reorder_linear_weight(matrix.detach().contiguous(), 128)
+    linear = torch.ops.mkldnn._linear_pointwise.default
+
+    def multiply(x: Tensor) -> Tensor:
+        if len(x) > _MOST_ROWS:  # more than were tried
+            return torch.cat([multiply(part) for part in x.tensor_split(-(-len(x) // _MOST_ROWS))])
+        if len(x) == 1:  # with AVX-512, a lone row's sum is split and rounds differently
+            return multiply(x.repeat(2, 1))[:1]
+        out: Tensor = linear(x, weights, bias, "none", [], "")
+        return out
+
+    return multiply
+
+
+def widened(matrix: Tensor, bias: Tensor | None) -> Multiply:
+    """Half precision summed in float32 and rounded once, as processors with instructions for it do."""
+    multiply = packed(matrix.float(), None if bias is None else bias.float())
+    return lambda x: multiply(x.float()).to(x.dtype)
+
+
+def blocked(matrix: Tensor, bias: Tensor | None) -> Multiply:
+    """Always multiply the same number of rows. It needs no copy of the weights."""
+
+    def multiply(x: Tensor) -> Tensor:
+        blocks = F.pad(x, (0, 0, 0, -len(x) % _BLOCK_ROWS)).split(_BLOCK_ROWS)
+        return torch.cat([F.linear(block, matrix, bias) for block in blocks])[: len(x)]
+
+    return multiply
+
+
+def plain(matrix: Tensor, bias: Tensor | None) -> Multiply:
+    return lambda x: F.linear(x, matrix, bias)
+
+
+@dataclass
+class Products:
+    """Gives each matrix the first of `candidates` that is invariant for its shape."""
+
+    candidates: Sequence[Product]
+    rows: tuple[int, ...] = _CPU_ROWS  # the row counts to try
+    invariant: bool = True  # so far
+
+    @property
+    def copies_weights(self) -> bool:
+        return self.candidates[0] in (packed, widened)
+
+    def __call__(self, matrix: Tensor, bias: Tensor | None) -> Multiply:
+        kind = tuple(matrix.shape), matrix.is_contiguous(), bias is not None, matrix.dtype, matrix.device
+        for product in self.candidates:
+            if is_invariant(product, *kind, self.rows, torch.get_num_threads()):
+                return product(matrix, bias)
+        self.invariant = False
+        return self.candidates[0](matrix, bias)
+
+
+@cache
+@torch.inference_mode()
+def is_invariant(
+    product: Product,
+    shape: tuple[int, int],
+    contiguous: bool,
+    biased: bool,
+    dtype: torch.dtype,
+    device: torch.device,
+    rows: tuple[int, ...],
+    threads: int,
+) -> bool:
+    """Tried on sums whose terms cancel, so that all that is left is rounding, which half precision would hide."""
+    (outputs, inputs), rng = shape, torch.Generator().manual_seed(0)
+    order = torch.randperm(inputs, generator=rng)
+
+    def paired(count: int, sign: int) -> Tensor:
+        half = torch.randn(count, (inputs + 1) // 2, generator=rng).mul_(0.1)
+        half *= torch.randn(half.shape, generator=rng).mul_(2).exp_().clamp_(max=100)  # or the sums would be exact
+        return torch.cat([half, sign * half], 1)[:, order].to(device, dtype)
+
+    matrix = paired(min(outputs, 257), -1)[torch.arange(outputs, device=device) % 257]
+    multiply = product(matrix if contiguous else matrix.T.contiguous().T, matrix.new_zeros(outputs) if biased else None)
+    x = paired(max(rows), 1)
+    whole = multiply(x)
+    return all(torch.equal(multiply(x[-count:].clone()), whole[-count:]) for count in rows if count < len(x))
+
+
+def can_pack(size: int) -> bool:
+    return torch.backends.mkldnn.is_available() and free_memory(torch.device("cpu")) > 1.5 * size
+
+
+def cpu_products(model: nn.Module, dtype: torch.dtype) -> Products:
+    weights = sum(p.numel() for p in model.parameters())
+    native = dtype == torch.float32 or (dtype == torch.bfloat16 and _has_bfloat16())
+    candidates: list[Product] = [packed] if native and can_pack(weights * dtype.itemsize) else []
+    if dtype != torch.float32 and can_pack(weights * 4):
+        candidates.append(widened)
+    return Products([*candidates, blocked])
+
+
+def _has_bfloat16() -> bool:
+    """oneDNN also accepts processors on which it only emulates it, at a third of float32's speed."""
+    return bool(
+        torch.backends.mkldnn.is_available()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        and torch.cpu._is_avx512_bf16_supported()
+    )

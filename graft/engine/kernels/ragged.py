@@ -1,0 +1,96 @@
+"""Attention on a CPU: both products are weighted sums of cache rows, which `embedding_bag` reads in place.
+
+Nothing is gathered or padded, and each query sums in position order, so a token's result has the same bits
+whatever else is in the step and however its prompt was split into chunks. The cache is float32 for any model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from einops import rearrange, repeat
+from torch import Tensor
+
+from graft.engine.cache import PAGE, PagedCache
+from graft.engine.kernels.layout import Layout
+from graft.engine.kernels.mixer import Gaze, Mixer, weighted_sums
+
+
+@dataclass(frozen=True)
+class _Bags:
+    """An item is one (query, page) pair; a query is one (key head, token, head of its group)."""
+
+    query_of_item: Tensor
+    item_offsets: Tensor  # [queries + 1]
+    key_rows: Tensor
+    key_offsets: Tensor
+    value_rows: Tensor
+    value_offsets: Tensor
+    bias: Tensor  # [items of one key head, PAGE]: 0, or -inf where the query must not look
+
+
+class RaggedMixer(Mixer):
+    def __init__(self, cache: PagedCache, layout: Layout) -> None:
+        super().__init__(cache, layout)
+        self._bags: dict[tuple[int, int, int, int | None], _Bags] = {}
+
+    def _pools(self, layer: int) -> tuple[Tensor, Tensor]:
+        keys, values = self.cache.layers[layer]
+        return keys.unflatten(-1, (-1, PAGE)), values.unflatten(-1, (PAGE, -1))
+
+    def store(self, layer: int, k: Tensor, v: Tensor) -> None:
+        (keys, values), (page, place) = self._pools(layer), self.places
+        keys.transpose(-1, -2)[:, page, place] = k.float()
+        values[:, page, place] = v.float()
+
+    def attend(self, layer: int, q: Tensor, gaze: Gaze) -> Tensor:
+        keys, values = self._pools(layer)
+        heads, tokens = len(keys), q.shape[1]
+        kind = heads, len(q) // heads, q.shape[-1], gaze.window
+        if kind not in self._bags:
+            self._bags[kind] = self._plan(*kind)
+        bags = self._bags[kind]
+
+        queries = rearrange(q.float() * gaze.scale, "(h g) n d -> (h n g) d", h=heads)
+        weights = queries.index_select(0, bags.query_of_item)
+        scores = weighted_sums(keys, bags.key_rows, bags.key_offsets, weights)  # [items, PAGE]
+        if gaze.cap:
+            scores.div_(gaze.cap).tanh_().mul_(gaze.cap)
+        scores.view(heads, -1, PAGE).add_(bags.bias)
+        peak = torch.segment_reduce(scores.amax(-1), "max", offsets=bags.item_offsets, unsafe=True)
+        scores.sub_(peak.index_select(0, bags.query_of_item)[:, None]).exp_()
+        total = torch.segment_reduce(scores.sum(-1), "sum", offsets=bags.item_offsets, unsafe=True)
+        if gaze.sinks is not None:
+            total += (repeat(gaze.sinks.float(), "(h g) -> (h n g)", h=heads, n=tokens) - peak).exp_()
+        mixed = weighted_sums(values, bags.value_rows, bags.value_offsets, scores).div_(total[:, None])
+        return rearrange(mixed, "(h n g) d -> n (h g) d", h=heads, n=tokens).to(q.dtype)
+
+    def _plan(self, heads: int, group: int, key_width: int, window: int | None) -> _Bags:
+        positions, owners, *_, pages = (part.numpy() for part in self.planned)
+        token = np.tile(np.repeat(np.arange(len(positions)), group), heads)
+        head = np.repeat(np.arange(heads), len(token) // heads)
+        newest = positions[token]
+        oldest = np.maximum(newest - window + 1, 0) if window else np.zeros_like(newest)
+        spans = newest // PAGE - oldest // PAGE + 1
+        offsets = np.concatenate([[0], spans.cumsum()])
+        query = np.repeat(np.arange(len(token)), spans)
+        nth = np.arange(len(query)) + (oldest // PAGE - offsets[:-1])[query]
+        page = pages[owners[token[query]], nth] + head[query] * (self.cache.capacity // PAGE)
+
+        own = query[: len(query) // heads, None]  # every key head has the same mask
+        seen = nth[: len(own), None] * PAGE + np.arange(PAGE)
+        bias = np.where((oldest[own] <= seen) & (seen <= newest[own]), np.float32(0), np.float32(-np.inf))
+
+        def rows(per_page: int) -> Tensor:
+            first = torch.from_numpy(page * per_page).int()
+            return (first[:, None] + torch.arange(per_page, dtype=torch.int32)).view(-1)
+
+        return _Bags(
+            query_of_item=torch.from_numpy(query),
+            item_offsets=torch.from_numpy(offsets),
+            key_rows=rows(key_width),
+            key_offsets=torch.arange(len(query) + 1, dtype=torch.int32) * key_width,
+            value_rows=rows(PAGE),
+            value_offsets=torch.from_numpy(offsets * PAGE).int(),
+            bias=torch.from_numpy(bias),
+        )

@@ -1,0 +1,78 @@
+"""The check at load: an engine's logits against a plain pass, and a chain alone against the same in a full batch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graft.engine.base import Decoding, Engine, Prompt, Unsupported
+from graft.engine.cache import PAGE
+from graft.engine.kernels.experts import is_experts
+from graft.engine.reference import Decoded, allowance, judge, observe
+from graft.engine.sampler import Draw, Picker, pick
+from graft.records import Arm
+
+Maker = Callable[[Decoding, int, int], Engine]  # from a decoding, a batch size and the cache's tokens
+_STEPS = 3
+_SAMPLES = [Arm("sample", index) for index in range(2)]
+
+
+def trial_decoding(decoding: Decoding) -> Decoding:
+    """The run's own sampler settings, since the device's sampler is compiled for them."""
+    return Decoding(
+        _STEPS,
+        temperature=decoding.temperature,
+        top_p=decoding.top_p,
+        top_k=decoding.top_k,
+        presence_penalty=decoding.presence_penalty,
+    )
+
+
+def trial_prompts(model: Any) -> list[Prompt]:
+    """The first one's chains cross into a second page."""
+    known, rng = min(model.get_input_embeddings().weight.shape[0], 2000), torch.Generator().manual_seed(0)
+    return [tuple(torch.randint(known, (length,), generator=rng).tolist()) for length in (PAGE - 1, 6)]
+
+
+def trial_arms(layers: Sequence[int]) -> list[Arm]:
+    """`avg` reads every position, and the highest block is the likeliest to skip some."""
+    return [Arm("greedy"), *(Arm.of_graft("avg", layer) for layer in sorted(layers)[-1:])]
+
+
+def crowded(make: Maker, decoding: Decoding, prompts: Sequence[Prompt], arms: Sequence[Arm], rows: int) -> Decoded:
+    crowd = [Arm("sample", index) for index in range(len(_SAMPLES), rows - len(prompts) * len(arms))]
+    return observe(make(decoding, rows, (rows + 16) * 2 * PAGE), prompts, arms, crowd)
+
+
+def run_trial(
+    make: Maker, plain: Any, layers: Sequence[int], bos: Mapping[int, Tensor], decoding: Decoding, rows: int
+) -> bool:
+    """Raises `Unsupported` if the engine is wrong. Returns whether a batch of `rows` changed no bit."""
+    decoding, prompts, arms = trial_decoding(decoding), trial_prompts(plain), trial_arms(layers)
+    together = crowded(make, decoding, prompts, [*arms, *_SAMPLES], rows)
+    _check_picks(together, prompts, decoding)
+    judged = {key: chain for key, chain in together.items() if key[1] in arms and (key[0] == "0" or key[1] == arms[0])}
+    results = judge(judged, plain, prompts, decoding.seed, bos)
+    # In half precision, rounding can send a token to another expert, so one step proves nothing there.
+    quantile = 0.5 if plain.dtype.itemsize < 4 and any(map(is_experts, plain.modules())) else 1.0
+    error = np.quantile(np.concatenate([result.errors for result in results]), quantile)
+    if not error <= allowance(results, plain, quantile):
+        raise Unsupported(f"its logits differ from a plain forward pass by {error:.1e}")
+    if rows == 1:
+        return True
+    alone = observe(make(decoding, 1, 8 * PAGE), prompts[1:], arms[-1:])
+    return torch.equal(alone["0", arms[-1]][1], together["1", arms[-1]][1])
+
+
+def _check_picks(decoded: Decoded, prompts: Sequence[Prompt], decoding: Decoding) -> None:
+    """Against the host's sampler. They may differ among equal logits, and once at the edge of a token's share."""
+    misses = 0
+    for chain, logits in decoded.values():
+        picker = Picker.of(chain.arm, prompts[int(chain.problem)], decoding.seed)
+        wanted = pick(logits, [Draw(step, picker, chain.tokens[:step]) for step in range(len(logits))], decoding)
+        for row, got, want in zip(logits, chain.tokens, wanted, strict=True):
+            misses += 0 if row[got] == row[want] else 1 if chain.arm.kind == "sample" else len(logits) * len(decoded)
+    if misses > len(decoded) // 2:
+        raise Unsupported("its tokens differ from those that the host picks from the same logits")
