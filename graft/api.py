@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from graft.pipeline.job import Job
 
 # What may be said again about an existing run without changing what it holds.
-_ACCESS = ("model", "revision", "trust_remote_code", "vectors", "checker", "device", "device_map", "batch_size")
+_ACCESS = (
+    *("model", "revision", "trust_remote_code", "vectors", "checker"),
+    *("device", "device_map", "kernels", "batch_size"),
+)
 
 
 def run(

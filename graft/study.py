@@ -69,6 +69,7 @@ class Study(BaseModel):
     batch_size: int | None = Field(None, ge=1)
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    kernels: Literal["auto", "torch", "triton"] = "auto"
     device_map: Literal["auto", "balanced", "balanced_low_0", "sequential"] | None = None
     workers: int | None = Field(None, ge=1)
     ray_address: str | None = Field(None, min_length=1)

@@ -2,12 +2,17 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 from typer.testing import CliRunner
 
 import graft
 from graft.cli import app
 from tests.helpers import write_jsonl
+
+# Triton reads this as it is imported.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")

@@ -7,6 +7,7 @@ from tokenizers import Tokenizer, decoders, pre_tokenizers, processors
 from tokenizers.models import BPE
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from graft.design import GREEDY
 from graft.records import seed_of
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -147,6 +148,25 @@ def decode(engine, prompts, arms):
     chains = engine.drain()
     assert len(chains) == len(prompts) * len(arms)
     return {(prompts[int(c.problem)], c.arm): (c.tokens, torch.stack(logits[c.problem, c.arm])) for c in chains}
+
+
+def assert_exact(model, chains, bos=BOS, atol=2e-4):
+    for (prompt, arm), (tokens, logits) in chains.items():
+        want = plain_logits(model, prompt, tokens, arm, bos)
+        torch.testing.assert_close(logits, want, atol=atol, rtol=0)
+        likeliest = want.argmax(-1).tolist()
+        if arm.kind == "branch":
+            likeliest[0] = want[0].topk(arm.index).indices[-1].item()
+        if arm.kind != "sample":
+            assert list(tokens) == likeliest
+        if arm.vector == "identity":
+            assert tokens == chains[prompt, GREEDY][0]
+
+
+def assert_identical(got, want):
+    for key, (tokens, logits) in got.items():
+        assert tokens == want[key][0]
+        assert torch.equal(logits, want[key][1])
 
 
 def tiny_tokenizer(chat=True):

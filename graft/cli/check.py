@@ -15,6 +15,7 @@ def check(
     layer: o.Layer = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
+    kernels: o.Kernels = None,
     device_map: o.DeviceMap = None,
     limit: Annotated[int | None, typer.Option(help="Problems for the noise floor. [default: 8; 64 on a GPU]")] = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="Their cap. [default: 24; 256 on a GPU]")] = None,
@@ -34,15 +35,21 @@ def check(
     if as_json:
         print(json.dumps({"passed": result.passed, **asdict(result)}, indent=2))
     else:
-        print(f"The {result.engine} engine against a plain, uncached forward pass, on {result.hardware}:")
+        print(f"The {result.engine} engine with {result.kernels}'s kernels, on {result.hardware},")
+        print(f"against a plain, uncached forward pass{'' if result.plain_error is None else ' in float32'}:")
         Console().print(table([["Arm", "Logit error"], *([arm, f"{e:.1e}"] for arm, e in result.errors.items())]))
-        print(f"Rounding may cause an error of up to {result.tolerance:g}.")
+        if result.plain_error is not None:
+            print(f"A plain pass in this dtype errs by up to {result.plain_error:.2g}.")
+        print(f"Rounding may cause an error of up to {result.tolerance:.2g}.")
         print(f"Tokens agree in {result.same_tokens} of {result.chains} chains.")
         print(f"An identity graft {'equals' if result.identity_is_greedy else 'differs from'} greedy.")
         noise = result.batch_noise
         print(
             f"Noise floor: batch size changes greedy's first {result.noise_tokens} tokens on {noise.hits} of "
             f"{noise.n} problems ({rate(asdict(noise))})."
+        )
+        print(
+            f"These kernels {'promise' if result.batch_invariant else 'cannot promise'} the same chains in any batch."
         )
         print("Passed." if result.passed else "Failed. Try --dtype float32.")
     raise typer.Exit(0 if result.passed else 1)

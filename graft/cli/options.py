@@ -14,6 +14,7 @@ Revision = Annotated[str | None, Option(help="The model's branch, tag or commit 
 TrustRemoteCode = Annotated[bool | None, Option("--trust-remote-code", help="Let the model run code of its own.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:N or mps. [default: auto]")]
 Dtype = Annotated[str | None, Option(help="auto, float32, bfloat16 or float16. [default: float32 on a CPU]")]
+Kernels = Annotated[str | None, Option(help="auto, torch or triton. [default: triton on CUDA, if they pass a check]")]
 DeviceMap = Annotated[str | None, Option(help="auto or balanced: spread a large model over several cards.")]
 Layer = Annotated[str | None, Option(help="Graft block from 0, a fraction of depth, or a list. [default: 26]")]
 Vectors = Annotated[list[str] | None, Option(metavar="FILE", help="Python that defines your vectors; may be repeated.")]

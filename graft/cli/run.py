@@ -74,6 +74,7 @@ def run(
     batch_size: o.BatchSize = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
+    kernels: o.Kernels = None,
     device_map: o.DeviceMap = None,
     workers: Annotated[int | None, Option(help="Models to run at once, through Ray.")] = None,
     ray_address: Annotated[str | None, Option(help="Join this Ray cluster: HOST:PORT, or auto.")] = None,
@@ -130,6 +131,7 @@ def probe(
     checker: o.Checker = None,
     batch_size: o.BatchSize = None,
     device: o.Device = None,
+    kernels: o.Kernels = None,
     device_map: o.DeviceMap = None,
 ) -> None:
     """Measure what the grafts do inside the model, on the stratum."""

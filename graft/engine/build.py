@@ -45,6 +45,7 @@ class _Order:
     layers: tuple[int, ...]
     bos: Mapping[int, Tensor]
     batch_size: int
+    tried_layers: tuple[int, ...]
 
     def tried(self, kind: type[FastEngine], runner: Runner, rows: int) -> bool:
         """Whether the engine is batch-invariant. Raises if it is wrong."""
@@ -52,7 +53,7 @@ class _Order:
         def make(decoding: Decoding, batch_size: int, cache_tokens: int) -> Engine:
             return kind(runner, decoding, batch_size, self.bos, cache_tokens)
 
-        return run_trial(make, self.plain, self.layers, self.bos, self.decoding, rows) and runner.suite.invariant
+        return run_trial(make, self.plain, self.tried_layers, self.bos, self.decoding, rows) and runner.suite.invariant
 
 
 def build_engine(
@@ -62,12 +63,16 @@ def build_engine(
     bos_token: int | None = None,
     batch_size: int | None = None,
     kernels: str = "auto",
+    *,
     cache_tokens: int | None = None,
+    try_grafts: bool = True,
 ) -> Engine:
     """`layers` are the blocks at which chains may be grafted. By default the cache takes most of the free memory."""
     layers, plain = tuple(layers), private_copy(model)
     batch_size = batch_size or default_batch_size(model.device)
-    order = _Order(model, plain, decoding, layers, bos_states(plain, bos_token, layers), batch_size)
+    order = _Order(
+        model, plain, decoding, layers, bos_states(plain, bos_token, layers), batch_size, layers * try_grafts
+    )
     choices = [(_on_torch, f"Using the slower general engine for {type(model).__name__}")]
     if wants_triton(kernels, model.device):
         choices.insert(0, (_on_triton, "Using torch's kernels in place of Triton's"))
@@ -116,7 +121,7 @@ def _general(order: _Order) -> Engine:
         return GeneralEngine(plain, order.layers, decoding, rows, order.bos)
 
     try:
-        run_trial(make, plain, order.layers, order.bos, order.decoding, min(batch_size, _CPU_TRIAL_ROWS))
+        run_trial(make, plain, order.tried_layers, order.bos, order.decoding, min(batch_size, _CPU_TRIAL_ROWS))
     except (Unsupported, AttributeError, TypeError) as error:
         raise GraftError(f"Cannot decode {type(plain).__name__} exactly: {error}. Use another model.") from error
     return make(order.decoding, batch_size)

@@ -53,6 +53,10 @@ def is_built_in(name: str) -> bool:
     return name in _VECTORS and getattr(_VECTORS[name], "__module__", None) == __name__
 
 
+def built_in() -> list[str]:
+    return list(filter(is_built_in, _VECTORS))
+
+
 def lookup(name: str) -> VectorFn:
     if name not in _VECTORS:
         raise GraftError(f"Unknown graft {name!r}. {suggest(name, _VECTORS)} For your own, pass --vectors FILE.")

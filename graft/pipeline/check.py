@@ -1,17 +1,19 @@
 """`graft check`: are grafts exact on this model, device and dtype?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from graft.design import DEFAULT_GRAFTS, GREEDY, Design, resolve_layer
+from graft.design import GREEDY, Design, resolve_layer
 from graft.engine import hardware
 from graft.engine.anatomy import bos_states, private_copy
 from graft.engine.base import Decoding, Engine, Prompt
-from graft.engine.build import build_engine
+from graft.engine.build import build_engine, wants_triton
+from graft.engine.cache import PAGE
 from graft.engine.fast import FastEngine
 from graft.engine.model import open_checkpoint
 from graft.engine.prompts import Prompter
-from graft.engine.reference import compare, tolerance
+from graft.engine.reference import allowance, compare
+from graft.engine.vectors import built_in
 from graft.problems import load_problems
 from graft.records import Arm, Estimate
 from graft.stats.proportions import wilson
@@ -25,23 +27,28 @@ class Check:
     engine: str
     hardware: str
     tolerance: float
-    errors: dict[str, float]  # by arm: the worst step's distance from the plain pass's logits
+    errors: dict[str, float]  # by arm: the worst step's distance from the reference's logits
     same_tokens: int
     chains: int
     identity_is_greedy: bool
     exact_arithmetic: bool  # float32, where tokens too must agree
     batch_noise: Estimate  # problems whose greedy chain changes with batch size
     noise_tokens: int
+    kernels: str
+    batch_invariant: bool  # whether the engine promises that there is no such noise
+    plain_error: float | None  # in half precision: the worst step of a plain pass, against the float32 reference
 
     @property
     def passed(self) -> bool:
         close = all(error <= self.tolerance for error in self.errors.values())
         tokens_agree = self.same_tokens == self.chains and self.identity_is_greedy
-        return close and (tokens_agree or not self.exact_arithmetic)
+        promise_kept = not self.batch_invariant or (self.identity_is_greedy and not self.batch_noise.hits)
+        return close and promise_kept and (tokens_agree or not self.exact_arithmetic)
 
 
 def check_model(study: Study) -> Check:
     device = hardware.choose_device(study.device)
+    wants_triton(study.kernels, device)
     checkpoint = open_checkpoint(study.model, study.revision, study.trust_remote_code)
     layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
     model = checkpoint.load(device, hardware.choose_dtype(study.dtype, device), study.device_map)
@@ -52,25 +59,33 @@ def check_model(study: Study) -> Check:
         prompter.encode(problem)[-room:] for problem in load_problems(limit=study.limit or (8 if on_cpu else 64))
     ]
 
-    identity = Arm.of_graft("identity", layers[0])
-    arms = [GREEDY, identity, *(Arm.of_graft(name, layer) for layer in layers for name in DEFAULT_GRAFTS)]
-    engine = build_engine(model, Decoding(_STEPS), layers, bos_token)
+    arms = [GREEDY, *(Arm.of_graft(name, layer) for layer in layers for name in (*built_in(), "avg*0.5"))]
+    cap = study.max_new_tokens or (24 if on_cpu else 256)
+    # The cache is kept small, to leave room for the reference. A wrong graft must fail here, not fall back at load.
+    tokens = 7 * len(prompts) * (cap + 2 * PAGE) + 4 * PAGE * len(arms) + sum(map(len, prompts))
+    engine = build_engine(
+        model, Decoding(_STEPS), layers, bos_token, kernels=study.kernels, cache_tokens=tokens, try_grafts=False
+    )
     results = compare(engine, plain, prompts[:2], arms, bos_states(plain, bos_token, layers))
-    tokens = {(result.problem, result.arm): result.tokens for result in results}
-    kind, cap = "fast" if isinstance(engine, FastEngine) else "general", study.max_new_tokens or (24 if on_cpu else 256)
-    del engine  # its cache holds most of a card
-    decoding = Decoding(cap, checkpoint.end_tokens, context=checkpoint.context)
+    chains = {(result.problem, result.arm): result.tokens for result in results}
+    rounding = [float(result.rounding.max()) for result in results if result.rounding is not None]
+    engine.decoding = replace(
+        engine.decoding, max_new_tokens=cap, end_tokens=checkpoint.end_tokens, context=checkpoint.context
+    )
     return Check(
-        engine=kind,
+        engine="fast" if isinstance(engine, FastEngine) else "general",
         hardware=f"{hardware.describe(device)} in {str(model.dtype).removeprefix('torch.')}",
-        tolerance=tolerance(model.dtype),
+        tolerance=allowance(results, plain),
         errors={arm.name: max(result.error for result in results if result.arm == arm) for arm in arms},
         same_tokens=sum(result.same_tokens for result in results),
         chains=len(results),
-        identity_is_greedy=all(tokens[p, identity] == tokens[p, GREEDY] for p, _ in tokens),
+        identity_is_greedy=all(chains[p, arm] == chains[p, GREEDY] for p, arm in chains if arm.vector == "identity"),
         exact_arithmetic=model.dtype.itemsize >= 4,
-        batch_noise=batch_noise(build_engine(model, decoding), prompts),
+        batch_noise=batch_noise(engine, prompts),
         noise_tokens=cap,
+        kernels=engine.setup.kernels,
+        batch_invariant=engine.setup.batch_invariant,
+        plain_error=max(rounding, default=None),
     )
 
 

@@ -67,6 +67,8 @@ class Decoder:
         if self.remote:
             updates = self.pool.solve(problems, tasks, plan)
         else:
+            if isinstance(self.solver, LocalSolver):
+                self.job.record(self.solver.engine.setup)
             updates = self.solver.solve(tasks.due(problems, plan), plan)
         with Progress(plan, due, ledger, self.show_progress) as progress, _deferred_interrupt() as interrupted:
             for update in updates:

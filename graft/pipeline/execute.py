@@ -10,14 +10,16 @@ from graft.pipeline.job import Job
 from graft.pipeline.plan import Plan
 from graft.pipeline.probing import probe_after_run
 from graft.pipeline.regrade import regrade
-from graft.runs.contents import audited
+from graft.runs.contents import Contents, audited
+from graft.runs.noise import is_batch_invariant
 from graft.store.folder import ENDPOINT
-from graft.store.ledger import Ledger
+from graft.store.ledger import Ledger, Prompted
 
 
 def execute(job: Job, show_progress: bool = True) -> None:
     with decoding(job, job.command("run", "--out"), show_progress) as decoder:
         _fill(job, decoder)
+        _measure_noise(job, decoder)
         probe_after_run(decoder)
 
 
@@ -41,6 +43,20 @@ def _fill(job: Job, decoder: Decoder) -> None:
                 job.folder.write_header(replace(job.header, model={"identity": ENDPOINT}))
     if ledger.skipped:
         log.warning("Skipped %d problems whose prompts are too long for the model.", len(ledger.skipped))
+
+
+def _measure_noise(job: Job, decoder: Decoder) -> None:
+    """Decode greedy again for some of the stratum, unless the batch is known to change nothing."""
+    run = Contents(job.folder.path)
+    if is_batch_invariant(run.header) is not False:
+        return
+    own = {problem.key for problem in job.work}
+    sample, repeats = [problem for problem in run.noise.sample if problem.key in own], run.noise.repeats
+    with repeats.writing():
+        new = [problem.key for problem in sample if not repeats.prompt_tokens(problem.key)]
+        repeats.add([Prompted(key, tuple(run.ledger.prompt_tokens(key) or ())) for key in new])
+        regrade(repeats, sample)
+        decoder.fill(repeats, sample, replace(job.plan, fixed={problem.key: [GREEDY] for problem in sample}))
 
 
 def _rounds(job: Job, ledger: Ledger) -> Iterator[Plan]:

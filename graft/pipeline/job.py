@@ -1,7 +1,7 @@
 """A study with every default resolved, and its folder."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from graft.errors import GraftError
@@ -15,6 +15,7 @@ from graft.store.ledger import Ledger
 from graft.study import Study
 
 if TYPE_CHECKING:
+    from graft.engine.base import Setup
     from graft.engine.model import Checkpoint
 
 
@@ -28,6 +29,7 @@ class Job:
     rules: Rules
     weights: "Checkpoint | None"  # None behind an endpoint
     device: str  # its type, such as "cuda"
+    environment: dict[str, str]  # the device and library versions
 
     @property
     def checkpoint(self) -> "Checkpoint":
@@ -64,6 +66,15 @@ class Job:
         flags = [word for name, value in given.items() if value for word in (f"--{name}", value)]
         flags += ["--trust-remote-code"] * study.trust_remote_code + [f"--vectors={path}" for path in study.vectors]
         return shlex.join(["graft", *words, str(self.folder.path), *flags])
+
+    def record(self, setup: "Setup") -> None:
+        """Note what is about to make chains."""
+        if (environment := self.environment | asdict(setup)) not in self.header.environments:
+            with self.folder.locked():
+                stored = self.folder.read_header()
+                stored.environments += [environment] * (environment not in stored.environments)
+                self.folder.write_header(stored)
+            self.header.environments = stored.environments
 
     def commit(self) -> None:
         """Write the header and problems, unless another writer has meanwhile stored other settings."""

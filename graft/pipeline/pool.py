@@ -91,6 +91,8 @@ class Pool:
             queue.extendleft(worker.holding.values())
         if reply.needs_model:
             queue.extendleft(worker.sent.values())
+        if reply.setup:
+            self.job.record(reply.setup)
         held = {**worker.holding, **worker.sent}
         worker.holding, worker.sent = {key: held[key] for key in reply.holding}, {}
         worker.life, worker.hungry = reply.life, reply.hungry

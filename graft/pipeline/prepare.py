@@ -9,8 +9,10 @@ import torch
 import graft
 from graft.design import resolve_layer
 from graft.engine import hardware
+from graft.engine.build import wants_triton
 from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.vectors import is_built_in, lookup, signature
+from graft.errors import log
 from graft.grading.rules import Rules
 from graft.interop.loaded import Loaded
 from graft.pipeline import cluster, settings
@@ -19,6 +21,7 @@ from graft.pipeline.local import prompter_for
 from graft.pipeline.twinning import select_twins
 from graft.plugins import read_source, run_source
 from graft.records import Arm, digest
+from graft.report.cautions import first_token_only
 from graft.store.folder import ENDPOINT, Header
 from graft.study import Study
 
@@ -53,10 +56,11 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         model = _Model(study, {"identity": ENDPOINT + digest(study.endpoint.rstrip("/"), study.model)})
     else:
         model = _open(study, loaded)
+    environment = {"device": model.hardware, **_versions()}
     header = Header(
         settings=model.study.model_dump(mode="json", exclude=settings.UNSTORED),
         model=model.facts,
-        environments=[{"device": model.hardware, **_versions()}],
+        environments=[environment] if study.endpoint else [],  # with weights, it waits for the kernels to be known
         left_out=left_out,
         imported=stored.imported if stored else None,
         vectors=_signatures(model.study, model.checkpoint) if model.checkpoint else {},
@@ -66,17 +70,22 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         settings.check_header(folder, stored, header)
     if model.checkpoint:
         prompter_for(study, model.checkpoint).encode(problems[0])
-    return Job(model.study, folder, header, problems, twins, rules, model.checkpoint, model.device)
+    return Job(model.study, folder, header, problems, twins, rules, model.checkpoint, model.device, environment)
 
 
 def _open(study: Study, loaded: Loaded | None) -> _Model:
     # A cluster's head node often has no GPU of its own.
     remote_gpus = bool(study.ray_address) and study.device != "cpu" and cluster.has_gpus()
     device = torch.device("cuda") if remote_gpus else hardware.choose_device(study.device)
+    wants_triton(study.kernels, device)
     checkpoint = loaded or open_checkpoint(study.model, study.revision, study.trust_remote_code)
     layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
     study = study.replace(layer=list(dict.fromkeys(layers)), dtype=hardware.choose_dtype(study.dtype, device))
     facts = {"identity": checkpoint.identity, "blocks": checkpoint.depth, "end_tokens": sorted(checkpoint.end_tokens)}
+    if shared := getattr(checkpoint.config.get_text_config(), "num_kv_shared_layers", 0):
+        facts["caching_blocks"] = checkpoint.depth - shared
+    if study.grafts and (caution := first_token_only(layers, facts.get("caching_blocks"))):
+        log.warning(caution)
     return _Model(
         study, facts, checkpoint, device.type, "cuda, through Ray" if remote_gpus else hardware.describe(device)
     )

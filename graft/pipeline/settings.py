@@ -33,7 +33,7 @@ FIXED = (
 # These say how or where to run, or are folded into others.
 # A folder can never supply them, so it cannot run code or name a host.
 UNSTORED = {
-    *("out", "batch_size", "device", "device_map", "workers", "ray_address", "shard", "strength"),
+    *("out", "batch_size", "device", "device_map", "kernels", "workers", "ray_address", "shard", "strength"),
     *("trust_remote_code", "vectors", "checker", "endpoint", "concurrency", "retries", "request_timeout"),
 }
 _SOURCE = ("data", "split", "config", "question_column", "gold_column", "id_column", "options_column")

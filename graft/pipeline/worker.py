@@ -10,13 +10,14 @@ from typing import NamedTuple
 import torch
 
 import graft
+from graft.engine.base import Setup
 from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.vectors import VectorFn, vector
 from graft.errors import GraftError
 from graft.grading.rules import Rules
 from graft.pipeline.local import LocalSolver, load_model
 from graft.pipeline.plan import Plan, Task
-from graft.pipeline.solver import Solver, Update
+from graft.pipeline.solver import Update
 from graft.store.ledger import Record
 from graft.study import Study
 
@@ -29,6 +30,7 @@ class Reply(NamedTuple):
     holding: frozenset[str]  # problems still in hand
     hungry: bool
     needs_model: bool = False
+    setup: Setup | None = None
 
 
 class Worker:
@@ -37,7 +39,7 @@ class Worker:
     ) -> None:
         self.study, self.identity, self.rules, self.version = study, identity, rules, version
         self.life = secrets.token_hex(8)
-        self.solver: Solver | None = None
+        self.solver: LocalSolver | None = None
         self.copy: tempfile.TemporaryDirectory[str] | None = None
         torch.set_num_threads(threads)
         for name, fn in vectors.items():
@@ -60,7 +62,7 @@ class Worker:
         while solver.holding and not records and time.monotonic() < deadline and not (more and solver.hungry):
             records, new_tokens = solver.step()
             tokens += new_tokens
-        return Reply(self.life, Update(records, tokens), solver.holding, solver.hungry)
+        return Reply(self.life, Update(records, tokens), solver.holding, solver.hungry, setup=solver.engine.setup)
 
     def _checkpoint(self) -> Checkpoint | None:
         """None if the driver's model folder is not on this node."""

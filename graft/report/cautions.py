@@ -1,6 +1,6 @@
 """Where a run's numbers could mislead, and what they leave out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from graft.records import Arm
 from graft.report import twin_words
@@ -20,8 +20,21 @@ def cautions(summary: Summary) -> list[str]:
     return [*_misleading(summary), *_left_out(summary), *twins]
 
 
+def first_token_only(layers: Sequence[int], caching_blocks: int | None) -> str | None:
+    """For a model whose later blocks reuse the keys and values of its first `caching_blocks`."""
+    if not caching_blocks or not (late := [str(layer) for layer in layers if layer >= caching_blocks - 1]):
+        return None
+    return (
+        f"No block after {caching_blocks - 1} writes to this model's cache, so a graft at block {', '.join(late)} acts "
+        f"through the first token only. For one that lasts, use --layer {max(caching_blocks - 2, 0)} or lower."
+    )
+
+
 def _misleading(summary: Summary) -> Iterator[str]:
     recovery, chains = summary["recovery"], summary["chains"]
+    if summary["batch_invariant"] is False:
+        unmeasured = "" if summary["batch_noise"] or not summary["stratum"] else " `graft run` on it measures how much."
+        yield f"Not all of this run was decoded so that a chain is the same in any batch and place.{unmeasured}"
     if 0 < (rated := min(summary["stratum"], summary["audit"] or summary["stratum"])) < _SMALL_STRATUM:
         test = summary["grafts_vs_resample"]
         needed = f" Telling 5 points apart would take about {test['stratum_needed']:,}." if test else ""

@@ -97,11 +97,21 @@ def finding(summary: Summary) -> list[str]:
     for kind, subject in subjects.items():
         if estimate := recovery[kind]:
             sentences.append(f"{subject} {estimate['hits']:,} of {estimate['n']:,} ({rate(estimate)}).")
+    if noise := summary["batch_noise"]:
+        sentences.append(batch_noise(noise))
     if summary["unavailable"]:
         sentences.append("Grafts and branching need the model's weights, so they are unavailable through an endpoint.")
     elif not recovery["grafts"]:
         sentences.append("Grafts have not been run on the stratum; graft run --out RUN runs what is missing.")
     return sentences + [s for kind in ("resample", "branch") if (s := _comparison(summary, kind))]
+
+
+def batch_noise(noise: Mapping[str, Any]) -> str:
+    changed, recovered = noise["changed"], noise["recovered"]
+    return (
+        f"With no graft, another batch alone changes {changed['hits']:,} of {count(changed['n'], 'greedy chain')} "
+        f"({rate(changed)}), and turns {recovered['hits']:,} right ({rate(recovered)})."
+    )
 
 
 def _comparison(summary: Summary, kind: str) -> str | None:
@@ -126,4 +136,6 @@ def recovery_rows(summary: Summary) -> list[list[str]]:
             rest = interval(point), percent(point["chance"]), number(point["tokens"])
             hits = f"{point['hits']:,} of {point['n']:,}"
             rows.append([label, str(point["chains"]), hits, percent(point["rate"]), *rest])
+    if noise := summary["batch_noise"]:
+        return [[*rows[0], "Changed by batch"], *([*row, percent(noise["changed"]["rate"])] for row in rows[1:])]
     return rows

@@ -12,9 +12,10 @@ import numpy as np
 from graft.errors import GraftError, suggest
 from graft.problems import seeded_order
 from graft.records import Chain, Grade, Problem
-from graft.report.cautions import cautions
+from graft.report.cautions import cautions, first_token_only
 from graft.runs.fragility import Fragility
 from graft.runs.mechanism import Mechanism
+from graft.runs.noise import Noise, is_batch_invariant
 from graft.runs.tabulate import tabulate
 from graft.stats.summary import plain, summarise
 from graft.stats.table import Mask, Table
@@ -93,6 +94,10 @@ class Contents:
         stratum = [self.problems[row] for row in np.flatnonzero(self.rated)]
         return Mechanism(self.path, self.ledger, self.design, stratum)
 
+    @cached_property
+    def noise(self) -> Noise:
+        return Noise(self.path, self.ledger, self.mechanism.stratum, self.settings["seed"])
+
     @property
     def seed(self) -> int:
         """For resampling, which needs one that is not negative."""
@@ -119,13 +124,15 @@ class Contents:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        checker = self.header.checker
+        checker, invariant = self.header.checker, is_batch_invariant(self.header)
         summary: dict[str, Any] = {
             **{name: self.settings[name] for name in ("model", "data")},
             **summarise(self.table, self.design, self.rated, self.groupings, self.seed),
             "mechanism": plain(self.mechanism.summary(self.seed)),
             "fragility": self.fragility and self._fragility_summary(self.fragility),
             "unavailable": self.unavailable,
+            "batch_invariant": invariant,
+            "batch_noise": plain(self.noise.summary()) if invariant is False else None,
             "checker": {"name": checker["name"], "errors": self._checker_errors()} if checker else None,
             "audit": self.settings["audit"],
             "skipped": sum(problem.key in self.ledger.skipped for problem in self.problems),
@@ -134,7 +141,8 @@ class Contents:
         }
         if summary["grafts_vs_resample"]:
             summary["grafts_vs_resample"]["matched"] = not self.unmatched
-        return {**summary, "warnings": cautions(summary)}
+        shallow = self.design.grafts and first_token_only(self.design.layers, self.header.model.get("caching_blocks"))
+        return {**summary, "warnings": [*cautions(summary), *filter(None, [shallow])]}
 
     def _fragility_summary(self, fragility: Fragility) -> Any:
         saved = read_predictor(self.path, fragility.labels)

@@ -25,7 +25,7 @@ class Header:
 
     settings: dict[str, Any]
     model: dict[str, Any] = field(default_factory=dict)  # identity, blocks, end_tokens; empty until graft decodes
-    environments: list[dict[str, str]] = field(default_factory=list)
+    environments: list[dict[str, Any]] = field(default_factory=list)  # each one that has decoded
     left_out: dict[str, int] = field(default_factory=dict)  # source rows, by reason
     imported: dict[str, Any] | None = None
     vectors: dict[str, list[float]] = field(default_factory=dict)  # signatures of the user's own, by name@layer

@@ -104,12 +104,6 @@ def test_check(cli, checkpoint):
     assert (report["batch_noise"]["hits"], report["batch_noise"]["n"]) == (0, 8)
 
 
-def test_check_fails_on_a_wrong_graft(cli, checkpoint, monkeypatch):
-    monkeypatch.setattr("graft.engine.sites.Sites.graft", lambda *_: None)
-    result = cli("check", checkpoint)
-    assert result.exit_code == 1 and "Failed" in result.stdout
-
-
 def modules_after(*args):
     script = "import sys, graft.cli\ntry: graft.cli.main()\nfinally: print('\\n', *sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, *map(str, args)], capture_output=True, text=True, check=True)

@@ -13,7 +13,7 @@ from graft.engine.kernels import products
 from graft.engine.runner import Runner
 from graft.errors import GraftError
 from graft.records import Arm
-from tests.models import BOS, decode, random_prompts, tiny_model
+from tests.models import BOS, assert_identical, decode, random_prompts, tiny_model
 
 PROMPTS = random_prompts([90, 64, 33, 32, 7], opening=20)
 ARMS = [
@@ -24,12 +24,6 @@ ARMS = [
     Arm.parse("shuf@1"),
 ]
 DECODING = Decoding(max_new_tokens=40, end_tokens=frozenset(range(8)), temperature=0.4)
-
-
-def assert_identical(got, want):
-    for key, (tokens, logits) in got.items():
-        assert tokens == want[key][0]
-        assert torch.equal(logits, want[key][1])
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from graft.engine.general import GeneralEngine
 from graft.engine.kernels.suite import fused_suite
 from graft.engine.runner import Runner
 from graft.records import Arm
-from tests.models import ARCHITECTURES, BOS, GENERAL, SMOL, decode, plain_logits, random_prompts, tiny_model
+from tests.models import ARCHITECTURES, BOS, GENERAL, SMOL, assert_exact, decode, random_prompts, tiny_model
 
 LAYER = 1  # two blocks follow
 PROMPTS = random_prompts([70, 33, 20], opening=12)
@@ -23,19 +23,6 @@ DECODING = Decoding(max_new_tokens=14, end_tokens=frozenset(range(10)))
 def arms_at(layer):
     grafts = [*DEFAULT_GRAFTS, "avg-nosink", "avg*0.5", "identity"]
     return [GREEDY, Arm("branch", 3), Arm("sample", 0), *(Arm.of_graft(g, layer) for g in grafts)]
-
-
-def assert_exact(model, chains, bos=BOS, atol=2e-4):
-    for (prompt, arm), (tokens, logits) in chains.items():
-        want = plain_logits(model, prompt, tokens, arm, bos)
-        torch.testing.assert_close(logits, want, atol=atol, rtol=0)
-        likeliest = want.argmax(-1).tolist()
-        if arm.kind == "branch":
-            likeliest[0] = want[0].topk(arm.index).indices[-1].item()
-        if arm.kind != "sample":
-            assert list(tokens) == likeliest
-        if arm.vector == "identity":
-            assert tokens == chains[prompt, GREEDY][0]
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)

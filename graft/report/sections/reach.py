@@ -30,6 +30,8 @@ def _recovery(summary: Summary) -> Iterator[Section]:
     rates = [f"{KINDS[kind].lower()} {percent(recovery[kind]['rate'])}" for kind in KINDS if recovery[kind]]
     reading = f"With {count(recovery['chains'], 'chain')} each: {', '.join(rates) or 'not yet known'}."
     notes = ["Bands are 95% intervals. Chance scores each problem's answers against the other problems' golds."]
+    if summary["batch_noise"]:
+        reading += " " + words.batch_noise(summary["batch_noise"])
     if (spread := recovery["order_range"]) and spread["choices"] > 1:
         notes.append(
             f"Over all {spread['choices']} choices of grafts, the headline runs from {words.interval(spread)}."

@@ -1,0 +1,59 @@
+"""What the batch alone does to a run's chains, where its kernels could not promise that it does nothing."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from graft.design import GREEDY
+from graft.problems import seeded_order
+from graft.records import Problem
+from graft.stats.proportions import wilson
+from graft.store.folder import Header
+from graft.store.ledger import Ledger
+
+FOLDER = "repeats"
+_MOST = 128  # problems
+
+
+def is_batch_invariant(header: Header) -> bool | None:
+    """None if graft decoded nothing with weights of its own."""
+    if header.hosted or not header.environments:
+        return None
+    exact = header.settings["dtype"] == "float32"
+    # Before the promise was recorded, it held in float32 on a CPU alone.
+    promised = all(env.get("batch_invariant", exact and env["device"] == "cpu") for env in header.environments)
+    # In half precision, another card or library rounds as differently as another batch would.
+    setups = {(env["device"], env.get("kernels"), env.get("torch")) for env in header.environments}
+    return promised and (exact or len(setups) == 1)
+
+
+class Noise:
+    """Greedy is decoded again among other neighbours, into a ledger of its own, so that it never counts as a try."""
+
+    def __init__(self, path: Path, ledger: Ledger, stratum: Sequence[Problem], seed: int) -> None:
+        self.path, self.ledger = path, ledger
+        with_greedy = [problem for problem in stratum if self._tokens(ledger, problem)]
+        self.sample = seeded_order(with_greedy, seed)[:_MOST]
+
+    @cached_property
+    def repeats(self) -> Ledger:
+        return Ledger(self.path / FOLDER, self.sample, self.ledger.rules, self.ledger.cap)
+
+    def summary(self) -> dict[str, Any] | None:
+        """How often greedy's tokens changed, and how often that alone turned a wrong chain right."""
+        keys = {
+            p.key: self._tokens(self.ledger, p) != new for p in self.sample if (new := self._tokens(self.repeats, p))
+        }
+        if not keys:
+            return None
+        grades = [[ledger.results(key).get(GREEDY.name) for ledger in (self.ledger, self.repeats)] for key in keys]
+        return {
+            "changed": wilson(sum(keys.values()), len(keys)),
+            "recovered": wilson(grades.count([False, True]), len(keys)),
+        }
+
+    @staticmethod
+    def _tokens(ledger: Ledger, problem: Problem) -> tuple[int, ...] | None:
+        entry = ledger.current(problem.key).get(GREEDY.name)
+        return ledger.chain(entry).tokens if entry and entry.cap else None

@@ -1,0 +1,56 @@
+"""Compiles each kernel for real cards, with no GPU, as its own wrapper launches it. Prints its shared memory."""
+
+import json
+import sys
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, make_backend
+from triton.runtime.jit import JITFunction, create_function_from_signature
+
+from graft.engine.base import Decoding
+from graft.engine.kernels.cuda import attention, leaves, products, recurrence, sampler
+from graft.engine.kernels.layout import Layout
+from graft.engine.kernels.mixer import Gaze
+
+BUILT = {}
+
+
+def compile_only(kernel, *args, grid, warmup, **kwargs):
+    for capability in (80, 89, 90):
+        target = GPUTarget("cuda", capability, 32)
+        backend = make_backend(target)
+        bound, specialised, options = create_function_from_signature(kernel.signature, kernel.params, backend)(
+            *args, **kwargs
+        )
+        options, signature, constants, attributes = kernel._pack_args(backend, kwargs, bound, specialised, options)
+        built = triton.compile(ASTSource(kernel, signature, constants, attributes), target, options.__dict__)
+        assert built.asm["cubin"]
+        shared = BUILT.setdefault(kernel.fn.__name__, {})
+        shared[capability] = max(shared.get(capability, 0), built.metadata.shared)
+
+
+def launch_all(dtype, width):
+    def new(*shape, dtype=dtype):
+        return torch.empty(shape, dtype=dtype)
+
+    rows, wide = new(128, dtype=torch.long), {"dtype": torch.float32}
+    layout, pool = Layout(rows, rows, rows, rows, rows, new(128, 40, dtype=torch.long)), new(2, 99, 32 * width)
+    attention.store(pool, new(2, 128, width), layout)
+    attention.attend(new(16, 128, width), pool, pool, layout, Gaze(0.1, 512, 50.0, new(16)))
+    keys, gates = new(128, 16, 128, **wide), new(128, 32, **wide)
+    recurrence.recur(new(9, 32, 128, 128, **wide), keys, keys, new(128, 32, 128, **wide), gates, gates, layout)
+    products.tiled(new(11_008, 2048), None)(new(128, 2048))
+    products.grouped(new(32, 2880, 5760).mT, new(32, 5760))(new(128, 2880), new(33, dtype=torch.long))
+    leaves.normalise(new(2048, **wide), 1e-6, new(128, 2048))
+    leaves.gate(new(128, 11_008), new(128, 11_008))
+    decoding, seen = Decoding(1, top_k=20, presence_penalty=1.5), new(128, 151_936, dtype=torch.int8)
+    sampler.pick(new(128, 151_936), decoding, seen, rows, rows, new(128, **wide), rows, rows)
+
+
+if __name__ == "__main__":
+    JITFunction.run = compile_only
+    with torch.device("meta"):
+        launch_all(getattr(torch, sys.argv[1]), int(sys.argv[2])) if sys.argv[1:] else launch_all(torch.bfloat16, 128)
+    print(json.dumps(BUILT))
