@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from graft.engine import quantised
 from graft.errors import GraftError
 
 # Gets a block's index, input and output, each [batch, tokens, width]; may return a new output.
@@ -57,16 +58,19 @@ def private_copy(
 ) -> Any:
     """The same weights in modules of our own, so that the caller's model is never altered.
 
-    They are shared, unless `device` or `dtype` calls for a conversion.
+    They are shared, unless `device` or `dtype` calls for a conversion. Quantised layers are never converted.
     """
     dtype = None if dtype == model.dtype else dtype
+    device = quantised.destination(model, device)
     shared: dict[int, Any] = {id(buffer): buffer.to(device) for buffer in model.buffers()}
-    for weight in model.parameters():
-        moved = weight.to(device, dtype if weight.is_floating_point() else None)
+    shared |= quantised.shared_parts(model)
+    for weight in (weight for weight in model.parameters() if id(weight) not in shared):
+        moved = weight.to(device, dtype)
         shared[id(weight)] = weight if moved is weight else nn.Parameter(moved.detach(), requires_grad=False)
     for module in () if hooks else model.modules():
         shared |= {id(held): type(held)() for held in (module._forward_hooks, module._forward_pre_hooks)}
     clone = copy.deepcopy(model, shared).eval()
+    quantised.keep_layout(clone)
     if getattr(clone.config.get_text_config(), "attn_logit_softcapping", None):
         clone.config._attn_implementation = "eager"  # sdpa drops the cap
     return clone

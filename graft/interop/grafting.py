@@ -40,7 +40,8 @@ def grafted(
     bos = bos_states(host.unhooked(), _bos_token(host, tokenizer), [arm.layer]) if may_read_bos else {}
     state = _State(arm, seed, bos.get(arm.layer), host.silent_pad)
     with ExitStack() as stack:
-        stack.callback(host.model.register_forward_pre_hook(state.before_forward, with_kwargs=True).remove)
+        for module in host.entrances:
+            stack.callback(module.register_forward_pre_hook(state.before_forward, with_kwargs=True).remove)
         stack.enter_context(host.hooked(arm.layer, state.after_block))
         for owner in host.generators:
             stack.enter_context(wrapped(owner, "generate", state.generate))

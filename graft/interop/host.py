@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer
 
+from graft.engine import adapters
 from graft.engine.anatomy import BlockHook, blocks_of, hooked, private_copy
-from graft.engine.model import has_vocabulary
+from graft.engine.model import has_vocabulary, load_tokenizer
 
 _ABSENT = object()
 
@@ -20,9 +20,14 @@ class Host:
         self.model = model  # the transformers module that every call of the host goes through
 
     @property
+    def entrances(self) -> list[Any]:
+        """The modules whose call starts a pass. A PeftModel is called itself, but generates through its model."""
+        return list(dict.fromkeys((self.model, adapters.inside(self.model))))
+
+    @property
     def generators(self) -> list[Any]:
         """The objects whose `generate` starts a chain."""
-        return [self.model]
+        return self.entrances
 
     def hooked(self, layer: int, hook: BlockHook) -> AbstractContextManager[None]:
         return hooked(blocks_of(self.model), [layer], hook)
@@ -48,8 +53,8 @@ class Host:
         """The one saved beside the model, or None."""
         if self.model.name_or_path:
             with suppress(OSError, ValueError, TypeError):
-                saved = AutoTokenizer.from_pretrained(
-                    self.model.name_or_path, local_files_only=True, trust_remote_code=False
+                saved = load_tokenizer(
+                    self.model.name_or_path, config=self.model.config, local_files_only=True, trust_remote_code=False
                 )
                 return saved if has_vocabulary(saved) else None
         return None

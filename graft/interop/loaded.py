@@ -11,6 +11,7 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 from safetensors import safe_open
 
+from graft.engine import adapters, quantised, wrappers
 from graft.engine.model import Checkpoint, end_tokens_of, open_checkpoint
 from graft.errors import GraftError, log
 from graft.interop import host_of
@@ -29,20 +30,26 @@ class Loaded(Checkpoint):
     @cached_property
     def identity(self) -> str:
         """That of the checkpoint that it came from, unless it has been changed since."""
-        if (saved := _saved(self)) is not None:
+        scales = list(quantised.scales_of(self.plain))
+        if not scales and (saved := _saved(self)) is not None:
             return saved.identity
         hashes = hashlib.sha256()
-        for name, tensor in self.plain.named_parameters():
+        for name, tensor in (*self.plain.named_parameters(), *(("scale", scale) for scale in scales)):
             hashes.update(name.encode())
             hashes.update(tensor.detach().float().cpu().contiguous().numpy().data)
+        for switch in adapters.switches_of(self.plain):
+            hashes.update(switch.encode())
         return "memory:" + digest(hashes.hexdigest(), _essence(self))
 
     def load(self, device: torch.device, dtype: torch.dtype, device_map: str | None = None) -> Any:
-        return self.host.plain(None if device == self.plain.device else device, dtype)
+        # An adapter stays unmerged, since merging would take a second copy of the weights.
+        plain = self.host.plain(None if device == self.plain.device else device, dtype)
+        return wrappers.unwrapped(adapters.inside(plain))
 
 
 def adopt(model: Any, tokenizer: Any = None) -> Loaded:
     host = host_of(model)
+    quantised.require_unpacked(adapters.inside(host.model))
     plain, tokenizer = host.plain(), tokenizer or host.tokenizer()
     if tokenizer is None:
         raise GraftError("No tokenizer is saved beside this model. Pass tokenizer=.")

@@ -1,11 +1,14 @@
 """What a study would cost, from its data and its model's config. Loads no weights and writes nothing."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
+from transformers.pytorch_utils import Conv1D
 
 from graft.design import GREEDY
+from graft.engine import quantised, wrappers
 from graft.engine.build import default_batch_size
 from graft.pipeline.job import Job
 from graft.pipeline.local import prompter_for
@@ -43,8 +46,6 @@ def estimate(job: Job) -> Cost:
         return Cost(originals, fewest, most, study.max_new_tokens)
 
     config = job.checkpoint.config.get_text_config()
-    with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(config, trust_remote_code=study.trust_remote_code)
     size = getattr(torch, study.dtype).itemsize
     heads = getattr(config, "num_attention_heads", 0)  # none in a state-space model
     width = heads and (getattr(config, "head_dim", None) or config.hidden_size // heads)
@@ -53,9 +54,8 @@ def estimate(job: Job) -> Cost:
     prompt = sum(len(prompter.encode(problem)) for problem in measured) / max(len(measured), 1)
     batch = min(study.batch_size or default_batch_size(torch.device(job.device)), most)
     cached = batch * (study.max_new_tokens + prompt / len([*design.samples, GREEDY]))
-    weights = sum(parameter.numel() for parameter in model.parameters()) * size
-    if job.device == "cpu" and study.dtype == "float32":
-        weights *= 2  # the packed copy
+    packed = job.device == "cpu" and study.dtype == "float32"  # which takes a second copy
+    weights = _weight_bytes(job.checkpoint.config, size * (2 if packed else 1), study.trust_remote_code)
     return Cost(
         originals,
         fewest,
@@ -66,3 +66,18 @@ def estimate(job: Job) -> Cost:
         batch,
         study.dtype,
     )
+
+
+def _weight_bytes(config: Any, size: int, trust_remote_code: bool) -> int:
+    """Of the text model, at `size` bytes for each weight that is not quantised. A merged adapter adds none."""
+    with torch.device("meta"):
+        if text := wrappers.text_class(config):
+            model = text(wrappers.text_config(config))
+        else:
+            model = AutoModelForCausalLM.from_config(config.get_text_config(), trust_remote_code=trust_remote_code)
+    count: int = sum(parameter.numel() for parameter in model.parameters())
+    if not (bits := quantised.bits_of(config)):
+        return count * size
+    projections = [m for m in model.modules() if isinstance(m, torch.nn.Linear | Conv1D)]
+    narrow: int = sum(m.weight.numel() for m in projections if m is not model.get_output_embeddings())
+    return (count - narrow) * size + narrow * bits // 8
