@@ -47,7 +47,7 @@ def with_adapter(model: Any, name: str, commit: str | None, from_wrapper: bool) 
     # peft warns of ties and of training, neither of which outlasts the merge.
     with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=()), torch.no_grad():
         tuned = peft.PeftModel(model, config)
-        report = peft.set_peft_model_state_dict(tuned, {_PREFIX + key: tensor for key, tensor in weights.items()})
+        report: Any = peft.set_peft_model_state_dict(tuned, {_PREFIX + key: w for key, w in weights.items()})
         if missing := [key for key in report.missing_keys if ".lora_" in key]:
             raise GraftError(f"{name} lacks {len(missing)} weights, such as {missing[0]}. Use a complete adapter.")
         if extra := report.unexpected_keys:

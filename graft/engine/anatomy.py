@@ -70,7 +70,7 @@ def private_copy(
     for module in () if hooks else model.modules():
         shared |= {id(held): type(held)() for held in (module._forward_hooks, module._forward_pre_hooks)}
     clone = copy.deepcopy(model, shared).eval()
-    quantised.keep_layout(clone)
+    quantised.keep_inputs_exact(clone)
     if getattr(clone.config.get_text_config(), "attn_logit_softcapping", None):
         clone.config._attn_implementation = "eager"  # sdpa drops the cap
     return clone

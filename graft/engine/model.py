@@ -94,6 +94,7 @@ class Checkpoint:
                 f"{self.name} lacks {len(missing)} weights of a causal language model, such as {missing[0]}. "
                 "They would be random, so use a complete checkpoint."
             )
+        quantised.keep_inputs_exact(model)
         return model.eval()
 
 
@@ -108,10 +109,8 @@ class Adapted(Checkpoint):
     def files(self) -> list[Path]:
         """Adapter and base as one folder, which opens with the same identity."""
         folder, own = Path(self.name), (adapters.CONFIG, *_ADAPTER_WEIGHTS, _GENERATION)
-        if self.base.commit:  # each node fetches the rest
-            below = [_download(self.base.name, "config.json", self.base.commit)]
-        else:
-            below = self.base.files
+        # Of a base on the hub, each node fetches all but the config.
+        below = [_download(self.base.name, "config.json", self.base.commit)] if self.base.commit else self.base.files
         if _has_tokenizer(self.name, None):
             below = [path for path in below if not any(map(path.match, _TOKENIZER_FILES))]
             below += _matching(folder, _TOKENIZER_FILES)
@@ -180,17 +179,18 @@ def _read_config(name: str, commit: str | None, file: Path, trust_remote_code: b
 
 def _read_tokenizer(name: str, commit: str | None, config: Any, trust_remote_code: bool) -> Any:
     with explained(name, "tokenizer"):
-        tokenizer = load_tokenizer(name, config=config, revision=commit, trust_remote_code=trust_remote_code)
+        options = {"config": config, "revision": commit, "trust_remote_code": trust_remote_code}
+        tokenizer = load_tokenizer(name, config.model_type, **options)
         if not has_vocabulary(tokenizer):
             raise GraftError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
     return tokenizer
 
 
-def load_tokenizer(name: str, **options: Any) -> Any:
+def load_tokenizer(name: str, model_type: str = "", **options: Any) -> Any:
     """`options` are those of `AutoTokenizer.from_pretrained`."""
     # With mistral-common installed, transformers would pick a class that has no chat template.
     tokenizer = AutoTokenizer.from_pretrained(name, mistral_format=False, **options)
-    if not tokenizer.chat_template and getattr(options.get("config"), "model_type", None) in wrappers.WRAPPERS:
+    if not tokenizer.chat_template and model_type in wrappers.WRAPPERS:
         # Some keep the template in a file that only their image processor reads.
         file = _optional(name, "chat_template.json", options.get("revision"), options.get("local_files_only", False))
         tokenizer.chat_template = file and json.loads(file.read_text(encoding="utf-8"))["chat_template"]
@@ -326,7 +326,8 @@ def explained(name: str, part: str, flag: str = "--model") -> Iterator[None]:
     except GraftError:
         raise
     except Exception as error:
-        cause = str(error).strip().split("\n")[0]
+        first, *rest = str(error).strip().split("\n")
+        cause = f"{first} {rest[0].strip()}" if first.endswith(":") and rest else first
         mend = "Read it, then pass --trust-remote-code." if "trust_remote_code" in str(error) else f"Check {flag}."
         raise GraftError(f"Cannot load the {part} of {name}: {cause} {mend}") from error
     finally:

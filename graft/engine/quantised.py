@@ -3,9 +3,11 @@
 import copy
 import importlib.util
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graft.errors import GraftError
@@ -54,24 +56,14 @@ def is_quantised(layer: nn.Module) -> bool:
     return _is_bitsandbytes(layer) or any(not w.is_floating_point() or w.itemsize == 1 for w in weights)
 
 
-def rounds_inputs(model: nn.Module) -> bool:
-    """Whether a layer rounds its input to 8 or 16 bits, so that float32's last bit can move the logits far more."""
-    return any(
-        getattr(layer, "compute_dtype", torch.int8) not in (None, torch.float32)
-        or getattr(getattr(layer.weight, "quant_state", None), "packing_format_for_cpu", False)
-        for layer in model.modules()
-        if _is_bitsandbytes(layer)
-    )
-
-
 def scales_of(model: nn.Module) -> Iterator[Tensor]:
     """bitsandbytes keeps these outside a model's parameters."""
     for layer in filter(_is_bitsandbytes, model.modules()):
         weight: Any = layer.weight
         if (state := getattr(weight, "quant_state", None)) is not None:
             yield from (state.absmax, *((state.state2.absmax, state.offset) if state.nested else ()))
-        elif hasattr(weight, "SCB"):
-            yield getattr(layer, "state", weight).SCB if weight.SCB is None else weight.SCB
+        elif weight.dtype == torch.int8:
+            yield _row_scales(layer)
 
 
 def destination(model: Any, device: torch.device | None) -> torch.device | None:
@@ -98,14 +90,38 @@ def shared_parts(model: nn.Module) -> dict[int, Any]:
     return memo
 
 
-def keep_layout(clone: nn.Module) -> None:
-    """On some CPUs a 4-bit layer would repack its weights at its first call: once for each copy, and in bfloat16."""
-    for layer in filter(_is_bitsandbytes, clone.modules()):
-        vars(layer)["support_avx512bf16_for_cpu"] = False
+def keep_inputs_exact(model: nn.Module) -> None:
+    """Have the bitsandbytes layers of a model of our own multiply in their input's dtype.
+
+    Left alone they round their inputs, and the 8-bit ones by a rule that reads every token of the batch. On
+    SmolLM2-135M that alone puts a cached pass 0.14 of the logits' spread away from an uncached one.
+    """
+    layer: Any
+    for layer in filter(_is_bitsandbytes, model.modules()):
+        if hasattr(layer, "compute_dtype"):
+            layer.compute_dtype, layer.compute_type_is_set = None, True
+            # Some CPUs repack the weights for a bfloat16 kernel at the first call. Saving undoes that.
+            layer.support_avx512bf16_for_cpu = False
+            if getattr(layer.weight.quant_state, "packing_format_for_cpu", False):
+                layer.state_dict()
+        elif hasattr(layer, "state") and layer.weight.dtype == torch.int8:
+            # accelerate's hook, if there is one, calls the old forward.
+            setattr(layer, "_old_forward" if hasattr(layer, "_hf_hook") else "forward", partial(_int8_product, layer))
+
+
+def _int8_product(layer: Any, x: Tensor) -> Tensor:
+    matrix = torch.mul(layer.weight.data, _row_scales(layer)[:, None] / 127, out=x.new_empty(layer.weight.shape))
+    return F.linear(x, matrix, None if layer.bias is None else layer.bias.to(x.dtype))
+
+
+def _row_scales(layer: Any) -> Tensor:
+    """An 8-bit layer moves them from its weight to its state at its first call."""
+    scales: Tensor = layer.state.SCB if layer.weight.SCB is None else layer.weight.SCB
+    return scales
 
 
 def _alias(weight: nn.Parameter) -> Tensor:
-    """The same memory in a new parameter. A forward pass moves scales off a weight, and recasts a bias."""
+    """The same memory in a new parameter. bitsandbytes edits its parameters as it runs."""
     alias = Tensor._make_subclass(type(weight), weight.data, False)
     vars(alias).update(vars(weight))
     if "quant_state" in vars(alias):

@@ -53,9 +53,8 @@ class Host:
         """The one saved beside the model, or None."""
         if self.model.name_or_path:
             with suppress(OSError, ValueError, TypeError):
-                saved = load_tokenizer(
-                    self.model.name_or_path, config=self.model.config, local_files_only=True, trust_remote_code=False
-                )
+                name, kind = self.model.name_or_path, self.model.config.model_type
+                saved = load_tokenizer(name, kind, local_files_only=True, trust_remote_code=False)
                 return saved if has_vocabulary(saved) else None
         return None
 

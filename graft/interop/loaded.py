@@ -12,7 +12,7 @@ from huggingface_hub import try_to_load_from_cache
 from safetensors import safe_open
 
 from graft.engine import adapters, quantised, wrappers
-from graft.engine.model import Checkpoint, end_tokens_of, open_checkpoint
+from graft.engine.model import Adapted, Checkpoint, end_tokens_of, open_checkpoint
 from graft.errors import GraftError, log
 from graft.interop import host_of
 from graft.interop.host import Host
@@ -79,6 +79,8 @@ def _saved(loaded: Loaded) -> Checkpoint | None:
             folder = Path(cached).parent
         saved = open_checkpoint(loaded.name, folder.name)
     except ValueError:
+        return None
+    if isinstance(saved, Adapted):  # its folder's weights are only a part of it
         return None
     return saved if _essence(saved) == _essence(loaded) and _same_weights(loaded.plain, folder) else None
 

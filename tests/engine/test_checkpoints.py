@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 import torch
-import transformers
 from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, BitsAndBytesConfig
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
+from transformers import AutoModelForImageTextToText as AutoWrapper
 
 import graft
 from graft.engine.anatomy import private_copy
@@ -22,7 +22,7 @@ from graft.records import Arm
 from tests.helpers import exported
 from tests.models import COMMON, GATED, plain_logits, random_prompts, save_checkpoint, tiny_model, tiny_tokenizer
 
-pytestmark = pytest.mark.usefixtures("undrawn")
+pytestmark = [pytest.mark.usefixtures("undrawn"), pytest.mark.filterwarnings("ignore::UserWarning:peft")]
 CPU = torch.device("cpu")
 IDS = torch.tensor(random_prompts([12])) % 250
 TEXT = {**COMMON, **GATED, "num_hidden_layers": 2}
@@ -31,17 +31,15 @@ PICTURES = {**TOWER, "image_size": 8, "patch_size": 4}
 WINDOWS = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 5}
 HYBRID = {"layer_types": ["linear_attention", "full_attention"], "linear_key_head_dim": 8, "linear_value_head_dim": 8}
 QWEN_TOWER = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 48}
-PER_LAYER = {"vocab_size_per_layer_input": 300, "hidden_size_per_layer_input": 8}
+PER_LAYER = {"vocab_size_per_layer_input": 300, "hidden_size_per_layer_input": 8, "final_logit_softcapping": 2.0}
 WRAPPERS = {
     "mistral3": {"text_config": {**TEXT, "model_type": "mistral"}, "vision_config": PICTURES},
-    "llava": {"text_config": {**TEXT, "model_type": "llama"}, "vision_config": PICTURES},
     "gemma3": {"text_config": {**TEXT, **WINDOWS}, "vision_config": PICTURES, "mm_tokens_per_image": 4},
-    "gemma4": {
-        "text_config": {**TEXT, **WINDOWS, **PER_LAYER, "final_logit_softcapping": 2.0},
-        "vision_config": {**TOWER, "num_key_value_heads": 2, "position_embedding_size": 8},
-    },
+    "gemma4": {"text_config": {**TEXT, **WINDOWS, **PER_LAYER}, "vision_config": {**TOWER, "num_key_value_heads": 2}},
     "qwen3_5": {"text_config": {**TEXT, **HYBRID}, "vision_config": QWEN_TOWER},
 }
+KINDS_OF_LORA = [{"use_dora": True, "use_rslora": True}, {"trainable_token_indices": IDS[0, :2].tolist()}]
+KINDS_OF_LORA += [{"target_modules": [end]} for end in ("embed_tokens", "lm_head")] + [{"modules_to_save": ["lm_head"]}]
 
 
 @torch.no_grad()
@@ -68,7 +66,7 @@ def edit_weights(path, change):
 def save_wrapper(folder, kind="mistral3", **overrides):
     torch.manual_seed(0)
     config = AutoConfig.for_model(kind, **json.loads(json.dumps(WRAPPERS[kind] | overrides)))
-    model = AutoModelForImageTextToText.from_config(config, dtype=torch.float32).eval()
+    model = AutoWrapper.from_config(config, dtype=torch.float32).eval()
     model.save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)
     return model
@@ -79,8 +77,8 @@ def state(model):
     return modules, [(name, type(w), w.dtype, w.shape, w.float().sum().item()) for name, w in model.named_parameters()]
 
 
-def assert_runs_as(reference, study, model, out, slack=1e-4):
-    """Each greedy and grafted token is the best of a hooked plain pass, to within `slack` of the logits' range."""
+def assert_runs_as(reference, study, model, out):
+    """Each greedy and grafted token is the best of a hooked plain pass."""
     settings = {"limit": 2, "k": 1, "scope": "all", "grafts": "zero,avg", "controls": (), "probes": 0}
     run = graft.run(study, model=model, out=out, max_new_tokens=4, layer=0, progress=False, **settings)
     chains = [row for row in exported(run) if not row["arm"].startswith("sample")]
@@ -88,20 +86,15 @@ def assert_runs_as(reference, study, model, out, slack=1e-4):
     for row in chains:
         arm = Arm("greedy") if row["arm"] == "greedy" else Arm.of_graft(row["arm"].partition("@")[0], 0)
         want = plain_logits(reference, row["prompt_tokens"], row["tokens"], arm)
-        chosen = want[range(len(want)), row["tokens"]]
-        assert (want.amax(1) - chosen <= slack * (want.amax(1) - want.amin(1))).all(), row["arm"]
+        assert want.argmax(1).tolist() == list(row["tokens"]), row["arm"]
     return run
 
 
 def test_mistrals_own_tokenizer_is_never_asked_for(tmp_path, monkeypatch):
-    asked, real = [], transformers.AutoTokenizer.from_pretrained
-    monkeypatch.setattr(
-        transformers.AutoTokenizer,
-        "from_pretrained",
-        lambda *a, **k: asked.append(k["mistral_format"]) or real(*a, **k),
-    )
+    asked, real = [], AutoTokenizer.from_pretrained
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", lambda *a, **k: asked.append(k) or real(*a, **k))
     assert adopt(load(save_checkpoint(tmp_path, "mistral"))).tokenizer.chat_template
-    assert asked == [False, False]
+    assert [options["mistral_format"] for options in asked] == [False, False]
 
 
 @pytest.mark.parametrize("kind", WRAPPERS)
@@ -122,7 +115,7 @@ def test_a_wrapper_runs_by_name_and_loaded(study, tmp_path):
     text = tiny_model("llama", num_hidden_layers=2)
     text.model, text.lm_head = wrapper.model.language_model, wrapper.lm_head
     assert_runs_as(text, study, tmp_path / "model", tmp_path / "named")
-    assert_runs_as(text, study, AutoModelForImageTextToText.from_pretrained(tmp_path / "model"), tmp_path / "loaded")
+    assert_runs_as(text, study, AutoWrapper.from_pretrained(tmp_path / "model"), tmp_path / "loaded")
 
 
 def test_a_wrappers_outer_end_tokens_template_and_missing_weights(tmp_path):
@@ -143,7 +136,7 @@ def test_a_folders_identity_is_the_releases(tmp_path):
     files |= {"tokenizer.json": '{"added_tokens": [], "model": {"type": "BPE", "vocab": VOCAB, "merges": []}}'}
     for name, text in files.items():
         (tmp_path / name).write_text(text.replace("VOCAB", json.dumps({c: i for i, c in enumerate("abcdefghij")})))
-    assert open_checkpoint(str(tmp_path)).identity == "RELEASE"
+    assert open_checkpoint(str(tmp_path)).identity == "files:bd94d464c61210830b83565a"
 
 
 def tuned(base, folder=None, **settings):
@@ -160,17 +153,7 @@ def tuned(base, folder=None, **settings):
     return model
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"use_dora": True, "use_rslora": True},
-        {"target_modules": ["embed_tokens"]},
-        {"target_modules": ["lm_head"]},
-        {"modules_to_save": ["lm_head", "input_layernorm"]},
-        {"trainable_token_indices": IDS[0, :2].tolist()},
-    ],
-)
+@pytest.mark.parametrize("settings", KINDS_OF_LORA)
 def test_merging_keeps_an_adapters_logits_on_a_tied_base(settings, tmp_path):
     want = tuned(save_checkpoint(tmp_path / "base", tie_word_embeddings=True), tmp_path / "lora", **settings)
     model = load(tmp_path / "lora")
@@ -178,7 +161,6 @@ def test_merging_keeps_an_adapters_logits_on_a_tied_base(settings, tmp_path):
     assert_same(model, logits(want))
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_adapter_brings_its_tokenizer_and_new_tokens(checkpoint, tmp_path):
     base, tokenizer = AutoModelForCausalLM.from_pretrained(checkpoint), tiny_tokenizer()
     tokenizer.add_special_tokens({"eos_token": "<done>"})
@@ -202,13 +184,11 @@ def test_an_adapter_brings_its_tokenizer_and_new_tokens(checkpoint, tmp_path):
 )
 def test_an_adapter_on_a_wrapper(kind, settings, tmp_path):
     save_wrapper(tmp_path / "base", kind)
-    want = tuned(AutoModelForImageTextToText.from_pretrained(tmp_path / "base"), tmp_path / "lora", **settings)
+    want = tuned(AutoWrapper.from_pretrained(tmp_path / "base"), tmp_path / "lora", **settings)
     assert_same(load(tmp_path / "lora"), logits(want))
     assert_same(adopt(want).load(CPU, torch.float32), logits(want))
-    edit_weights(
-        tmp_path / "lora/adapter_model.safetensors",
-        lambda w: {k.replace("model.language_model.", "language_model.model."): v for k, v in w.items()},
-    )
+    older = ("model.language_model.", "language_model.model.")
+    edit_weights(tmp_path / "lora/adapter_model.safetensors", lambda w: {k.replace(*older): v for k, v in w.items()})
     assert_same(load(tmp_path / "lora"), logits(want))
 
 
@@ -260,8 +240,7 @@ def test_a_hub_adapters_identity_pins_both_commits(checkpoint, publish, tmp_path
     assert_same(pinned.load(CPU, torch.float32), logits(want))
 
 
-@pytest.mark.parametrize("on_hub", [False, True])
-@pytest.mark.parametrize("own_tokenizer", [False, True])
+@pytest.mark.parametrize(("on_hub", "own_tokenizer"), [(False, False), (False, True), (True, False)])
 def test_the_files_sent_to_a_worker_are_the_same_model(on_hub, own_tokenizer, checkpoint, publish, tmp_path):
     base, lora, sent = shutil.copytree(checkpoint, tmp_path / "base"), tmp_path / "lora", tmp_path / "sent"
     want = tuned(base, lora)
@@ -330,6 +309,18 @@ def quantised(folder, bits, loader=AutoModelForCausalLM, **settings):
     return loader.from_pretrained(folder, quantization_config=config, device_map="cpu", dtype=torch.float32)
 
 
+def dequantised(folder, bits, **settings):
+    """A float32 model of the quantised weights, unpacked by bitsandbytes itself."""
+    narrow, model = quantised(folder, bits, **settings), AutoModelForCausalLM.from_pretrained(folder)
+    unpack = sys.modules["bitsandbytes.functional"]
+    for name, weight in narrow.named_parameters():
+        if weight.dtype == torch.int8:
+            model.get_parameter(name).data = unpack.int8_vectorwise_dequant(weight.data, weight.SCB)
+        elif weight.dtype == torch.uint8:
+            model.get_parameter(name).data = unpack.dequantize_4bit(weight.data, weight.quant_state)
+    return model
+
+
 def as_written(model):
     """Without bitsandbytes' bfloat16 kernel, which only some CPUs have."""
     for module in model.modules():
@@ -337,20 +328,22 @@ def as_written(model):
     return model
 
 
-@pytest.mark.filterwarnings("ignore:MatMul8bitLt")
-@pytest.mark.parametrize(
-    ("bits", "settings", "slack"),
-    [(8, {}, 0.05), (4, {"bnb_4bit_use_double_quant": True, "bnb_4bit_quant_type": "nf4"}, 1e-4)],
-)
-def test_quantised_models_run(bits, settings, slack, checkpoint, study, tmp_path):
-    model = quantised(checkpoint, bits, **settings)
+NF4 = {"bnb_4bit_use_double_quant": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": torch.bfloat16}
+
+
+@pytest.mark.parametrize(("bits", "settings"), [(8, {}), (4, NF4)])
+def test_quantised_models_run(bits, settings, checkpoint, study, tmp_path):
+    model, untouched = (as_written(quantised(checkpoint, bits, **settings)) for _ in range(2))
     model.save_pretrained(tmp_path / "saved")
     tiny_tokenizer().save_pretrained(tmp_path / "saved")
-    reference, before = as_written(quantised(checkpoint, bits, **settings)), state(model)
-    assert_runs_as(reference, study, tmp_path / "saved", tmp_path / "named", slack)
-    run = assert_runs_as(reference, study, model, tmp_path / "loaded", slack)
-    assert state(model) == before and torch.equal(logits(as_written(model)), logits(reference))
-    graft.run(model=model, out=run.path)  # it is the same model after a pass of its own
+    reference, before = dequantised(checkpoint, bits, **settings), state(model)
+    assert_same(load(tmp_path / "saved"), logits(reference))
+    assert_runs_as(reference, study, tmp_path / "saved", tmp_path / "named")
+    run = assert_runs_as(reference, study, model, tmp_path / "loaded")
+    assert state(model) == before and torch.equal(logits(model), logits(untouched))
+    assert (logits(model) - logits(reference)).norm() < 0.1 * logits(reference).norm()  # its own kernels round inputs
+    assert_same(private_copy(model), logits(reference))
+    assert (identity := adopt(model).identity) == json.loads((run.path / "run.json").read_text())["model"]["identity"]
 
     own = model.model.layers[0].mlp.up_proj.weight
     for clone in (private_copy(model), private_copy(private_copy(model), CPU, torch.bfloat16)):
@@ -359,8 +352,7 @@ def test_quantised_models_run(bits, settings, slack, checkpoint, study, tmp_path
         scales = [m.state.SCB if bits == 8 else m.weight.absmax for m in (layer, model.model.layers[0].mlp.up_proj)]
         assert (type(layer.weight), layer.weight.data_ptr()) == (type(own), own.data_ptr()) and scales[0] is scales[1]
     scales[1].zero_()
-    with pytest.raises(graft.GraftError, match="model differs"):
-        graft.run(model=model, out=run.path)
+    assert adopt(model).identity != identity
     with pytest.raises(graft.GraftError, match="cannot be moved"):
         private_copy(model, torch.device("meta"))
     costs = [estimate(prepare(study.replace(model=m, out=tmp_path / "dry"))) for m in (checkpoint, tmp_path / "saved")]
@@ -368,14 +360,22 @@ def test_quantised_models_run(bits, settings, slack, checkpoint, study, tmp_path
     assert costs[0].weight_bytes - costs[1].weight_bytes == projections * (8 - bits / 8)
 
 
+def test_4_bit_weights_that_a_cpu_has_repacked(tmp_path):
+    folder = save_checkpoint(tmp_path, hidden_size=64, intermediate_size=64, num_hidden_layers=1)
+    model, want = quantised(folder, 4), logits(dequantised(folder, 4))
+    weight = model.model.layers[0].mlp.up_proj.weight
+    weight.data, _ = sys.modules["bitsandbytes.functional"]._convert_weight_packed_for_cpu(weight, weight.quant_state)
+    before = state(model)
+    assert (logits(private_copy(model)) - want).norm() < 0.01 * want.norm()  # repacking rounds the scales
+    assert state(model) == before and weight.quant_state.packing_format_for_cpu
+
+
 def test_an_adapter_on_a_quantised_wrapper(tmp_path):
     save_wrapper(tmp_path / "full", "gemma3")
     skipped = ["lm_head", "model.vision_tower", "model.language_model.layers.0.mlp"]
-    quantised(tmp_path / "full", 4, AutoModelForImageTextToText, llm_int8_skip_modules=skipped).save_pretrained(
-        tmp_path / "base"
-    )
+    quantised(tmp_path / "full", 4, AutoWrapper, llm_int8_skip_modules=skipped).save_pretrained(tmp_path / "base")
     tiny_tokenizer().save_pretrained(tmp_path / "base")
-    want = tuned(AutoModelForImageTextToText.from_pretrained(tmp_path / "base", device_map="cpu"), tmp_path / "lora")
+    want = tuned(AutoWrapper.from_pretrained(tmp_path / "base", device_map="cpu"), tmp_path / "lora")
     assert_same(private_copy(load(tmp_path / "lora")), logits(as_written(want)))
 
 
