@@ -94,7 +94,9 @@ class Checkpoint:
                 f"{self.name} lacks {len(missing)} weights of a causal language model, such as {missing[0]}. "
                 "They would be random, so use a complete checkpoint."
             )
-        quantised.keep_inputs_exact(model)
+        if quantised.bits_of(self.config):
+            quantised.cast_the_rest(model, dtype)
+            quantised.keep_inputs_exact(model)
         return model.eval()
 
 

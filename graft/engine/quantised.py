@@ -90,6 +90,14 @@ def shared_parts(model: nn.Module) -> dict[int, Any]:
     return memo
 
 
+def cast_the_rest(model: nn.Module, dtype: torch.dtype) -> None:
+    """transformers leaves every weight of a bitsandbytes checkpoint as it was saved, whatever dtype is asked for."""
+    for layer in (layer for layer in model.modules() if not is_quantised(layer)):
+        for name, weight in layer.named_parameters(recurse=False):
+            if "weight" in name:
+                weight.data = weight.data.to(dtype)
+
+
 def keep_inputs_exact(model: nn.Module) -> None:
     """Have the bitsandbytes layers of a model of our own multiply in their input's dtype.
 

@@ -338,6 +338,7 @@ def test_quantised_models_run(bits, settings, checkpoint, study, tmp_path):
     tiny_tokenizer().save_pretrained(tmp_path / "saved")
     reference, before = dequantised(checkpoint, bits, **settings), state(model)
     assert_same(load(tmp_path / "saved"), logits(reference))
+    assert logits(open_checkpoint(str(tmp_path / "saved")).load(CPU, torch.bfloat16)).dtype == torch.bfloat16
     assert_runs_as(reference, study, tmp_path / "saved", tmp_path / "named")
     run = assert_runs_as(reference, study, model, tmp_path / "loaded")
     assert state(model) == before and torch.equal(logits(model), logits(untouched))
