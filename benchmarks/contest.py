@@ -41,7 +41,10 @@ def _peak(workload: Workload) -> int:
 
 
 def graft_turn(workload: Workload) -> Turn:
-    engine = build_engine(workload.load(), workload.decoding, [workload.layer], workload.bos_token)
+    engine = build_engine(
+        workload.load(), workload.decoding, [workload.layer], workload.bos_token, None, workload.kernels
+    )
+    print(f"  {engine.setup}", file=sys.stderr)
     start = _now(workload)
     for index, prompt in enumerate(workload.prompts):
         engine.submit(str(index), prompt, workload.arms)

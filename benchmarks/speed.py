@@ -1,6 +1,7 @@
 """The same chains through graft and its peers, one after another.
 
 python -m benchmarks.speed --data svamp.jsonl
+python -m benchmarks.speed --model random:qwen3.5 --cap 64 --peers generate
 python -m benchmarks.speed --device cuda --model random:qwen2.5-3b --problems 128 --peers generate
 """
 
@@ -53,12 +54,15 @@ def main() -> None:
     parser.add_argument("--problems", type=int, default=12)
     parser.add_argument("--cap", type=int, default=200)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--dtype", default="auto")
+    parser.add_argument("--kernels", default="auto")
     names = [*contest.PEERS, "generate_batch"]
     parser.add_argument("--peers", nargs="*", choices=names, default=names)
     parser.add_argument("--batch-sizes", type=int, nargs="+", help="each peer uses the one that its pilot favours")
     args = parser.parse_args()
     sizes = args.batch_sizes or ([24, 48, 96] if args.device == "cpu" else [256, 512, 1024])
     workload = build(args.model, args.data, args.problems, args.cap, args.device)
+    workload = replace(workload, dtype=args.dtype, kernels=args.kernels)
     samples = replace(workload, arms=[arm for arm in workload.arms if arm.kind == "sample"])
     rates, results = [], []
 

@@ -67,6 +67,23 @@ def twinned(study, tmp_path_factory):
     return graft.run(study, data=write_jsonl(folder / "apples.jsonl", rows), out=folder / "run", **settings)
 
 
+@pytest.fixture(scope="session")
+def quick_interpreter():
+    """Triton's interpreter spends most of its time patching its language again, and on checks that it then ignores."""
+    interpreter = pytest.importorskip("triton.runtime.interpreter")
+    patch, patched = interpreter._patch_lang, set()
+
+    def once(fn):
+        if fn.__module__ not in patched:
+            patched.add(fn.__module__)
+            patch(fn)
+        return interpreter._LangPatchScope()
+
+    if os.environ.get("TRITON_INTERPRET"):
+        interpreter._patch_lang = once
+        interpreter.interpreter_builder.options = interpreter.InterpreterOptions(sanitize_overflow=False)
+
+
 @pytest.fixture
 def cli():
     """Calls the command in this process."""

@@ -34,11 +34,17 @@ def blocks_of(model: Any) -> nn.ModuleList:
 
 
 def through_hook(
-    hook: BlockHook, layer: int, _: Any, args: Sequence[Any], kwargs: Mapping[str, Any], output: Any
+    hook: BlockHook, layer: int, block: Any, args: Sequence[Any], kwargs: Mapping[str, Any], output: Any
 ) -> Any:
     """A block's new output, in the form that the block gave; None for no change."""
     bare = isinstance(output, Tensor)
-    new = hook(layer, args[0] if args else kwargs["hidden_states"], output if bare else output[0])
+    entering, leaving = args[0] if args else kwargs["hidden_states"], output if bare else output[0]
+    if leaving.ndim == 4 and hasattr(block, "altup"):  # Gemma 3n has several streams, and computes on one
+        active = block.altup.config.altup_active_idx
+        new = hook(layer, entering[active], leaving[active])
+        new = None if new is None else leaving.select_scatter(new, 0, active)
+    else:
+        new = hook(layer, entering, leaving)
     return new if bare or new is None else (new, *output[1:])
 
 
@@ -82,7 +88,9 @@ def cached_forward(model: Any) -> Callable[[list[list[int]], Any], tuple[Tensor,
     name = next((n for n in ("cache", "past_key_values", "cache_params") if n in parameters), None)
     if not name:
         raise GraftError(f"{type(model).__name__} keeps no cache to fork. Use another model.")
-    last_only = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
+    # Given a number, Gemma 4 would also skip the other positions in its later blocks, which hooks must see.
+    keep = torch.tensor([-1]) if getattr(model.config.get_text_config(), "num_kv_shared_layers", 0) else 1
+    last_only = {"logits_to_keep": keep} if "logits_to_keep" in parameters else {}
 
     def forward(tokens: list[list[int]], cache: Any) -> tuple[Tensor, Any]:
         out = model(input_ids=torch.tensor(tokens, device=model.device), use_cache=True, **{name: cache}, **last_only)

@@ -20,7 +20,7 @@ from graft.engine.runner import Runner
 from graft.engine.trial import run_trial
 from graft.errors import GraftError, log
 
-_CPU_TRIAL_ROWS = 8  # its products are tried one by one, at more
+_CPU_TRIAL_ROWS = 5  # its products are tried one by one, at more
 
 
 def default_batch_size(device: torch.device) -> int:

@@ -87,6 +87,9 @@ class BurstEngine(FastEngine):
     def _stride(self, row: Row) -> int:
         """The steps until the row's cap, or until the host must decide something."""
         made, length, decoding = len(row.tokens), row.table.length + 1, self.decoding
+        waiting, running = self.scheduler.waiting, self.scheduler.running
+        if waiting and 2 * len(running) < self.batch_size and not waiting[0].can_start:
+            return 1  # prefills are filling a thin batch, and steps are better spent once it is full
         steps = min(BURST, decoding.max_new_tokens - made, (decoding.context or length + BURST) - length)
         if decoding.thinking and made < decoding.thinking.budget:
             steps = min(steps, decoding.thinking.budget - made)

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from graft.engine import quantised
 from graft.engine.anatomy import blocks_of, hooked, private_copy
 from graft.engine.base import Engine, Finished, Prompt
 from graft.engine.rotary import switch_length
@@ -67,12 +68,12 @@ def allowance(results: Sequence[Comparison], model: Any, quantile: float = 1.0) 
     """The most that rounding explains, at this quantile of the steps' errors."""
     rounding = [result.rounding for result in results if result.rounding is not None]
     if not rounding:
-        return tolerance(torch.bfloat16 if is_quantised(model) else model.dtype)
+        return tolerance(model.dtype)
     return max(_LEEWAY * float(np.quantile(np.concatenate(rounding), quantile)), tolerance(torch.float32))
 
 
 def is_quantised(model: Any) -> bool:
-    return any(not weight.is_floating_point() or weight.itemsize < 2 for weight in model.parameters())
+    return any(map(quantised.is_quantised, model.modules()))
 
 
 @torch.inference_mode()

@@ -16,7 +16,7 @@ from graft.records import Arm
 
 Maker = Callable[[Decoding, int, int], Engine]  # from a decoding, a batch size and the cache's tokens
 _STEPS = 3
-_SAMPLES = [Arm("sample", index) for index in range(2)]
+_SAMPLES = [Arm("sample")]
 
 
 def trial_decoding(decoding: Decoding) -> Decoding:
@@ -42,8 +42,8 @@ def trial_arms(layers: Sequence[int]) -> list[Arm]:
 
 
 def crowded(make: Maker, decoding: Decoding, prompts: Sequence[Prompt], arms: Sequence[Arm], rows: int) -> Decoded:
-    crowd = [Arm("sample", index) for index in range(len(_SAMPLES), rows - len(prompts) * len(arms))]
-    return observe(make(decoding, rows, (rows + 16) * 2 * PAGE), prompts, arms, crowd)
+    crowd = [Arm("sample", index + 1) for index in range(rows - len(arms))]
+    return observe(make(decoding, rows, (rows + 16) * 3 * PAGE), prompts, arms, crowd)
 
 
 def run_trial(
@@ -62,8 +62,8 @@ def run_trial(
         raise Unsupported(f"its logits differ from a plain forward pass by {error:.1e}")
     if rows == 1:
         return True
-    alone = observe(make(decoding, 1, 8 * PAGE), prompts[1:], arms[-1:])
-    return torch.equal(alone["0", arms[-1]][1], together["1", arms[-1]][1])
+    alone = observe(make(decoding, 1, 8 * PAGE), prompts[1:], arms)
+    return all(torch.equal(alone["0", arm][1], together["1", arm][1]) for arm in arms)
 
 
 def _check_picks(decoded: Decoded, prompts: Sequence[Prompt], decoding: Decoding) -> None:

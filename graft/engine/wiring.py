@@ -66,6 +66,9 @@ class Wiring:
         self._sources: list[tuple[int, bool]] = []  # each attention's layer of the cache, and whether it writes it
         self._pass = _Pass(None, None)
         model.config._attn_implementation = "graft"
+        for module in model.modules():
+            if hasattr(module, "warn_if_padding_and_no_attention_mask"):  # it reads the tokens on the host
+                module.warn_if_padding_and_no_attention_mask = lambda *_: None
         for index, net in enumerate(nets):
             net.forward = partial(self._delta_net, net, 2 * index)
         if self.switch:

@@ -70,7 +70,7 @@ class Worker:
             raise GraftError(f"A worker has graft {graft.__version__}, not {self.version}. Install the same one.")
         local = self.identity.startswith("files:")
         name = self.copy.name if self.copy else self.study.model
-        if local and not Path(name, "config.json").exists():
+        if local and not any(Path(name, file).exists() for file in ("config.json", "adapter_config.json")):
             return None
         checkpoint = open_checkpoint(name, None if local else self.identity, self.study.trust_remote_code)
         if checkpoint.identity != self.identity and self.copy:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from graft.engine.hardware import choose_device
-from graft.engine.model import explained
+from graft.engine.model import explained, load_tokenizer
 from graft.predict.inputs import Fit, Inputs, Scaler
 from graft.stats.bootstrap import Floats
 
@@ -61,7 +61,7 @@ def _open(name: str, device: str, local_files_only: bool = False, **options: Any
     source: dict[str, Any] = {"trust_remote_code": False, "local_files_only": local_files_only}
     with explained(name, "encoder", "--encoder"):
         body = AutoModel.from_pretrained(name, dtype=torch.float32, attn_implementation="eager", **source, **options)
-        tokenizer = AutoTokenizer.from_pretrained(name, **source)
+        tokenizer = load_tokenizer(name, **source)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return body.to(choose_device(device)), tokenizer
 

@@ -11,6 +11,7 @@ from transformers.pytorch_utils import Conv1D
 from graft.engine.kernels import steady
 from graft.engine.kernels.experts import GroupedProduct, experts_forward, is_experts
 from graft.engine.kernels.products import Multiply, Products
+from graft.engine.quantised import is_quantised
 
 _SIBLINGS = ("q_proj", "k_proj", "v_proj")
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -75,9 +76,9 @@ def swap_products(model: nn.Module, products: Products, grouped: GroupedProduct)
             module.forward = partial(_over_rows, products(*_weights(module)))
         elif is_experts(module) and not is_placed(module):
             module.forward = experts_forward(module, grouped)
-        elif isinstance(module, nn.Linear | Conv1D) or "Experts" in type(module).__name__:
+        elif isinstance(module, nn.Linear | Conv1D) or is_quantised(module) or "Experts" in type(module).__name__:
             products.invariant = False  # quantised or offloaded, and left as it is
-        elif getattr(getattr(module, "weight", None), "ndim", 0) == 2 and not is_placed(module):
+        elif getattr(module._parameters.get("weight"), "ndim", 0) == 2 and not is_placed(module):
             routers[id(module.weight)] = partial(_over_rows, products(*_weights(module)))
     return routers
 

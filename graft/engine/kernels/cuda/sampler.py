@@ -17,7 +17,7 @@ def _scores(row: tl.tuple, start: int, SIZE: tl.constexpr, BLOCK: tl.constexpr) 
     """`row` is (logits, marks on the tokens seen, penalty)."""
     at = start + tl.arange(0, BLOCK)
     x = tl.load(row[0] + at, at < SIZE, float("-inf")).to(tl.float32)
-    return x - tl.load(row[1] + at, (at < SIZE) & (row[2] != 0), 0).to(tl.float32) * row[2]
+    return x - tl.load(row[1] + at, at < tl.where(row[2] != 0, SIZE, 0), 0).to(tl.float32) * row[2]
 
 
 @triton.jit
