@@ -23,7 +23,7 @@ def environments(folder):
 
 
 def tokens(run):
-    return {(row["id"], row["arm"]): row["tokens"] for row in exported(run)}
+    return {(row["problem_id"], row["arm"]): row["tokens"] for row in exported(run)}
 
 
 @pytest.fixture(scope="module")
