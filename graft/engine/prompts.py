@@ -5,9 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 from jinja2 import TemplateError
+from tokenizers import Tokenizer, decoders
+from transformers import PreTrainedTokenizerFast
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from graft.engine.base import Prompt, Thinking
 from graft.errors import GraftError
@@ -22,6 +26,21 @@ _PINNED_CLOCK = (
     + "".join(f" | replace('%{code}', '{_PINNED_DATE.strftime('%' + code)}')" for code in "aAbBdFHIjmMpSyY")
     + " }}{% endmacro %}{{ '' }}"
 )
+_BYTES = {letter: byte for byte, letter in bytes_to_unicode().items()}
+
+
+class _Spellings(dict[int, bytes]):
+    """Each token's bytes under a byte-level decoder, found on first use. Joining them is far faster than decoding."""
+
+    def __init__(self, backend: Tokenizer, hidden: frozenset[int]) -> None:
+        super().__init__(dict.fromkeys(hidden, b""))
+        self.backend = backend
+
+    def __missing__(self, token: int) -> bytes:
+        name = self.backend.id_to_token(token) or ""  # a model may have more rows than its tokenizer has tokens
+        # An added token may be plain text.
+        self[token] = bytes(map(_BYTES.__getitem__, name)) if _BYTES.keys() >= set(name) else name.encode()
+        return self[token]
 
 
 @dataclass(frozen=True)
@@ -49,8 +68,15 @@ class Prompter:
         return self._ids(self._render(messages))  # the template writes BOS itself, where the model has one
 
     def decode(self, tokens: Sequence[int]) -> str:
-        visible = [token for token in tokens if token not in self._hidden]
-        return str(self.tokenizer.decode(visible, clean_up_tokenization_spaces=False))
+        return self.decode_all([tokens])[0]
+
+    def decode_all(self, chains: Sequence[Sequence[int]]) -> list[str]:
+        if (spellings := self._spellings) is not None:
+            return [b"".join(map(spellings.__getitem__, tokens)).decode(errors="replace") for tokens in chains]
+        visible = [list(filterfalse(self._hidden.__contains__, tokens)) for tokens in chains]
+        if self._backend:
+            return list(self._backend.decode_batch(visible, skip_special_tokens=False))
+        return [str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)) for tokens in visible]
 
     def thinking(self, budget: int) -> Thinking:
         def is_open(tokens: Sequence[int]) -> bool:
@@ -65,6 +91,23 @@ class Prompter:
         added = self.tokenizer.added_tokens_decoder.items()
         return frozenset(i for i, token in added if token.special and "think" not in token.content.lower())
 
+    @cached_property
+    def _backend(self) -> Tokenizer | None:
+        """The Rust tokenizer, if the class around it adds nothing to its decoding."""
+        own, stock = type(self.tokenizer), PreTrainedTokenizerFast
+        plain = all(getattr(own, name, None) is getattr(stock, name) for name in ("decode", "_decode"))
+        return self.tokenizer.backend_tokenizer if plain else None
+
+    @cached_property
+    def _spellings(self) -> _Spellings | None:
+        backend = self._backend
+        byte_level = backend and isinstance(backend.decoder, decoders.ByteLevel)
+        return _Spellings(backend, self._hidden) if backend and byte_level else None
+
+    @cached_property
+    def _vocabulary(self) -> int:
+        return len(self.tokenizer)  # which copies the whole vocabulary to count it
+
     def _ids(self, text: str, add_special_tokens: bool = False) -> Prompt:
         return tuple(self.tokenizer(text, add_special_tokens=add_special_tokens, verbose=False)["input_ids"])
 
@@ -73,7 +116,7 @@ class Prompter:
         return self._ids(text, add_special_tokens=not (bos and text.startswith(bos)))
 
     def _spells(self, tokens: Sequence[int], question: str) -> bool:
-        known = min(tokens) >= 0 and max(tokens) < len(self.tokenizer)
+        known = min(tokens) >= 0 and max(tokens) < self._vocabulary
         return known and "".join(question.split())[:40] in "".join(self.decode(tokens).split())
 
     def _restore(self, stripped: str, roles: Sequence[str]) -> str | None:

@@ -62,7 +62,7 @@ class Checker:
 
 @cache
 def _worker(checker: Checker) -> Worker:
-    worker = Worker(remembered=256, module=__name__, greeting=asdict(checker))
+    worker = Worker(remembered=256, module=__name__, greeting=asdict(checker), limit=1)  # it may keep state
     atexit.register(worker.close)
     return worker
 

@@ -32,9 +32,10 @@ def _gold_letter(gold: str, reader: ChoiceReader) -> str:
     raise GraftError(f"The gold {gold!r} names no option. Write a letter from A to {reader.letters[-1]}.")
 
 
-def _begin(
+def begin(
     response: str, gold: str | float, options: Sequence[str] | None, stop: Stop | None, strict: bool
 ) -> Grade | Future[Grade]:
+    """The grade, or its future if the answer needs algebra."""
     gold = _gold_text(gold)
     letter, reader = lone_letter(gold), None
     if options is not None and len(options):
@@ -73,8 +74,11 @@ def grade(
     `stop` is "eos" if the response finished and "length" if it was cut off; None judges from the text.
     `strict` accepts only a boxed, stated or JSON answer, never a last sentence.
     """
-    result = _begin(response, gold, options, stop, strict)
-    return result if isinstance(result, Grade) else result.result()
+    return awaited(begin(response, gold, options, stop, strict))
+
+
+def awaited(begun: Grade | Future[Grade]) -> Grade:
+    return begun if isinstance(begun, Grade) else begun.result()
 
 
 def submit(
@@ -86,7 +90,7 @@ def submit(
     strict: bool = False,
 ) -> Future[Grade]:
     """Like `grade`, but never waits. The future is already done unless the answer needs algebra."""
-    result = _begin(response, gold, options, stop, strict)
+    result = begin(response, gold, options, stop, strict)
     if not isinstance(result, Grade):
         return result
     future: Future[Grade] = Future()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from graft.errors import GraftError
 from graft.grading.checker import Checker
-from graft.grading.grader import submit
+from graft.grading.grader import begin
 from graft.records import Grade, Problem, Stop
 
 
@@ -29,8 +29,9 @@ class Rules:
     def stored_checker(self) -> dict[str, str] | None:
         return self.checker.stored if self.checker else None
 
-    def submit(self, problem: Problem, response: str, stop: Stop | None) -> Future[Grade]:
+    def begin(self, problem: Problem, response: str, stop: Stop | None) -> Grade | Future[Grade]:
+        """Never waits: a grade that takes algebra or a checker comes as a future."""
         if self.checker:
             return self.checker.submit(problem, response, stop)
         assert not self.checker_id
-        return submit(response, problem.gold, problem.options, stop=stop, strict=self.strict)
+        return begin(response, problem.gold, problem.options, stop, self.strict)

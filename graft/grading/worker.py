@@ -1,31 +1,61 @@
-"""Run symbolic comparisons, or a checker, in a subprocess that can be killed, behind a queue and a cache."""
+"""Run symbolic comparisons, or a checker, in subprocesses that can be killed, behind a queue and a cache."""
 
 import atexit
 import contextlib
 import json
 import os
-import queue
-import subprocess
-import sys
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from graft.errors import log
+from graft.grading.child import Child
 from graft.records import Outcome
 
 SECONDS = 10.0
 _START_SECONDS = 300.0
-# A plain interpreter, not multiprocessing, which would import the user's script again.
-_PROGRAM = (
-    "import importlib, json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "importlib.import_module(sys.argv[2]).serve(float(sys.argv[3]))"
-)
+_BACKLOG = 64  # waiting requests for each subprocess, which take about as long as starting another
+_IDLE_SECONDS = 60.0  # after which any subprocess but the first gives its memory back
+# Requests go several at a time, since a busy parent is slow to send the next. They must fit any pipe's buffer.
+_BATCH, _BATCH_BYTES = 16, 4000
+
+
+@cache
+def usable_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    from joblib import cpu_count  # slow to import, and most grading never asks
+
+    return int(cpu_count())
+
+
+@dataclass
+class _Job:
+    request: str
+    future: Future[Any] = field(default_factory=Future)
+    deaths: int = 0
+
+
+@dataclass(eq=False)
+class _Lane:
+    """A place for one subprocess, which a thread feeds and starts again after a kill."""
+
+    child: Child | None = None
+
+    def kill(self) -> None:
+        child, self.child = self.child, None
+        if child:
+            child.kill()
+            child.release()
 
 
 class Worker:
-    """One subprocess, started on first use and again after it is killed. Safe to share among threads."""
+    """One subprocess from first use, and more while there is a backlog. Safe to share among threads.
+
+    `limit` bounds their number, and may be changed at any time. None means one for each core.
+    """
 
     def __init__(
         self,
@@ -33,18 +63,23 @@ class Worker:
         remembered: int = 16384,
         module: str = "graft.grading.algebra",
         greeting: Any = None,
+        limit: int | None = None,
     ) -> None:
         self.seconds, self.remembered, self.module, self.greeting = seconds, remembered, module, greeting
+        self.limit = limit
         self._warned = False
-        self.process: subprocess.Popen[bytes] | None = None
         self._reset()
 
     def _reset(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._cache: OrderedDict[str, Future[Any]] = OrderedDict()
-        self._jobs: queue.SimpleQueue[tuple[str, Future[Any]]] = queue.SimpleQueue()
-        self._thread: threading.Thread | None = None
-        self._closed = False
+        self._jobs: deque[_Job] = deque()
+        self._lanes = [_Lane()]
+        self._serving = self._closed = self._crowded = False
+
+    @property
+    def pids(self) -> list[int]:
+        return [child.process.pid for lane in self._lanes if (child := lane.child)]
 
     def compare(self, answer: str, gold: str) -> Future[Outcome]:
         return self.ask(json.dumps([answer, gold]))
@@ -55,98 +90,122 @@ class Worker:
             if future := self._cache.get(request):
                 self._cache.move_to_end(request)
                 return future
-            future = self._cache[request] = Future()
+            job = _Job(request)
+            self._cache[request] = job.future
             if len(self._cache) > self.remembered:
                 self._cache.popitem(last=False)
-            self._jobs.put((request, future))
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._serve, name="graft-grader", daemon=True)
-                self._thread.start()
-        return future
+            self._jobs.append(job)
+            self._lock.notify()
+            if not self._serving:
+                self._open(self._lanes[0])
+                self._serving = True
+            if len(self._jobs) > _BACKLOG * len(self._lanes):
+                self._grow()
+        return job.future
 
     def refusal(self) -> str | None:
         """Start now, before any request, and say why if that fails."""
-        if self.process or self._thread or (reply := self._start()) == "ready":
+        if self._serving or (reply := self._start(self._lanes[0])) == "ready":
             return None
-        self._kill()
         return str(json.loads(reply)) if reply.startswith('"') else "The checker hung or ended while loading. Mend it."
 
     def close(self) -> None:
-        """End the subprocess for good; later comparisons are errors."""
+        """End the subprocesses for good; later comparisons are errors."""
         self._closed = True
-        if process := self.process:
-            process.kill()
-            process.wait()
+        for lane in self._lanes:
+            if child := lane.child:
+                child.kill()
 
     def after_fork(self) -> None:
-        """Let go of the parent's subprocess, whose pipes would otherwise outlive the parent."""
-        self._release()
+        """Let go of the parent's subprocesses, whose pipes would otherwise outlive the parent."""
+        for lane in self._lanes:
+            if lane.child:
+                lane.child.release()
+        usable_cores.cache_clear()
         self._reset()
 
-    def _serve(self) -> None:
-        while True:
-            request, future = self._jobs.get()
-            # A process that died may have been killed from outside, so the request gets a second one.
-            reply = self._attempt(request) or self._attempt(request) or "error"
-            if reply == "error":
-                with self._lock:
-                    self._cache.pop(request, None)
-            future.set_result(reply)
+    def _open(self, lane: _Lane) -> None:
+        threading.Thread(target=self._serve, args=(lane,), name="graft-grader", daemon=True).start()
 
-    def _attempt(self, request: str) -> str:
-        reply = ""
-        with contextlib.suppress(OSError, RuntimeError):
-            if not self._closed and (self.process or self._start() == "ready"):
-                reply = self._exchange(request + "\n", self.seconds)
-            elif not (self._closed or self._warned):
+    def _grow(self) -> None:
+        if not (self._closed or self._crowded) and len(self._lanes) < (self.limit or usable_cores()):
+            lane = _Lane()
+            with contextlib.suppress(RuntimeError):  # no more threads
+                self._open(lane)
+                self._lanes = [*self._lanes, lane]  # a new list, so that reading it takes no lock
+
+    def _serve(self, lane: _Lane) -> None:
+        with self._lock:
+            extra = lane is not self._lanes[0]
+        while True:
+            # An extra lane takes no work until it is ready, so one that cannot start costs no grade.
+            if extra and self._start(lane) != "ready":
+                with self._lock:
+                    self._crowded = True
+                    self._retire(lane)
+                return
+            if not (jobs := self._take(lane, extra)):
+                lane.kill()
+                return
+            self._attempt(lane, jobs)
+
+    def _retire(self, lane: _Lane) -> None:
+        self._lanes = [other for other in self._lanes if other is not lane]
+        self._lock.notify()  # in case this lane was the one woken
+
+    def _take(self, lane: _Lane, extra: bool) -> list[_Job]:
+        """Nothing once an extra lane is idle, or over the limit."""
+        with self._lock:
+            self._lock.wait_for(lambda: self._jobs, _IDLE_SECONDS if extra else None)
+            if extra and (not self._jobs or (self.limit and len(self._lanes) > self.limit)):
+                self._retire(lane)
+                return []
+            jobs = [self._jobs.popleft()]
+            share = min(len(self._jobs) // (2 * len(self._lanes)), _BATCH)
+            room = _BATCH_BYTES - len(jobs[0].request)
+            while len(jobs) < share and (room := room - len(self._jobs[0].request)) > 0:
+                jobs.append(self._jobs.popleft())
+            return jobs
+
+    def _attempt(self, lane: _Lane, jobs: list[_Job]) -> None:
+        if self._start(lane) == "ready" and lane.child:
+            replies = lane.child.exchange([job.request for job in jobs], self.seconds)
+        else:
+            replies = iter([""])
+            if not (self._closed or self._warned):
                 self._warned = True
                 log.warning("The grader's worker did not start. To see why: python -m %s", self.module)
-        if reply in ("", "timeout"):
-            self._kill()
+        for job, reply in zip(jobs, replies, strict=False):
+            if reply in ("", "timeout"):
+                lane.kill()
+            job.deaths += not reply
+            # A process that died may have been killed from outside, so the request gets a second one.
+            if reply or job.deaths > 1:
+                self._finish(job, reply or "error")
+        with self._lock:
+            unanswered = [job for job in jobs if not job.future.done()]
+            self._jobs.extendleft(reversed(unanswered))
+            self._lock.notify(len(unanswered))
+            # A few requests that each run out their time are a backlog too.
+            if len(self._jobs) > _BACKLOG * len(self._lanes) or (self._jobs and reply == "timeout"):
+                self._grow()
+
+    def _finish(self, job: _Job, reply: str) -> None:
+        if reply == "error":
+            with self._lock:
+                self._cache.pop(job.request, None)
+        job.future.set_result(reply)
+
+    def _start(self, lane: _Lane) -> str:
+        """The reply to the greeting, which is "ready" if the lane now has a subprocess."""
+        reply = "ready" if lane.child and not self._closed else ""
+        if not (reply or self._closed):
+            with contextlib.suppress(OSError, RuntimeError):
+                lane.child = Child(self.module, self.seconds)
+                (reply,) = lane.child.exchange([json.dumps(self.greeting)], _START_SECONDS)
+        if reply != "ready":
+            lane.kill()
         return reply
-
-    def _kill(self) -> None:
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-            self._release()
-
-    def _start(self) -> str:
-        paths = json.dumps([str(path) for path in sys.path])
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM, paths, self.module, str(self.seconds)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,  # out of reach of the terminal's Ctrl-C
-        )
-        return self._exchange(json.dumps(self.greeting) + "\n", _START_SECONDS)
-
-    def _exchange(self, request: str, seconds: float) -> str:
-        """The subprocess's reply; "timeout" if it had to be killed, and "" if it died."""
-        process, expired = self.process, threading.Event()
-        assert process and process.stdin and process.stdout
-
-        def expire() -> None:
-            expired.set()
-            process.kill()
-
-        timer = threading.Timer(seconds, expire)
-        timer.daemon = True
-        timer.start()
-        try:
-            process.stdin.write(request.encode())
-            reply = process.stdout.readline().decode(errors="replace").strip()
-        finally:
-            timer.cancel()
-        return "timeout" if expired.is_set() else reply
-
-    def _release(self) -> None:
-        process, self.process = self.process, None
-        if process and process.stdin and process.stdout:
-            process.stdin.close()
-            process.stdout.close()
 
 
 WORKER = Worker()

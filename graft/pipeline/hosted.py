@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any
+from concurrent.futures import Future
 
 from graft.errors import EndpointError, log
 from graft.grading.rules import Rules
 from graft.pipeline.endpoint import Endpoint, Failed
 from graft.pipeline.plan import Plan, Task
-from graft.pipeline.solver import Solver, Update
+from graft.pipeline.solver import Grading, Solver, Update
 from graft.records import Arm, Chain
 from graft.study import Study
 
@@ -28,8 +27,7 @@ class HostedSolver(Solver):
     def close(self) -> None:
         self.endpoint.close()
 
-    @property
-    def hungry(self) -> bool:
+    def _has_room(self) -> bool:
         return len(self._requests) < 2 * self.concurrency
 
     def solve(self, tasks: Iterable[Task], plan: Plan) -> Iterator[Update]:
@@ -48,10 +46,13 @@ class HostedSolver(Solver):
         return self._failures.most_common(1)[0][0]
 
     def _submit(self, task: Task, arms: Sequence[Arm]) -> None:
-        self._requests |= {self.endpoint.request(task.problem, arm): (task.problem.key, arm) for arm in arms}
+        for arm in arms:
+            request = self.endpoint.request(task.problem, arm)
+            self._requests[request] = task.problem.key, arm
+            request.add_done_callback(lambda _: self._news.set())
 
-    def _decode(self, grading: list[Future[Any]]) -> tuple[list[Chain], int]:
-        wait([*self._requests, *grading], timeout=0.5, return_when=FIRST_COMPLETED)
+    def _decode(self) -> tuple[list[Grading], int]:
+        self._wait()
         chains = []
         for request in [request for request in self._requests if request.done()]:
             key, arm = self._requests.pop(request)
@@ -61,7 +62,7 @@ class HostedSolver(Solver):
             elif isinstance(error, Failed):
                 self._failures[str(error)] += 1
                 self._failing.append(key)
-                self._settle(key, arm.name, None)
+                self._settle([(key, arm.name, None)])
             else:
                 self._fatal = error
-        return chains, sum(chain.length or 0 for chain in chains)
+        return [self._grade(chain) for chain in chains], sum(chain.length or 0 for chain in chains)

@@ -1,8 +1,10 @@
 """Chains from a model in this process."""
 
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+import torch
 
 from graft.engine import hardware
 from graft.engine.base import Decoding, Finished, Prompt
@@ -10,10 +12,11 @@ from graft.engine.build import build_engine
 from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
 from graft.grading.rules import Rules
+from graft.grading.worker import WORKER, usable_cores
 from graft.pipeline.plan import Task
-from graft.pipeline.solver import Solver
+from graft.pipeline.solver import Grading, Solver
 from graft.records import Arm, Chain
-from graft.store.ledger import Prompted
+from graft.store.ledger import Prompted, Record
 from graft.study import Study
 
 
@@ -26,7 +29,20 @@ def prompter_for(study: Study, checkpoint: Checkpoint) -> Prompter:
     return Prompter(checkpoint.tokenizer, study.prompt, study.system, study.template_args)
 
 
+def _spare_cores(study: Study, device: torch.device) -> int:
+    """For algebra, while a model decodes. Ray puts a worker on each of a node's GPUs."""
+    if device.type == "cpu":
+        return 1
+    workers = max(torch.cuda.device_count(), 1) if study.workers or study.ray_address else 1
+    return max(usable_cores() // workers - 1, 1)
+
+
 class LocalSolver(Solver):
+    """A thread detokenises and grades one step's chains during the next step, while a device leaves Python idle.
+
+    The lag is always one step, so the thread's speed has no say in which chains share a batch.
+    """
+
     def __init__(self, study: Study, checkpoint: Checkpoint, model: Any, rules: Rules) -> None:
         super().__init__(rules)
         assert study.max_new_tokens
@@ -41,9 +57,15 @@ class LocalSolver(Solver):
         layers = [int(layer) for layer in study.layer or ()] if study.grafts else []
         self.engine = build_engine(model, decoding, layers, checkpoint.tokenizer.bos_token_id, study.batch_size)
         self._prompts: dict[str, Prompt] = {}
+        self._spare_cores = _spare_cores(study, model.device)
+        self._reader = ThreadPoolExecutor(1, "graft-reader")
+        self._unread: list[Finished] = []
 
-    @property
-    def hungry(self) -> bool:
+    def abandon(self) -> list[Record]:
+        unread, self._unread, WORKER.limit = self._unread, [], None
+        return [*super().abandon(), *self._chains(unread)]
+
+    def _has_room(self) -> bool:
         return self.engine.hungry
 
     def _prompt(self, task: Task) -> Prompted:
@@ -56,20 +78,35 @@ class LocalSolver(Solver):
         return Prompted(key, prompt)
 
     def _submit(self, task: Task, arms: Sequence[Arm]) -> None:
+        WORKER.limit = self._spare_cores
         self.engine.submit(task.problem.key, self._prompts[task.problem.key], arms)
 
     def _release(self, key: str) -> None:
         super()._release(key)
         self.engine.release(key)
         del self._prompts[key]
+        if not self._open:
+            WORKER.limit = None
 
-    def _decode(self, grading: list[Future[Any]]) -> tuple[list[Chain], int]:
-        if not self.engine.pending:
-            wait(grading, timeout=0.5, return_when=FIRST_COMPLETED)
-            return [], 0
-        before = self.engine.generated
-        return [self._chain(done) for done in self.engine.step()], self.engine.generated - before
+    def _decode(self) -> tuple[list[Grading], int]:
+        unread, before, reading = self._unread, self.engine.generated, None
+        if self.engine.pending:
+            reading = self._reader.submit(self._read, unread) if unread else None
+            self._unread = unread + self.engine.step()
+        elif not unread:
+            self._wait()
+        # If the step never left the thread a moment, it is quicker to do its work than to hand over.
+        read = reading.result() if reading and not reading.cancel() else self._read(unread)
+        self._unread = self._unread[len(unread) :]
+        return read, self.engine.generated - before
 
-    def _chain(self, done: Finished) -> Chain:
-        text = self.prompter.decode(done.tokens[:-1] if done.stop == "eos" else done.tokens)
-        return Chain(done.problem, done.arm.name, text, done.tokens, done.stop, self.engine.decoding.max_new_tokens)
+    def _read(self, finished: Sequence[Finished]) -> list[Grading]:
+        return [self._grade(chain) for chain in self._chains(finished)]
+
+    def _chains(self, finished: Sequence[Finished]) -> list[Chain]:
+        texts = self.prompter.decode_all([done.tokens[:-1] if done.stop == "eos" else done.tokens for done in finished])
+        cap = self.engine.decoding.max_new_tokens
+        return [
+            Chain(done.problem, done.arm.name, text, done.tokens, done.stop, cap)
+            for done, text in zip(finished, texts, strict=True)
+        ]

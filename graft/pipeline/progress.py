@@ -14,6 +14,7 @@ from graft.records import Chain
 from graft.store.ledger import Graded, Ledger
 
 _LOG_SECONDS = 30
+_ESTIMATE_SECONDS = 0.1
 Item = TypeVar("Item")
 
 
@@ -24,9 +25,14 @@ class Progress:
         self.plan, self.ledger, self.show = plan, ledger, show
         missing = {task.problem.key: plan.missing(task) for task in tasks}
         self.planned = sum(map(len, missing.values()))
-        self.undecided = {task.problem.key: set(missing[task.problem.key]) for task in tasks if plan.may_grow(task)}
+        self.undecided = {  # each problem's arms that are counted already
+            task.problem.key: {*task.results, *(arm.name for arm in missing[task.problem.key])}
+            for task in tasks
+            if plan.may_grow(task)
+        }
+        self.graded: set[str] = set()  # problems, since the last estimate
         self.decided = self.added = self.chains = self.tokens = 0
-        self.started = self.logged = time.monotonic()
+        self.started = self.logged = self.estimated = time.monotonic()
         self.console = Console(stderr=True, highlight=False)
         self.live = self.console.is_terminal or self.console.is_jupyter
         columns = bars.BarColumn(), bars.TextColumn("{task.description}")
@@ -48,11 +54,19 @@ class Progress:
     def advance(self, update: Update) -> None:
         self.tokens += update.tokens
         self.chains += sum(isinstance(record, Chain) for record in update.records)
-        for key in {r.problem for r in update.records if isinstance(r, Graded)} & self.undecided.keys():
+        self.graded.update(record.problem for record in update.records if isinstance(record, Graded))
+        if time.monotonic() - self.estimated > _ESTIMATE_SECONDS:
+            self._estimate()
+            self.estimated = time.monotonic()
+
+    def _estimate(self) -> None:
+        graded, self.graded = self.graded, set()
+        for key in self.undecided.keys() & graded:
             task = Task(self.ledger.problems[key], self.ledger.results(key))
             if self.plan.right_samples(task.results) is not None:
                 self.decided += 1
-                self.added += len(set(self.plan.missing(task)) - self.undecided.pop(key))
+                arms = {*task.results, *(arm.name for arm in self.plan.missing(task))}
+                self.added += len(arms - self.undecided.pop(key))
         design = self.plan.design
         # Until problems are decided, suppose that half are in the stratum.
         each = (self.added + (len(design.arms) - design.k - 1)) / (self.decided + 2)

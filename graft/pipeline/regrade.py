@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError, log
+from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.problems.files import read_rows
 from graft.problems.layouts import gold_of
@@ -17,20 +18,30 @@ from graft.store.folder import Folder
 from graft.store.ledger import Graded, Ledger
 from graft.store.probes import FOLDER as PROBES
 
-_AHEAD = 2048  # chains in hand while a slow comparison runs
+# While a slow comparison runs, later chains are taken up until both of these are in hand.
+_AHEAD_CHAINS, _AHEAD_CHARACTERS = 2048, 16 << 20
 
 
 def grade_chains(chains: Iterable[tuple[Problem, Chain]], rules: Rules) -> Iterator[tuple[Chain, Graded]]:
     """In the order given."""
-    queue: deque[tuple[Chain, Future[Grade]]] = deque()
+    queue: deque[tuple[Chain, Grade | Future[Grade]]] = deque()
+    held = 0
+
+    def size(chain: Chain) -> int:
+        return max(len(chain.text), 1024)  # even a short chain's records take room
 
     def oldest() -> tuple[Chain, Graded]:
-        chain, future = queue.popleft()
-        return chain, Graded(chain.problem, chain.hash, future.result())
+        nonlocal held
+        chain, begun = queue.popleft()
+        held -= size(chain)
+        return chain, Graded(chain.problem, chain.hash, awaited(begun))
 
     for problem, chain in chains:
-        queue.append((chain, rules.submit(problem, chain.text, chain.stop)))
-        if len(queue) > _AHEAD:
+        queue.append((chain, rules.begin(problem, chain.text, chain.stop)))
+        held += size(chain)
+        while queue and (isinstance(first := queue[0][1], Grade) or first.done()):
+            yield oldest()
+        if len(queue) > _AHEAD_CHAINS and held > _AHEAD_CHARACTERS:
             yield oldest()
     while queue:
         yield oldest()
@@ -77,7 +88,7 @@ def grade_file(path: Path, rules: Rules) -> Iterator[dict[str, Any]]:
             if not isinstance(options, list | None):
                 raise GraftError("options must be a list.")
             gold, stop = gold_of(row.get("gold"), options) or "", stop_of(row.get("stop"))
-            future = rules.submit(
+            begun = rules.begin(
                 Problem(
                     str(row.get("id", index)),
                     str(row.get("question", "")),
@@ -90,16 +101,16 @@ def grade_file(path: Path, rules: Rules) -> Iterator[dict[str, Any]]:
             )
         except GraftError as error:
             raise GraftError(f"{path}, {where}: {error}") from None
-        pending.append((row.get("id", index), future))
+        pending.append((row.get("id", index), begun))
     if not pending:
         raise GraftError(f"{path} holds no rows. Write one a line, with id, gold and response.")
-    for name, future in pending:
-        grade = future.result()
+    for name, begun in pending:
+        grade = awaited(begun)
         found = {"answer": grade.answer, "correct": grade.correct}
         yield {"id": name, **found, "outcome": grade.outcome, "answer_source": grade.source} | (
             {"error": grade.error} if grade.error else {}
         )
-    if unknown := sum(future.result().correct is None for _, future in pending):
+    if unknown := sum(awaited(begun).correct is None for _, begun in pending):
         log.warning("The grader timed out or failed on %d rows; their `correct` is null.", unknown)
 
 

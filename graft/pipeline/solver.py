@@ -1,15 +1,22 @@
 """Drives problems through their arms, grading as it goes. It touches no folder, so it can run anywhere."""
 
+import threading
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from graft.grading.rules import Rules
 from graft.pipeline.plan import Plan, Task
 from graft.records import Arm, Chain, Grade
 from graft.store.ledger import Graded, Prompted, Record
+
+_BACKLOG = 4096  # chains that wait for a subprocess's grade, beyond which no problem is begun
+
+Grading = tuple[Chain, Grade | Future[Grade]]
 
 
 class Update(NamedTuple):
@@ -33,19 +40,33 @@ class Solver(ABC):
         self.rules = rules
         self.answered = False  # whether any chain has come
         self._open: dict[str, _Open] = {}
-        self._grading: list[tuple[Chain, Future[Grade]]] = []
+        self._in_hand: list[Chain] = []  # taken from the subclass, and in no update yet
+        self._backlog = 0
+        self._late: deque[tuple[Chain, Future[Grade]]] = deque()  # done; other threads append
+        self._news = threading.Event()
 
     @property
-    @abstractmethod
     def hungry(self) -> bool:
         """Whether there is room for another problem."""
+        return self._backlog < _BACKLOG and self._has_room()
+
+    @abstractmethod
+    def _has_room(self) -> bool: ...
 
     @abstractmethod
     def _submit(self, task: Task, arms: Sequence[Arm]) -> None: ...
 
     @abstractmethod
-    def _decode(self, grading: list[Future[Any]]) -> tuple[list[Chain], int]:
-        """Newly finished chains, and tokens generated. With nothing to do, wait a little for one of `grading`."""
+    def _decode(self) -> tuple[list[Grading], int]:
+        """New chains, each through `_grade`, and tokens generated. With nothing to do, `_wait`."""
+
+    def _grade(self, chain: Chain) -> Grading:
+        """Safe on another thread."""
+        return chain, self.rules.begin(self._open[chain.problem].task.problem, chain.text, chain.stop)
+
+    def _wait(self) -> None:
+        self._news.wait(0.5)
+        self._news.clear()
 
     def _prompt(self, task: Task) -> Prompted | None:
         return None
@@ -61,12 +82,21 @@ class Solver(ABC):
     def solve(self, tasks: Iterable[Task], plan: Plan) -> Iterator[Update]:
         """Draws on `tasks` only as there is room, and yields after every step."""
         remaining = iter(tasks)
-        while True:
-            while self.hungry and (task := next(remaining, None)):
-                yield Update(self.begin(task, plan), 0)
-            if not self._open:
-                return
-            yield self.step()
+        try:
+            while True:
+                while self.hungry and (task := next(remaining, None)):
+                    yield Update(self.begin(task, plan), 0)
+                if not self._open:
+                    return
+                yield self.step()
+        except (Exception, KeyboardInterrupt):
+            yield Update(self.abandon(), 0)
+            raise
+
+    def abandon(self) -> list[Record]:
+        """The finished chains that no update has held. A caller that stops early stores them; a resume grades them."""
+        chains, self._in_hand = self._in_hand, []
+        return [*chains]
 
     def begin(self, task: Task, plan: Plan) -> list[Record]:
         prompted = self._prompt(task)
@@ -76,25 +106,38 @@ class Solver(ABC):
         return [prompted] if prompted else []
 
     def step(self) -> Update:
-        chains, tokens = self._decode([future for _, future in self._grading])
-        self.answered |= bool(chains)
-        for chain in chains:
-            problem = self._open[chain.problem].task.problem
-            self._grading.append((chain, self.rules.submit(problem, chain.text, chain.stop)))
-        records: list[Record] = [*chains]
-        waiting, self._grading = self._grading, []
-        for chain, future in waiting:
-            if future.done():
-                records.append(Graded(chain.problem, chain.hash, future.result()))
-                self._settle(chain.problem, chain.arm, future.result().correct)
+        new, tokens = self._decode()
+        self._in_hand = [chain for chain, _ in new]
+        self.answered |= bool(new)
+        graded = []
+        for chain, grade in new:
+            if isinstance(grade, Grade):
+                graded.append((chain, grade))
             else:
-                self._grading.append((chain, future))
+                self._backlog += 1
+                grade.add_done_callback(partial(self._arrived, chain))
+        while self._late:
+            chain, future = self._late.popleft()
+            graded.append((chain, future.result()))
+            self._backlog -= 1
+        self._settle((chain.problem, chain.arm, grade.correct) for chain, grade in graded)
+        records: list[Record] = [*self._in_hand, *(Graded(chain.problem, chain.hash, grade) for chain, grade in graded)]
+        self._in_hand = []
         return Update(records, tokens)
 
-    def _settle(self, key: str, arm: str, correct: bool | None) -> None:
-        self._open[key].task.results[arm] = correct
-        self._open[key].awaited.remove(arm)
-        self._advance(key)
+    def _arrived(self, chain: Chain, grade: Future[Grade]) -> None:
+        self._late.append((chain, grade))
+        self._news.set()
+
+    def _settle(self, results: Iterable[tuple[str, str, bool | None]]) -> None:
+        """Takes problems' keys, arms and whether each was right."""
+        changed = {}
+        for key, arm, correct in results:
+            state = changed[key] = self._open[key]
+            state.task.results[arm] = correct
+            state.awaited.remove(arm)
+        for key in changed:
+            self._advance(key)
 
     def _advance(self, key: str) -> None:
         state = self._open[key]

@@ -1,0 +1,77 @@
+"""The outside of a grading subprocess: start it, trade lines with it, and kill it when a reply is overdue."""
+
+import json
+import math
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+# A plain interpreter, not multiprocessing, which would import the user's script again.
+_PROGRAM = (
+    "import importlib, json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "importlib.import_module(sys.argv[2]).serve(float(sys.argv[3]))"
+)
+
+
+class Child:
+    """Runs `module.serve`. One thread talks to it; any may kill it."""
+
+    def __init__(self, module: str, seconds: float) -> None:
+        paths = json.dumps([str(path) for path in sys.path])
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM, paths, module, str(seconds)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,  # a buffer's lock could be held across a fork
+            start_new_session=True,  # out of reach of the terminal's Ctrl-C
+        )
+        self._unread = b""
+        self._deadline = math.inf
+        self._ended = threading.Event()
+        threading.Thread(target=self._watch, args=(min(seconds, 1),), name="graft-grader-clock", daemon=True).start()
+
+    def exchange(self, requests: Sequence[str], seconds: float) -> Iterator[str]:
+        """Replies in order, each within `seconds`. They end early with "timeout" if it was killed, or "" if it died."""
+        assert self.process.stdin
+        data = "".join(request + "\n" for request in requests).encode()
+        for _ in requests:
+            deadline = self._deadline = time.monotonic() + seconds
+            reply = ""
+            with suppress(OSError):
+                while data:
+                    data = data[self.process.stdin.write(data) :]
+                reply = self._line()
+            self._deadline = math.inf
+            if not reply:
+                yield "timeout" if time.monotonic() >= deadline else ""
+                return
+            yield reply
+
+    def kill(self) -> None:
+        self._ended.set()
+        self.process.kill()
+        self.process.wait()
+
+    def release(self) -> None:
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.close()
+        self.process.stdout.close()
+
+    def _line(self) -> str:
+        assert self.process.stdout
+        # Not readline, which on a raw pipe gives up the interpreter's lock for every byte.
+        while b"\n" not in self._unread:
+            if not (chunk := self.process.stdout.read(1 << 16)):
+                return ""
+            self._unread += chunk
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line.decode(errors="replace").strip()
+
+    def _watch(self, interval: float) -> None:
+        while not self._ended.wait(min(self._deadline - time.monotonic(), interval)):
+            if time.monotonic() >= self._deadline:
+                self.kill()
