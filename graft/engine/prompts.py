@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import filterfalse
+from operator import itemgetter
 from typing import Any
 
 from jinja2 import TemplateError
@@ -29,18 +30,26 @@ _PINNED_CLOCK = (
 _BYTES = {letter: byte for byte, letter in bytes_to_unicode().items()}
 
 
-class _Spellings(dict[int, bytes]):
+class _Spellings:
     """Each token's bytes under a byte-level decoder, found on first use. Joining them is far faster than decoding."""
 
     def __init__(self, backend: Tokenizer, hidden: frozenset[int]) -> None:
-        super().__init__(dict.fromkeys(hidden, b""))
         self.backend = backend
+        self.known = dict.fromkeys((-1, *hidden), b"")
 
-    def __missing__(self, token: int) -> bytes:
+    def decode(self, tokens: Sequence[int]) -> str:
+        pick = itemgetter(-1, -1, *tokens)  # which gives a tuple only for two keys or more
+        try:
+            parts = pick(self.known)
+        except KeyError:
+            self.known.update({token: self._spell(token) for token in tokens if token not in self.known})
+            parts = pick(self.known)
+        return b"".join(parts).decode(errors="replace")
+
+    def _spell(self, token: int) -> bytes:
         name = self.backend.id_to_token(token) or ""  # a model may have more rows than its tokenizer has tokens
         # An added token may be plain text.
-        self[token] = bytes(map(_BYTES.__getitem__, name)) if _BYTES.keys() >= set(name) else name.encode()
-        return self[token]
+        return bytes(map(_BYTES.__getitem__, name)) if _BYTES.keys() >= set(name) else name.encode()
 
 
 @dataclass(frozen=True)
@@ -71,8 +80,8 @@ class Prompter:
         return self.decode_all([tokens])[0]
 
     def decode_all(self, chains: Sequence[Sequence[int]]) -> list[str]:
-        if (spellings := self._spellings) is not None:
-            return [b"".join(map(spellings.__getitem__, tokens)).decode(errors="replace") for tokens in chains]
+        if self._spellings:
+            return list(map(self._spellings.decode, chains))
         visible = [list(filterfalse(self._hidden.__contains__, tokens)) for tokens in chains]
         if self._backend:
             return list(self._backend.decode_batch(visible, skip_special_tokens=False))
@@ -101,12 +110,7 @@ class Prompter:
     @cached_property
     def _spellings(self) -> _Spellings | None:
         backend = self._backend
-        byte_level = backend and isinstance(backend.decoder, decoders.ByteLevel)
-        return _Spellings(backend, self._hidden) if backend and byte_level else None
-
-    @cached_property
-    def _vocabulary(self) -> int:
-        return len(self.tokenizer)  # which copies the whole vocabulary to count it
+        return _Spellings(backend, self._hidden) if backend and type(backend.decoder) is decoders.ByteLevel else None
 
     def _ids(self, text: str, add_special_tokens: bool = False) -> Prompt:
         return tuple(self.tokenizer(text, add_special_tokens=add_special_tokens, verbose=False)["input_ids"])
@@ -116,7 +120,7 @@ class Prompter:
         return self._ids(text, add_special_tokens=not (bos and text.startswith(bos)))
 
     def _spells(self, tokens: Sequence[int], question: str) -> bool:
-        known = min(tokens) >= 0 and max(tokens) < self._vocabulary
+        known = min(tokens) >= 0 and max(tokens) < len(self.tokenizer)
         return known and "".join(question.split())[:40] in "".join(self.decode(tokens).split())
 
     def _restore(self, stripped: str, roles: Sequence[str]) -> str | None:

@@ -79,7 +79,7 @@ def with_digits(text: str) -> str:
 
 def with_digit_bases(text: str) -> str:
     """Write the base of `101_{two}` or "101 base two" in digits."""
-    return _NAMED_BASE.sub(lambda match: with_digits(match[0]), text)
+    return _NAMED_BASE.sub(lambda match: with_digits(match[0]), text) if "_" in text or "base" in text else text
 
 
 def _decimal(text: str) -> Fraction:

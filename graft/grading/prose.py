@@ -12,6 +12,7 @@ from graft.grading.units import LETTER_UNITS, SCALES, unit_name
 _VALUE_WORD = re.compile(
     r"percent|square|sq|cubic|squared|cubed|factorial|[ap]\.?m|o'clock|mph|kph|m/s|per|celsius|fahrenheit"
 )
+_BOUND = GIVENS | PREPOSITIONS | {"to do"}
 _GOES_ON = re.compile(r"[-+*/×=]|x \$?\d")
 # Words after a number that make it part of something else.
 _CHANGES = re.compile(
@@ -29,9 +30,9 @@ _UNDECIDED = re.compile(
     r"|(?:we (?:need|want|must|know|are given|will|can start)|i (?:need|will)|recall|note\b|remember|consider"
     r"|add|subtract|multiply|divide|find|calculate)\b(?!.*=)|we (?:need|want) to (?:find|calculate"
     r"|determine))"
-    r"|\b(?:cannot|can't|unable to|impossible to|not possible to) (?:be )?(?:determin|find|solv|answer"
+    r"|\b(?=[cuindmw])(?:(?:cannot|can't|unable to|impossible to|not possible to) (?:be )?(?:determin|find|solv|answer"
     r"|say|tell|finish|comput|calculat)"
-    r"|\bnot (?:enough|sure)\b|\bdon't know\b|\bdo not know\b|\bcontradict|\b(?:might|would say)\b"
+    r"|not (?:enough|sure)\b|don't know\b|do not know\b|contradict|(?:might|would say)\b)"
     r"|\\boxed|\?\W*$"
 )
 
@@ -136,7 +137,7 @@ def _ranks(runs: list[Run]) -> Iterator[list[int]]:
     yield [at for at, run in heads.items() if run.bold]
 
     main = {at: run for at, run in heads.items() if not run.aside}
-    free = [at for at, run in main.items() if run.cue not in GIVENS | PREPOSITIONS | {"to do"}]
+    free = [at for at, run in main.items() if run.cue not in _BOUND]
     equated = [at for at, run in main.items() if run.cue in COPULAS or (at in free and "=" in run.text)]
     # A calculation's result outranks the values before it, unless it is offered as their reason.
     results = [at for at, run in heads.items() if run.computed and not (run.aside and main and _reason(runs, at))]

@@ -39,10 +39,11 @@ WINDOW = 700
 
 def tidied(response: str) -> str:
     """Without what logs and web pages leave in text: colour codes, NULs and no-break spaces between words."""
-    if response.isascii() and "\x1b" not in response and "\0" not in response and "&nbsp;" not in response:
-        return response
-    response = re.sub(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]", "", response).replace("&nbsp;", "\xa0")
-    return re.sub(r"(?<!\d)\xa0|\xa0(?!\d)", " ", response)
+    if "\x1b" in response or "\0" in response or "\u200b" in response or "\ufeff" in response:
+        response = re.sub(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]", "", response)
+    if "&" in response:
+        response = response.replace("&nbsp;", "\xa0")
+    return re.sub(r"\xa0(?:(?<!\d\xa0)|(?!\d))", " ", response) if "\xa0" in response else response
 
 
 def without_thinking(response: str) -> str:
@@ -58,6 +59,8 @@ def without_thinking(response: str) -> str:
 
 def first_turn(response: str) -> tuple[str, bool]:
     """The text before the first end token that follows some text, and whether there was one."""
+    if "<" not in response:
+        return response, False
     start = 0
     for match in _END_TOKEN.finditer(response):
         if response[start : match.start()].strip():
@@ -68,6 +71,8 @@ def first_turn(response: str) -> tuple[str, bool]:
 
 def new_questions(text: str) -> list[tuple[int, bool]]:
     """The first few places where the model may have begun a question, and whether each has a heading."""
+    if "?" not in text and not _NEW_QUESTION.search(text):
+        return []
     patterns = (_NEW_QUESTION, _UNHEADED_QUESTION, _INLINE_QUESTION) if "?" in text else (_NEW_QUESTION,)
     return sorted(
         (match.start(), pattern is _NEW_QUESTION) for pattern in patterns for match in islice(pattern.finditer(text), 3)

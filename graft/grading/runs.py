@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from graft.grading.numerals import with_digit_bases
 
@@ -24,6 +25,7 @@ _FUNCTIONS = _words(
     "logarithm reciprocal inverse factorial sine cosine negative"
 )
 CLAUSES = _words("if since because when while after before given as once although assuming whereas unless")
+_OPENERS = _words("so therefore thus hence and")
 _RELATIVES = _words("that which where who whose such but")
 LINKS = PREPOSITIONS | GIVENS | CLAUSES | _RELATIVES | COPULAS | _words("so or and not")
 
@@ -37,21 +39,22 @@ _OPERATORS = {
     "plus": "+", "minus": "-", "times": "*", "multiplied by": "*", "divided by": "/", "over": "/",
     "out of": "/", "to the power of": "^", "equals": "=",
 }  # fmt: skip
-_OPERATOR = re.compile(rf"(?<=\d) ({'|'.join(_OPERATORS)}) (?=\$?\d)")
+_OPERATOR = re.compile(rf" (?<=\d )({'|'.join(_OPERATORS)}) (?=\$?\d)")
+# Each rule begins with text that any match of it holds, which is much quicker to look for.
 _SPOKEN = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<=\d)x(?=\$?\d)", " x "),
-        (r"(?<![\d.])(\d{3,}|2[1-9]|[3-9]\d)!$", r"\1"),  # too large to be meant as a factorial
-        (r"\b(?:negative|minus) (?=\d)", "-"),
-        (r"(?<=\d) point (?=\d)", "."),
-        (r"(?<=\d) : (?=\d)", ":"),
-        (r"(?<=\d) \(?(?:in )?base (\d+)\)?", r"_\1"),
-        (r"\b(?:(?:the )?square root of|root) (\d+)(?=\W*$)", r"\\sqrt{\1}"),
-        (r"\b(?:US|USD ?)(?=\$)|\bRs\.? ?(?=\d)", ""),
-        (r"(?<=\d)-(?=[a-z]{3})|(?<=[a-z]{2})(?==)|—(?=[a-z])| [-–—] (?=(?:the|an?|this|that|it) )", " "),
-        (r"(?<=[A-Za-z*]):", " : "),
-        (r"(?<!\\); ", " while "),
+    (re.compile(hint), re.compile(pattern), replacement)
+    for hint, pattern, replacement in (
+        ("x", r"(?<=\d)x(?=\$?\d)", " x "),
+        ("!", r"(?<![\d.])(\d{3,}|2[1-9]|[3-9]\d)!$", r"\1"),  # too large to be meant as a factorial
+        ("negative|minus", r"\b(?:negative|minus) (?=\d)", "-"),
+        ("point", r"(?<=\d) point (?=\d)", "."),
+        (":", r"(?<=\d) : (?=\d)", ":"),
+        ("base", r"(?<=\d) \(?(?:in )?base (\d+)\)?", r"_\1"),
+        ("root", r"\b(?:(?:the )?square root of|root) (\d+)(?=\W*$)", r"\\sqrt{\1}"),
+        ("US|Rs", r"\b(?:US|USD ?)(?=\$)|\bRs\.? ?(?=\d)", ""),
+        ("[-–—=]", r"(?<=\d)-(?=[a-z]{3})|(?<=[a-z]{2})(?==)|—(?=[a-z])| [-–—] (?=(?:the|an?|this|that|it) )", " "),
+        (":", r"(?<=[A-Za-z*]):", " : "),
+        (";", r"(?<!\\); ", " while "),
     )
 ]
 _NOISE = re.compile(r"<<[^<>]*>>|[`\"“”]|</?\w+>")
@@ -121,17 +124,26 @@ def _tokens(sentence: str) -> list[str]:
     text = _DELIMITED.sub(_protect, _NOISE.sub("", with_digit_bases(sentence)))
     text = _TEXT.sub(lambda match: match[0].replace(" ", "\1"), text)
     text = _OPERATOR.sub(lambda match: f" {_OPERATORS[match[1]]} ", text)
-    for pattern, replacement in _SPOKEN:
-        text = pattern.sub(replacement, text)
+    for hint, pattern, replacement in _SPOKEN:
+        if hint.search(text):
+            text = pattern.sub(replacement, text)
     return text.rstrip(". ").split()
 
 
-def _is_math(tokens: list[str], at: int) -> bool:
-    token = tokens[at].strip("*,.;") or tokens[at]
+@lru_cache(maxsize=8192)
+def _is_math_alone(token: str) -> bool | None:
+    """None for letters that may be a variable."""
     if _MATHY.search(token):
         return token[0] == "\0" or not re.match(r"(?!sqrt|sin|cos|tan|log)[A-Za-z]{3,}[-\d]*$|#", token)
     if not re.fullmatch(r"[(\[-]?(?:[A-Za-z]{1,2}|[A-Z]{3})(?:[/*-][a-z])?[)\]]?|\$", token) or token in LINKS:
         return False
+    return None
+
+
+def _is_math(tokens: list[str], at: int) -> bool:
+    token = tokens[at].strip("*,.;") or tokens[at]
+    if (known := _is_math_alone(token)) is not None:
+        return known
     # A letter is a variable only beside an operator; "3 x 4" counts.
     previous, following = tokens[at - 1] if at else " ", tokens[at + 1] if at + 1 < len(tokens) else " "
     if token in ("x", "$") and following.lstrip("$")[:1].isdigit():
@@ -146,7 +158,8 @@ def find_runs(sentence: str) -> list[Run]:
     words: list[str] = []
     leading = trailing = bold = joined = False
     for at, token in enumerate(tokens):
-        was_bold, edges = bold, token.startswith("**") + token.rstrip(",.;").endswith("**") - (token == "**")
+        was_bold = bold
+        edges = token.startswith("**") + token.rstrip(",.;").endswith("**") - (token == "**") if "*" in token else 0
         bold ^= edges == 1
         word = token.strip("*,.;()").lower()
         # "12 (5 + 7)" explains the 12.
@@ -157,11 +170,12 @@ def find_runs(sentence: str) -> list[Run]:
             if remark or not joined:
                 before, words = words, []
                 runs.append(Run([], before, words, leading or trailing, was_bold or edges > 0, remark))
-            runs[-1].tokens.append(re.sub(r"^\*+(?=[^*])|(?<=[^*])\*+(?=[,.;]?$)", "", token))
+            runs[-1].tokens.append(
+                re.sub(r"^\*+(?=[^*])|(?<=[^*])\*+(?=[,.;]?$)", "", token) if "*" in token else token
+            )
             joined = not (leading and token.endswith(","))
         elif word:
-            opens_clause = not runs and all(w in ("so", "therefore", "thus", "hence", "and") for w in words)
-            leading |= opens_clause and word in CLAUSES
+            leading |= word in CLAUSES and not runs and _OPENERS.issuperset(words)
             trailing |= not leading and bool(runs) and (word in CLAUSES or word in _RELATIVES)
             words.append(token.strip("*,.;()") if len(word) == 1 and word not in "ai" else word)
             joined = False

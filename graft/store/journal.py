@@ -7,12 +7,16 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic_core import to_json
 
 from graft.errors import log
 
 _SYNC_SECONDS = 30
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Place(NamedTuple):
@@ -47,7 +51,7 @@ class Journal:
                         warn_damaged(place)
 
     def append(self, records: Iterable[dict[str, Any]]) -> list[Place]:
-        lines = [json.dumps(record, separators=(",", ":")).encode() + b"\n" for record in records]
+        lines = [_line(record) for record in records]
         if not lines:
             return []
         shard = self._shard or self._start()
@@ -61,11 +65,8 @@ class Journal:
         except BaseException:
             self.close()  # nothing may follow a torn line
             raise
-        places = []
-        for line in lines:
-            places.append(Place(shard, self._read[shard]))
-            self._read[shard] += len(line)
-        return places
+        *offsets, self._read[shard] = accumulate(map(len, lines), initial=self._read[shard])
+        return [Place(shard, offset) for offset in offsets]
 
     def close(self) -> None:
         if self._shard:
@@ -82,6 +83,14 @@ class Journal:
         self._file = os.open(shard, flags, 0o666)
         self._shard, self._read[shard], self._synced = shard, 0, time.monotonic()
         return shard
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    if not (tokens := record.get("tokens")):
+        return _ENCODER.encode(record).encode() + b"\n"
+    # Token ids are most of a record, and pydantic writes them thrice as fast. It would refuse a text's lone surrogate.
+    line = _ENCODER.encode({**record, "tokens": None}).encode()
+    return line.replace(b'"tokens":null', b'"tokens":' + to_json(tokens), 1) + b"\n"
 
 
 def read_at(place: Place) -> dict[str, Any]:

@@ -71,6 +71,7 @@ class Ledger:
             "grades": self._index_grade,
         }
         self._reserve = ExitStack()
+        self._lost = 0  # chains; a run that is stopping tries to store its last ones too
         for problem in problems:
             self.cover(problem)
         self.refresh()
@@ -127,11 +128,11 @@ class Ledger:
         todo: dict[str, list[dict[str, Any]]] = {name: [] for name in self._journals}
         for record in records:
             if isinstance(record, Chain):
-                todo["chains"].append({**_stated(record), "hash": record.hash})
+                todo["chains"].append({**_stated(record, "length"), "hash": record.hash})
             elif isinstance(record, Graded):
                 basis = {**self._basis(record.problem), "grader": VERSION}
                 todo["grades"].append(
-                    {"problem": record.problem, "hash": record.hash, **basis, **_stated(record.grade)}
+                    {"problem": record.problem, "hash": record.hash, **basis, **_stated(record.grade, "error")}
                 )
             elif record.skipped or self.prompt_tokens(record.problem) != list(record.tokens):
                 todo["prompts"].append(record._asdict())
@@ -141,7 +142,7 @@ class Ledger:
             self._free_reserve()
             with suppress(OSError):
                 self._write(todo)
-            lost = len(todo["chains"])
+            lost = self._lost = self._lost + len(todo["chains"])
             state = f"All but the last {lost} finished chains are" if lost else "Every finished chain is"
             raise DiskError(f"Cannot write in {self.path}: {error.strerror}. {state} saved.") from error
 
@@ -156,6 +157,8 @@ class Ledger:
 
     def _write(self, todo: Mapping[str, list[dict[str, Any]]]) -> None:
         for name, records in todo.items():
+            if not records:
+                continue
             for place, record in zip(self._journals[name].append(records), records, strict=True):
                 self._indexers[name](place, record)
             records.clear()
@@ -183,5 +186,8 @@ class Ledger:
         self._grades[problem][chain] = _shared_grade(record["outcome"], *map(record.get, ("answer", "source", "error")))
 
 
-def _stated(record: Chain | Grade) -> dict[str, Any]:
-    return {name: value for name, value in vars(record).items() if value is not None or name not in ("length", "error")}
+def _stated(record: Chain | Grade, optional: str) -> dict[str, Any]:
+    fields = vars(record).copy()
+    if fields[optional] is None:
+        del fields[optional]
+    return fields
