@@ -1,5 +1,6 @@
 """Chains from a model in this process."""
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,6 +19,8 @@ from graft.pipeline.solver import Grading, Solver
 from graft.records import Arm, Chain
 from graft.store.ledger import Prompted, Record
 from graft.study import Study
+
+_SHORT_STEP_SECONDS = 0.001  # too short to hide the cost of waking a thread
 
 
 def load_model(study: Study, checkpoint: Checkpoint) -> Any:
@@ -60,6 +63,7 @@ class LocalSolver(Solver):
         self._spare_cores = _spare_cores(study, model.device)
         self._reader = ThreadPoolExecutor(1, "graft-reader")
         self._unread: list[Finished] = []
+        self._step_seconds = 0.0
 
     def abandon(self) -> list[Record]:
         unread, self._unread, WORKER.limit = self._unread, [], None
@@ -91,12 +95,14 @@ class LocalSolver(Solver):
     def _decode(self) -> tuple[list[Grading], int]:
         unread, before, reading = self._unread, self.engine.generated, None
         if self.engine.pending:
-            reading = self._reader.submit(self._read, unread) if unread else None
+            if unread and self._step_seconds > _SHORT_STEP_SECONDS:
+                reading = self._reader.submit(self._read, unread)
+            started = time.perf_counter()
             self._unread = unread + self.engine.step()
+            self._step_seconds = time.perf_counter() - started
         elif not unread:
             self._wait()
-        # If the step never left the thread a moment, it is quicker to do its work than to hand over.
-        read = reading.result() if reading and not reading.cancel() else self._read(unread)
+        read = reading.result() if reading else self._read(unread)
         self._unread = self._unread[len(unread) :]
         return read, self.engine.generated - before
 

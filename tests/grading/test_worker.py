@@ -32,7 +32,7 @@ def test_a_timeout_or_a_kill_leaves_a_working_worker(worker):
     assert not slow.done()
     assert slow.result() == "timeout"
     assert worker.compare("x+x", "2x").result() == "correct"
-    worker.process.kill()
+    psutil.Process(*worker.pids).kill()
     assert worker.compare("x+x", "3x").result() == "wrong"
 
 
@@ -82,10 +82,10 @@ from graft.grading import grade
 from graft.grading.worker import WORKER
 assert grade(r"\boxed{x+x}", "2x").correct
 assert not {"torch", "sympy", "math_verify"} & set(sys.modules)
-pid = WORKER.process.pid
+(pid,) = WORKER.pids
 signal.signal(signal.SIGINT, lambda *_: None)
 os.killpg(0, signal.SIGINT)
-assert grade(r"\boxed{x+x+x}", "3x").correct and WORKER.process.pid == pid
+assert grade(r"\boxed{x+x+x}", "3x").correct and WORKER.pids == [pid]
 print(pid, flush=True)
 os._exit(0)
 """,
