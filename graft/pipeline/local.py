@@ -21,6 +21,8 @@ from graft.store.ledger import Prompted, Record
 from graft.study import Study
 
 _SHORT_STEP_SECONDS = 0.001  # too short to hide the cost of waking a thread
+# Chains are read and stored faster in groups. One is due at a chain for every 16 pending, or every 16 steps.
+_GROUP_ROWS, _GROUP_STEPS = 16, 16
 
 
 def load_model(study: Study, checkpoint: Checkpoint) -> Any:
@@ -41,9 +43,9 @@ def _spare_cores(study: Study, device: torch.device) -> int:
 
 
 class LocalSolver(Solver):
-    """A thread detokenises and grades one step's chains during the next step, while a device leaves Python idle.
+    """A thread detokenises and grades finished chains during a later step, while a device leaves Python idle.
 
-    The lag is always one step, so the thread's speed has no say in which chains share a batch.
+    Counts decide which step, and it waits for the thread, so timing has no say in which chains share a batch.
     """
 
     def __init__(self, study: Study, checkpoint: Checkpoint, model: Any, rules: Rules) -> None:
@@ -64,6 +66,7 @@ class LocalSolver(Solver):
         self._reader = ThreadPoolExecutor(1, "graft-reader")
         self._unread: list[Finished] = []
         self._step_seconds = 0.0
+        self._steps = 0
 
     def abandon(self) -> list[Record]:
         unread, self._unread, WORKER.limit = self._unread, [], None
@@ -93,17 +96,19 @@ class LocalSolver(Solver):
             WORKER.limit = None
 
     def _decode(self) -> tuple[list[Grading], int]:
-        unread, before, reading = self._unread, self.engine.generated, None
+        self._steps += 1
+        due = len(self._unread) * _GROUP_ROWS >= self.engine.pending or self._steps % _GROUP_STEPS == 0
+        group, before, reading = self._unread if due else [], self.engine.generated, None
         if self.engine.pending:
-            if unread and self._step_seconds > _SHORT_STEP_SECONDS:
-                reading = self._reader.submit(self._read, unread)
+            if group and self._step_seconds > _SHORT_STEP_SECONDS:
+                reading = self._reader.submit(self._read, group)
             started = time.perf_counter()
-            self._unread = unread + self.engine.step()
+            self._unread = self._unread + self.engine.step()
             self._step_seconds = time.perf_counter() - started
-        elif not unread:
+        elif not group:
             self._wait()
-        read = reading.result() if reading else self._read(unread)
-        self._unread = self._unread[len(unread) :]
+        read = reading.result() if reading else self._read(group) if group else []
+        self._unread = self._unread[len(group) :]
         return read, self.engine.generated - before
 
     def _read(self, finished: Sequence[Finished]) -> list[Grading]:

@@ -125,6 +125,8 @@ class Ledger:
             yield
 
     def add(self, records: Sequence[Record]) -> None:
+        if not records:
+            return
         todo: dict[str, list[dict[str, Any]]] = {name: [] for name in self._journals}
         for record in records:
             if isinstance(record, Chain):

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from concurrent.futures import Future
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -124,11 +125,22 @@ def test_a_steps_chains_are_graded_during_the_next(job, engine, monkeypatch):
         begun.release()
         return begin(*args)
 
+    monkeypatch.setattr("graft.pipeline.local._GROUP_STEPS", 1)
     plain = [update.records for update in solving(job)]
     monkeypatch.setattr(engine, "step", waiting_step)
     monkeypatch.setattr(Rules, "begin", counting)
     monkeypatch.setattr("graft.pipeline.local._SHORT_STEP_SECONDS", 0)
     assert [update.records for update in solving(job)] == plain
+
+
+def test_a_lone_chain_does_not_wait_for_its_group(job, engine):
+    short = job.problems[0].key, "greedy"
+    for key, done in engine.finished.items():
+        engine.finished[key] = replace(done, tokens=(2,) if key == short else (40,) * 90)
+    for update in solving(job):
+        if any(isinstance(record, Chain) for record in update.records):
+            break
+    assert engine.chains == 1 and engine.steps <= 17
 
 
 def test_a_run_has_the_arms_and_grades_that_its_replies_imply(job, engine):
