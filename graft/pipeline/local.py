@@ -1,8 +1,11 @@
 """Chains from a model in this process."""
 
+import time
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+import torch
 
 from graft.engine import hardware
 from graft.engine.base import Decoding, Finished, Prompt
@@ -10,11 +13,16 @@ from graft.engine.build import build_engine
 from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
 from graft.grading.rules import Rules
+from graft.grading.worker import WORKER, usable_cores
 from graft.pipeline.plan import Task
-from graft.pipeline.solver import Solver
+from graft.pipeline.solver import Grading, Solver
 from graft.records import Arm, Chain
-from graft.store.ledger import Prompted
+from graft.store.ledger import Prompted, Record
 from graft.study import Study
+
+_SHORT_STEP_SECONDS = 0.001  # too short to hide the cost of waking a thread
+# Chains are read and stored faster in groups. One is due at a chain for every 16 pending, or every 16 steps.
+_GROUP_ROWS, _GROUP_STEPS = 16, 16
 
 
 def load_model(study: Study, checkpoint: Checkpoint) -> Any:
@@ -26,7 +34,20 @@ def prompter_for(study: Study, checkpoint: Checkpoint) -> Prompter:
     return Prompter(checkpoint.tokenizer, study.prompt, study.system, study.template_args)
 
 
+def _spare_cores(study: Study, device: torch.device) -> int:
+    """For algebra, while a model decodes. Ray puts a worker on each of a node's GPUs."""
+    if device.type == "cpu":
+        return 1
+    workers = max(torch.cuda.device_count(), 1) if study.workers or study.ray_address else 1
+    return max(usable_cores() // workers - 1, 1)
+
+
 class LocalSolver(Solver):
+    """A thread detokenises and grades finished chains during a later step, while a device leaves Python idle.
+
+    Counts decide which step, and it waits for the thread, so timing has no say in which chains share a batch.
+    """
+
     def __init__(self, study: Study, checkpoint: Checkpoint, model: Any, rules: Rules) -> None:
         super().__init__(rules)
         assert study.max_new_tokens
@@ -41,9 +62,17 @@ class LocalSolver(Solver):
         layers = [int(layer) for layer in study.layer or ()] if study.grafts else []
         self.engine = build_engine(model, decoding, layers, checkpoint.tokenizer.bos_token_id, study.batch_size)
         self._prompts: dict[str, Prompt] = {}
+        self._spare_cores = _spare_cores(study, model.device)
+        self._reader = ThreadPoolExecutor(1, "graft-reader")
+        self._unread: list[Finished] = []
+        self._step_seconds = 0.0
+        self._steps = 0
 
-    @property
-    def hungry(self) -> bool:
+    def abandon(self) -> list[Record]:
+        unread, self._unread, WORKER.limit = self._unread, [], None
+        return [*super().abandon(), *self._chains(unread)]
+
+    def _has_room(self) -> bool:
         return self.engine.hungry
 
     def _prompt(self, task: Task) -> Prompted:
@@ -56,20 +85,39 @@ class LocalSolver(Solver):
         return Prompted(key, prompt)
 
     def _submit(self, task: Task, arms: Sequence[Arm]) -> None:
+        WORKER.limit = self._spare_cores
         self.engine.submit(task.problem.key, self._prompts[task.problem.key], arms)
 
     def _release(self, key: str) -> None:
         super()._release(key)
         self.engine.release(key)
         del self._prompts[key]
+        if not self._open:
+            WORKER.limit = None
 
-    def _decode(self, grading: list[Future[Any]]) -> tuple[list[Chain], int]:
-        if not self.engine.pending:
-            wait(grading, timeout=0.5, return_when=FIRST_COMPLETED)
-            return [], 0
-        before = self.engine.generated
-        return [self._chain(done) for done in self.engine.step()], self.engine.generated - before
+    def _decode(self) -> tuple[list[Grading], int]:
+        self._steps += 1
+        due = len(self._unread) * _GROUP_ROWS >= self.engine.pending or self._steps % _GROUP_STEPS == 0
+        group, before, reading = self._unread if due else [], self.engine.generated, None
+        if self.engine.pending:
+            if group and self._step_seconds > _SHORT_STEP_SECONDS:
+                reading = self._reader.submit(self._read, group)
+            started = time.perf_counter()
+            self._unread = self._unread + self.engine.step()
+            self._step_seconds = time.perf_counter() - started
+        elif not group:
+            self._wait()
+        read = reading.result() if reading else self._read(group) if group else []
+        self._unread = self._unread[len(group) :]
+        return read, self.engine.generated - before
 
-    def _chain(self, done: Finished) -> Chain:
-        text = self.prompter.decode(done.tokens[:-1] if done.stop == "eos" else done.tokens)
-        return Chain(done.problem, done.arm.name, text, done.tokens, done.stop, self.engine.decoding.max_new_tokens)
+    def _read(self, finished: Sequence[Finished]) -> list[Grading]:
+        return [self._grade(chain) for chain in self._chains(finished)]
+
+    def _chains(self, finished: Sequence[Finished]) -> list[Chain]:
+        texts = self.prompter.decode_all([done.tokens[:-1] if done.stop == "eos" else done.tokens for done in finished])
+        cap = self.engine.decoding.max_new_tokens
+        return [
+            Chain(done.problem, done.arm.name, text, done.tokens, done.stop, cap)
+            for done, text in zip(finished, texts, strict=True)
+        ]
