@@ -15,6 +15,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -72,6 +73,12 @@ def recorded_script(job: "Job", encode: Callable[[str], list[int]]) -> Script:
     return {(key, arm.name): tokens for key, tokens in replies.items() for arm in job.header.design.arms}
 
 
+@dataclass
+class _Setup:
+    kernels: str = "none"
+    batch_invariant: bool = True
+
+
 class Replay:
     """Stands in for an engine on a GPU. Each row gains a token a step, so chains end a few at a time."""
 
@@ -83,7 +90,7 @@ class Replay:
         self.ending: dict[int, list[Any]] = defaultdict(list)
 
     def build(self, model: Any, decoding: Any, *_: Any, **__: Any) -> "Replay":
-        self.decoding = decoding
+        self.decoding, self.setup = decoding, _Setup()
         return self
 
     @property

@@ -71,11 +71,15 @@ class Decoder:
                 self.job.record(self.solver.engine.setup)
             updates = self.solver.solve(tasks.due(problems, plan), plan)
         with Progress(plan, due, ledger, self.show_progress) as progress, _deferred_interrupt() as interrupted:
-            for update in updates:
-                ledger.add(update.records)
-                progress.advance(update)
-                if interrupted.is_set():
-                    raise KeyboardInterrupt
+            try:
+                for update in updates:
+                    ledger.add(update.records)
+                    progress.advance(update)
+                    if interrupted.is_set():
+                        raise KeyboardInterrupt
+            finally:
+                if not self.remote:
+                    ledger.add(self.solver.abandon())
 
 
 @contextmanager

@@ -60,7 +60,8 @@ class LocalSolver(Solver):
             **study.model_dump(include={"temperature", "top_p", "top_k", "presence_penalty", "seed"}),
         )
         layers = [int(layer) for layer in study.layer or ()] if study.grafts else []
-        self.engine = build_engine(model, decoding, layers, checkpoint.tokenizer.bos_token_id, study.batch_size)
+        bos_token = checkpoint.tokenizer.bos_token_id
+        self.engine = build_engine(model, decoding, layers, bos_token, study.batch_size, study.kernels)
         self._prompts: dict[str, Prompt] = {}
         self._spare_cores = _spare_cores(study, model.device)
         self._reader = ThreadPoolExecutor(1, "graft-reader")

@@ -77,7 +77,7 @@ def test_a_full_disk(study, finished, tmp_path, cli, monkeypatch):
         patch.setattr(os, "write", filling)
         result = cli("run", *flags(study), "--out", tmp_path)
     assert_refused(result, "No space left", "Every finished chain is saved", f"graft run --out {tmp_path}")
-    assert len(stored(tmp_path)) == sum(batch.count(b"\n") for batch in writes[:5])
+    assert len(stored(tmp_path)) == sum(batch.count(b"\n") for batch in writes[:5] + writes[7:])
     assert exported(graft.run(out=tmp_path)) == exported(finished)
     assert_each_ran_once(tmp_path)
 
