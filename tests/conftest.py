@@ -2,17 +2,13 @@ import os
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
 from typer.testing import CliRunner
 
 import graft
 from graft.cli import app
+from tests import interpreter
 from tests.helpers import write_jsonl
-
-# Triton reads this as it is imported.
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -69,19 +65,8 @@ def twinned(study, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick_interpreter():
-    """Triton's interpreter spends most of its time patching its language again, and on checks that it then ignores."""
-    interpreter = pytest.importorskip("triton.runtime.interpreter")
-    patch, patched = interpreter._patch_lang, set()
-
-    def once(fn):
-        if fn.__module__ not in patched:
-            patched.add(fn.__module__)
-            patch(fn)
-        return interpreter._LangPatchScope()
-
-    if os.environ.get("TRITON_INTERPRET"):
-        interpreter._patch_lang = once
-        interpreter.interpreter_builder.options = interpreter.InterpreterOptions(sanitize_overflow=False)
+    pytest.importorskip("triton")
+    interpreter.hasten()
 
 
 @pytest.fixture

@@ -64,12 +64,17 @@ class BurstEngine(FastEngine):
         with _current(self.cache.device):
             finished = self._land()
             work = self.scheduler.schedule(self._stride)
-            ready = [(item, count) for item, count in work if type(item) is Row and item.missing == 1]
-            rest: Work = [(item, count) for item, count in work if type(item) is not Row or item.missing > 1]
+            ready: dict[Row, int] = {}
+            rest: Work = []
+            for item, count in work:
+                if type(item) is Row and item.missing == 1:
+                    ready[item] = count
+                else:
+                    rest.append((item, count))
             try:
                 self.cache.flush()
                 if ready:
-                    self._launch([row for row, _ in ready], np.array([count for _, count in ready]))
+                    self._launch(list(ready), np.array(list(ready.values())))
                 if rest:  # the host queues this while the device works on the burst
                     self.runner(self.cache, [item.segment(count) for item, count in rest])
             except (RuntimeError, MemoryError) as error:
@@ -140,7 +145,7 @@ class BurstEngine(FastEngine):
         return arm.kind == "sample", rank, first, row.prefill.long, *where
 
     def _closing(self, rows: Sequence[Row], step: np.ndarray, forced: np.ndarray) -> np.ndarray:
-        """Add the tokens that close a think block. A burst stops at the budget, so by now it is known if one is open."""
+        """Add the tokens that close a think block. A burst stops at the budget, so the host knows if one is open."""
         if thinking := self.decoding.thinking:
             over = step - thinking.budget
             closing = (over[0] >= 0) & (over < len(thinking.closing))

@@ -1,7 +1,7 @@
 """A decoding step that needs no host: it reads its orders from the device, and leaves its tokens there."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -46,7 +46,8 @@ class Stepper:
             self.writes = torch.zeros(rows, 1 + config.hidden_size)  # by seat: keep, then the vector
             self.seen = torch.zeros(rows, runner.vocabulary if decoding.presence_penalty else 1, dtype=torch.int8)
         self._steps: dict[tuple[int, bool], Callable[[], Tensor | None]] = {}
-        self._pool: tuple[int, int] | None = None
+        self._pool: Any = None
+        self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
 
     def seat(self, seats: list[int], writes: list[Write | None], chains: list[list[int]]) -> None:
         """Give seats to chains that start, or start again."""
@@ -115,10 +116,11 @@ class Stepper:
 
     def _captured(self, step: Callable[[], Tensor | None]) -> Callable[[], Tensor | None]:
         self.orders[:] = torch.tensor(Orders())[:, None]
-        step()  # on idle rows, to compile the kernels and let the libraries set themselves up
+        torch.cuda.synchronize()
+        with torch.cuda.stream(self._stream):
+            step()  # on idle rows, to compile the kernels and give cuBLAS its workspace on this stream
         graph = torch.cuda.CUDAGraph()
-        # A stream of this device, where torch's default would be of the first device that ever captured.
-        with torch.cuda.graph(graph, self._pool, torch.cuda.Stream(), capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
             logits = step()
         self._pool = graph.pool()
 

@@ -43,6 +43,9 @@ class Place(NamedTuple):
         return range(first, 1 << 31 if self.kind == "every" else first + 1)
 
 
+LAST = Place()
+
+
 @dataclass(frozen=True)
 class Intervention:
     """With state h, vector v and strength s: `replace` gives h + s(v - h), so v itself at 1; `add` gives h + sv."""
@@ -52,7 +55,7 @@ class Intervention:
     operation: Literal["replace", "add"] = "replace"
     strength: float = 1.0
     component: Component = "block"
-    place: Place = Place()
+    place: Place = LAST
 
     @staticmethod
     def of(arm: Arm) -> "Intervention | None":

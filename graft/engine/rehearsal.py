@@ -1,6 +1,6 @@
 """The Triton kernels' first try, in a child process, since an illegal memory access spoils a CUDA context for good.
 
-The child has the model's shape and random weights. Its verdict is remembered for that device, shape and set of versions.
+The child has the model's shape and random weights. Its verdict is remembered for that device, shape and versions.
 """
 
 import json

@@ -113,7 +113,19 @@ def sample(logits: Tensor, points: Tensor, decoding: Decoding) -> Tensor:
         if not len(short):
             break
         todo, probs, points = todo[short], probs[short], points[short]
+        if probs.device.type == "cpu" and width == _NUCLEUS_WIDTHS[0]:
+            tokens[todo], tied = _by_value(probs, points, decoding.top_p)
+            todo, probs, points = todo[tied], probs[tied], points[tied]
     return tokens
+
+
+def _by_value(probs: Tensor, points: Tensor, top_p: float) -> tuple[Tensor, Tensor]:
+    """The same draw from numpy's much faster sort of values alone, and the rows in which a tie leaves it open."""
+    values = torch.from_numpy(-np.sort(-probs.numpy()))
+    mass = values.cumsum(-1, dtype=torch.float64)
+    edge = torch.searchsorted(mass, torch.full_like(points, top_p)).clamp(max=mass.shape[-1] - 1)
+    matches = probs.numpy() == values.gather(-1, _locate(mass, points * mass.gather(-1, edge))).numpy()
+    return torch.from_numpy(matches.argmax(-1)), torch.from_numpy(matches.sum(-1) != 1)
 
 
 def _locate(mass: Tensor, targets: Tensor) -> Tensor:

@@ -21,6 +21,7 @@ class Sites:
     states: dict[Tap, Tensor] = field(default_factory=dict)
     entering: dict[Tap, Tensor] = field(default_factory=dict)
     _filled: dict[Tap, int] = field(default_factory=dict)
+    _on_host: dict[Tap, Tensor] = field(default_factory=dict)  # fetched once for all of a prompt's grafts
 
     def keep(self, tap: Tap, start: int, inputs: Tensor, outputs: Tensor) -> None:
         """Takes [tokens, width], from position `start` on."""
@@ -30,25 +31,28 @@ class Sites:
             self.states[tap] = outputs.new_empty(len(self.prompt), outputs.shape[-1])
         end = self._filled[tap] = start + len(outputs)
         self.states[tap][start:end] = outputs
+        self._on_host.pop(tap, None)
         if end == len(self.prompt):
             self.entering[tap] = inputs[-1].clone()
 
     def clear(self) -> None:
-        for held in (self.states, self.entering, self._filled):
+        for held in (self.states, self.entering, self._filled, self._on_host):
             held.clear()
 
     def write(self, graft: Intervention) -> Write:
         """The vector reads the whole prompt's states, so they must have been kept."""
         positions, strength = graft.place.positions(len(self.prompt)), graft.strength
-        states = self.states[graft.tap]
+        if graft.tap not in self._on_host:
+            self._on_host[graft.tap] = self.states[graft.tap].cpu()
+        states = self._on_host[graft.tap]
         # Where the state to be replaced is known, the blend is worked out once, as in a hook on a plain pass.
         settled = graft.operation == "replace" and positions == range(len(states) - 1, len(states))
         asked = Arm("graft", vector=graft.vector, layer=graft.block, strength=strength if settled else 1.0)
         vector = replacement(asked, self.prompt, self.seed, states, self.entering[graft.tap], self.bos.get(graft.block))
         if settled:
-            return Write(graft.tap, positions, 0.0, vector.float().cpu())
+            return Write(graft.tap, positions, 0.0, vector.float())
         keep = 1.0 if graft.operation == "add" else 1.0 - strength
-        return Write(graft.tap, positions, keep, strength * vector.float().cpu())
+        return Write(graft.tap, positions, keep, strength * vector.float())
 
     def graft(self, arm: Arm, entering: Tensor, leaving: Tensor) -> None:
         """From within a hook: overwrite `leaving` [width], the block's output at the last prompt token."""

@@ -69,7 +69,7 @@ def replacement(
     """The state that `arm` puts at the last position of `states`, in their dtype and on their device."""
 
     def own(tensor: Tensor) -> Tensor:
-        return tensor.detach().to("cpu", torch.float32, copy=True)
+        return tensor.detach().to("cpu", torch.float32, copy=not is_built_in(arm.vector))  # a user's may edit it
 
     site = Site(own(states), own(previous), own(states[0] if bos is None else bos), arm.layer)
     # The strength stays out of the seed, so that blends of a random vector share its direction.
@@ -84,7 +84,7 @@ def replacement(
         raise GraftError(f"Vector {arm.vector!r} returned {got}. Return a tensor of shape ({site.width},).")
     if arm.strength != 1:
         new = torch.lerp(own(states[-1]), own(new), arm.strength)
-    new = new.to(states)
+    new = new.to(states, copy=True)
     if not new.isfinite().all():
         raise GraftError(f"Vector {arm.vector!r} holds NaN or infinity in {states.dtype}. Keep it finite.")
     return new

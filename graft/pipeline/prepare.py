@@ -81,7 +81,11 @@ def _open(study: Study, loaded: Loaded | None) -> _Model:
     checkpoint = loaded or open_checkpoint(study.model, study.revision, study.trust_remote_code)
     layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
     study = study.replace(layer=list(dict.fromkeys(layers)), dtype=hardware.choose_dtype(study.dtype, device))
-    facts = {"identity": checkpoint.identity, "blocks": checkpoint.depth, "end_tokens": sorted(checkpoint.end_tokens)}
+    facts: dict[str, Any] = {
+        "identity": checkpoint.identity,
+        "blocks": checkpoint.depth,
+        "end_tokens": sorted(checkpoint.end_tokens),
+    }
     if shared := getattr(checkpoint.config.get_text_config(), "num_kv_shared_layers", 0):
         facts["caching_blocks"] = checkpoint.depth - shared
     if study.grafts and (caution := first_token_only(layers, facts.get("caching_blocks"))):

@@ -6,7 +6,7 @@ from scipy import special, stats
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.prompts import Prompter
-from graft.engine.sampler import Draw, Picker, pick, uniforms
+from graft.engine.sampler import Draw, Picker, pick, sample, uniforms
 from graft.errors import GraftError
 from graft.records import Arm
 from tests.models import decode, hooked_logits, plain_logits, random_prompts, tiny_model, tiny_tokenizer
@@ -43,6 +43,16 @@ def test_frequencies(vocabulary, spread, temperature, top_p):
     draws = [Draw(0, picker, [0] * step) for picker in pickers for step in range(100)]
     tokens = pick(logits, draws, Decoding(1, temperature=temperature, top_p=top_p))
     assert_follows(tokens, nucleus(logits[0], temperature, top_p))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_wide_nucleus_draws_as_from_a_full_ranking(dtype):
+    logits = (torch.randn(200, 5000, generator=torch.Generator().manual_seed(0)) * 0.5).to(dtype)
+    points, top = uniforms(range(200), [0] * 200), logits.float().softmax(-1).topk(5000)
+    mass = top.values.cumsum(-1, dtype=torch.float64)
+    aims = points[:, None] * mass.gather(-1, (mass < 0.9).sum(-1, keepdim=True))
+    want = top.indices.gather(-1, (mass <= aims).sum(-1, keepdim=True))[:, 0]
+    assert torch.equal(sample(logits, points, Decoding(1, temperature=1.0)), want)
 
 
 def test_top_k_and_presence_penalty():

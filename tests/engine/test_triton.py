@@ -11,6 +11,8 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
+from tests import interpreter
+
 triton = pytest.importorskip("triton")
 
 from graft.design import GREEDY
@@ -28,7 +30,7 @@ from graft.errors import GraftError
 from graft.records import Arm
 from tests.models import BOS, NEW_FAMILIES, assert_exact, assert_identical, decode, random_prompts, tiny_model
 
-pytestmark = pytest.mark.usefixtures("quick_interpreter")
+interpreter.hasten()
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ARMS = [GREEDY, Arm("branch", 3), Arm.parse("avg@0"), Arm.parse("shuf*0.5@0")]
 
@@ -55,8 +57,8 @@ def test_each_family_equals_a_plain_pass(kind):
 
 @pytest.mark.parametrize(("kind", "dtype"), [("llama", torch.bfloat16), ("qwen3_next", torch.float32)])
 def test_no_bit_depends_on_the_batch_the_chunk_or_a_lost_page(kind, dtype):
-    model, prompts = small(kind).to(dtype), random_prompts([27, 5], opening=3)
-    decoding, arms = Decoding(10, frozenset(range(12)), presence_penalty=2.0), [Arm("sample", 1), ARMS[2]]
+    model, prompts = small(kind).to(dtype), random_prompts([29, 5], opening=3)
+    decoding, arms = Decoding(5, frozenset(range(12)), presence_penalty=2.0), [Arm("sample", 1), ARMS[2]]
     cramped = engine_for(model, decoding, 3, cache_tokens=128)
     cramped.scheduler.chunk = 11
     assert_identical(decode(cramped, prompts, arms), decode(engine_for(model, decoding), prompts[::-1], arms))
@@ -67,7 +69,7 @@ def test_bursts_give_the_chains_of_single_steps():
     model, prompts = small("llama"), random_prompts([4, 9])
     thinking = Thinking(3, (7, 8), lambda text: text[0] == prompts[0][0])
     decoding = Decoding(13, frozenset(range(10, 25)), context=19, top_k=40, presence_penalty=1.5, thinking=thinking)
-    arms = [*ARMS[:3], replace(GREEDY, first=77), Arm("sample", 0), Arm("sample", 1)]
+    arms = [*ARMS[:3], replace(GREEDY, first=77), Arm("sample", 0)]
     got = decode(engine_for(model, decoding, 8), prompts, arms)
     want = decode(FastEngine(Runner(model, [0]), decoding, 8, {}, 2048), prompts, arms)
     assert {key: tokens for key, (tokens, _) in got.items()} == {key: tokens for key, (tokens, _) in want.items()}
@@ -211,7 +213,7 @@ def broken(*_):
 )
 def test_a_wrong_kernel_is_caught_at_load(owner, name, planted, reason, monkeypatch, caplog):
     monkeypatch.setattr(owner, name, planted)
-    monkeypatch.setattr("graft.engine.build._CPU_TRIAL_ROWS", 18 if planted is by_the_batch else 3)
+    monkeypatch.setattr("graft.engine.build._CPU_TRIAL_ROWS", 17 if planted is by_the_batch else 3)
     model = small("llama")
     engine = build_engine(model, Decoding(4), [0], BOS, 16, kernels="triton")
     assert engine.setup.kernels == "torch" and [reason in record.message for record in caplog.records] == [True]

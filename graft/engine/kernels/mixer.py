@@ -11,8 +11,6 @@ from torch import Tensor
 from graft.engine.cache import PAGE, PagedCache
 from graft.engine.kernels.layout import Layout
 
-_CPU_STATE_BYTES = 1 << 20  # updated together, so that they stay in the processor's cache
-
 
 class Gaze(NamedTuple):
     """How one block attends."""
@@ -78,27 +76,25 @@ class Mixer(ABC):
         pool, out = self.cache.states[state], torch.empty_like(v)
         q, k = (x * (x * x).sum(-1, keepdim=True).add_(1e-6).rsqrt_() for x in (q, k))
         q, k = (x.repeat_interleave(v.shape[1] // x.shape[1], 1) for x in (q * q.shape[-1] ** -0.5, k))
-        width = k.shape[-1]
-        size = max(_CPU_STATE_BYTES // pool[0].nbytes, 8) if pool.device.type == "cpu" else 256
-        rows = torch.arange(size * v.shape[1] * width, dtype=torch.int32, device=pool.device)
-        offsets = torch.arange(size * v.shape[1] + 1, dtype=torch.int32, device=pool.device) * width
-
-        def read(states: Tensor, weights: Tensor) -> Tensor:
-            bags = len(states) * states.shape[1]
-            return weighted_sums(states, rows[: bags * width], offsets[: bags + 1], weights).view(*states.shape[:2], -1)
-
         # Longest first, so that the sequences with a token left are always the first few.
-        for group in self.planned.counts.argsort(descending=True, stable=True).split(size):
-            counts, slots = self.planned.counts[group], self.planned.slots[group].to(pool.device)
-            states, starts = pool.index_select(0, slots), self.planned.starts[group].to(pool.device)
-            for offset, alive in enumerate((counts > torch.arange(int(counts[0]))[:, None]).sum(1).tolist()):
-                at, live = starts[:alive] + offset, states[:alive]
-                keys = k.index_select(0, at)
-                live.mul_(decay.index_select(0, at)[..., None, None])
-                change = v.index_select(0, at).sub_(read(live, keys)).mul_(beta.index_select(0, at)[..., None])
-                live.add_(keys[..., None] * change[..., None, :])
-                out.index_copy_(0, at, read(live, q.index_select(0, at)))
-            pool.index_copy_(0, slots, states)
+        counts, order = self.planned.counts.sort(descending=True, stable=True)
+        starts, slots = (part[order].to(pool.device) for part in (self.planned.starts, self.planned.slots))
+        heads, width = k.shape[1:]
+        rows = (slots[:, None] * heads * width + torch.arange(heads * width, device=pool.device)).int()
+        bounds = torch.arange(len(slots) * heads + 1, dtype=torch.int32, device=pool.device) * width
+        overlap, states = (q * k).sum(-1, keepdim=True), [pool[slot] for slot in slots.tolist()]
+        for offset, alive in enumerate((counts > torch.arange(int(counts[0]))[:, None]).sum(1).tolist()):
+            at, bags = starts[:alive] + offset, (rows[:alive].view(-1), bounds[: alive * heads + 1])
+            keys, fade = k.index_select(0, at), decay.index_select(0, at)[..., None]
+            held, seen = (weighted_sums(pool, *bags, x).view(alive, heads, -1) * fade for x in (keys, q[at]))
+            change = (v[at] - held) * beta[at, :, None]
+            out[at] = seen + overlap[at] * change
+            terms = fade[..., None], keys[..., None], change[..., None, :]
+            if pool.device.type == "cpu":  # each state in place, while it is in the processor's cache
+                for one, own_fade, own_key, own_change in zip(states, *terms, strict=False):
+                    one.mul_(own_fade).addcmul_(own_key, own_change)
+            else:
+                pool[slots[:alive]] = pool[slots[:alive]].mul_(terms[0]).addcmul_(*terms[1:])
         return out
 
 

@@ -16,6 +16,7 @@ from graft.engine.hardware import free_memory
 Multiply = Callable[[Tensor], Tensor]  # [rows, inputs] to [rows, outputs]
 Product = Callable[[Tensor, Tensor | None], Multiply]  # from a matrix [outputs, inputs] and a bias
 _BLOCK_ROWS, _MOST_ROWS = 32, 256
+_MOST_OUTPUTS = 1 << 29  # only the logits could have more, and a prefill needs none
 _CPU_ROWS = (1, 2, 3, 8, 17, 70, _MOST_ROWS)
 
 
@@ -69,8 +70,9 @@ class Products:
 
     def __call__(self, matrix: Tensor, bias: Tensor | None) -> Multiply:
         kind = tuple(matrix.shape), matrix.is_contiguous(), bias is not None, matrix.dtype, matrix.device
+        rows = tuple(count for count in self.rows if count * len(matrix) <= _MOST_OUTPUTS)
         for product in self.candidates:
-            if is_invariant(product, *kind, self.rows, torch.get_num_threads()):
+            if is_invariant(product, *kind, rows, torch.get_num_threads()):
                 return product(matrix, bias)
         self.invariant = False
         return self.candidates[0](matrix, bias)
