@@ -32,10 +32,10 @@ def predict(
 ) -> None:
     """Train and score the fragility predictor, or rank new problems with it."""
     from graft.api import reopened
-    from graft.pipeline import predicting
     from graft.problems import read_problems
     from graft.report.sections.predictor import described
     from graft.report.terminal import print_sections
+    from graft.runs import predicting
     from graft.runs.contents import Contents
     from graft.store.tables import write_table
 
@@ -53,7 +53,9 @@ def predict(
         with reopened(
             folder, None, o.given(checker=checker, device=device, trust_remote_code=trust_remote_code), grafts="none"
         ) as job:
-            sensitivity = predicting.sensitivity(job)
+            from graft.pipeline.sensitivity import sensitivity as measured
+
+            sensitivity = measured(job)
     if not saved:
         saved = predicting.train(run, options, solver or [], sensitivity, device or "auto")
         graft.open_run(folder).report()

@@ -13,7 +13,7 @@ from graft.design import DISTRACTOR, REWRITES
 from graft.errors import GraftError, log, suggest
 
 if TYPE_CHECKING:
-    from graft.twins import Dealt
+    from graft.rewrites import Dealt
 
 
 def twins(
@@ -43,8 +43,8 @@ def twins(
     study = graft.Study(**o.given(**{**locals(), "rewrites": None}), grafts="none")
     from graft.pipeline.settings import read_source
     from graft.problems import sample
-    from graft.twins import Dealt, make_twins
-    from graft.twins.written import REQUESTS
+    from graft.rewrites import Dealt, make_twins
+    from graft.rewrites.written import REQUESTS
 
     known = [*REWRITES, DISTRACTOR, *REQUESTS]
     usual = list(REQUESTS) if model or endpoint else [*REWRITES, DISTRACTOR]

@@ -16,12 +16,12 @@ from graft.pipeline import settings as run_settings
 from graft.pipeline.regrade import grade_chains
 from graft.problems.layouts import same_gold
 from graft.records import Arm, Chain, Problem
+from graft.rewrites.files import check_twin
 from graft.rollouts import Reader, read_groups
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger, Prompted
 from graft.store.tables import write_jsonl
 from graft.study import Study
-from graft.twins.files import check_twin
 
 DISAGREEMENTS = "disagreements.jsonl"
 

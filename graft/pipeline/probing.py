@@ -9,9 +9,9 @@ from graft.design import GREEDY
 from graft.errors import GraftError, log
 from graft.pipeline.decoder import Decoder
 from graft.pipeline.job import Job
-from graft.pipeline.progress import counted
 from graft.pipeline.regrade import regrade
 from graft.problems import seeded_order
+from graft.progress import counted
 from graft.records import Arm, Problem
 from graft.runs.contents import Contents
 from graft.runs.mechanism import Mechanism

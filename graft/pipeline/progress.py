@@ -1,21 +1,20 @@
 """A progress bar on standard error; in a log file, a line now and then."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Self, TypeVar
+from typing import Self
 
 from rich import progress as bars
 from rich.console import Console
 
 from graft.pipeline.plan import Plan, Task
 from graft.pipeline.solver import Update
+from graft.progress import LOG_SECONDS
 from graft.records import Chain
 from graft.store.ledger import Graded, Ledger
 
-_LOG_SECONDS = 30
 _ESTIMATE_SECONDS = 0.1
-Item = TypeVar("Item")
 
 
 class Progress:
@@ -82,23 +81,9 @@ class Progress:
 
     def _display(self, text: str, done: float | None, always: bool = False) -> None:
         self.bar.update(self.line, description=text, completed=done)
-        if self.show and not self.live and (always or time.monotonic() - self.logged > _LOG_SECONDS):
+        if self.show and not self.live and (always or time.monotonic() - self.logged > LOG_SECONDS):
             self.console.print(text, soft_wrap=True)
             self.logged = time.monotonic()
-
-
-def counted(items: Sequence[Item], doing: str, show: bool) -> Iterator[Item]:
-    """`items`, with a bar, or a line now and then."""
-    console = Console(stderr=True, highlight=False)
-    if show and items and (console.is_terminal or console.is_jupyter):
-        yield from bars.track(items, doing, console=console)
-        return
-    logged = time.monotonic()
-    for done, item in enumerate(items):
-        if show and time.monotonic() - logged > _LOG_SECONDS:
-            console.print(f"{doing}: {done:,} of {len(items):,}")
-            logged = time.monotonic()
-        yield item
 
 
 def _clock(seconds: float) -> str:

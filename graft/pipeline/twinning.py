@@ -10,10 +10,10 @@ from graft.errors import GraftError, log
 from graft.pipeline.settings import read_source
 from graft.problems import BUILTIN
 from graft.records import Problem
+from graft.rewrites import make_twins
+from graft.rewrites.files import read_twins
 from graft.store.folder import Folder, Header
 from graft.study import Study
-from graft.twins import make_twins
-from graft.twins.files import read_twins
 
 
 def select_twins(

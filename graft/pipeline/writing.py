@@ -9,12 +9,12 @@ from graft.engine.model import open_checkpoint
 from graft.grading.rules import Rules
 from graft.pipeline.local import LocalSolver, load_model
 from graft.pipeline.plan import Plan, Task
-from graft.pipeline.progress import counted
 from graft.pipeline.solver import Solver
+from graft.progress import counted
 from graft.records import Arm, Chain, Problem
+from graft.rewrites import Dealt, as_twin
+from graft.rewrites.written import REQUESTS, cleaned, fault
 from graft.study import Study
-from graft.twins import Dealt, as_twin
-from graft.twins.written import REQUESTS, cleaned, fault
 
 _BLOCK = 64  # problems, so that twins are printed as they come
 

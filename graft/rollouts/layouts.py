@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from graft.errors import GraftError
 from graft.problems.layouts import Columns, gold_of, to_problem
 from graft.records import Arm, Problem, Stop
+from graft.rewrites.files import lineage
 from graft.rollouts.fields import decoded, ids_of, messages_in, messages_of, stop_of, text_of, verdict_of
-from graft.twins.files import lineage
 
 Fields = Mapping[str, Any]
 _LISTS = ("responses", "generations", "code", "completions", "outputs", "samples")

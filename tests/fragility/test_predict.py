@@ -6,15 +6,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from graft.pipeline.predicting import sensitivity
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
 from graft.api import reopened
 from graft.design import DEFAULT_GRAFTS
-from graft.pipeline.predicting import sensitivity
-from graft.predict.evaluate import evaluate, held_out, recall
-from graft.predict.inputs import Inputs
-from graft.predict.linear import Linear
+from graft.predictor.evaluate import evaluate, held_out, recall
+from graft.predictor.inputs import Inputs
+from graft.predictor.linear import Linear
 from graft.records import Arm, Problem
 from graft.stats.correlation import spearman
 from tests.helpers import assert_refused, parse_jsonl, write_jsonl

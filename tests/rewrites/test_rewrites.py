@@ -3,9 +3,9 @@ import re
 import pytest
 
 from graft.records import Problem
-from graft.twins import DISTRACTOR, REWRITES, make_twins
-from graft.twins.names import GENDER
-from graft.twins.passage import Passage
+from graft.rewrites import DISTRACTOR, REWRITES, make_twins
+from graft.rewrites.names import GENDER
+from graft.rewrites.passage import Passage
 
 
 def texts(rewrite, question, gold="1", **fields):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from graft.predict.inputs import Fit, Inputs
+from graft.predictor.inputs import Fit, Inputs
 from graft.stats.bootstrap import Floats
 from graft.stats.correlation import comparable, cross_fitted, folds, linear_fit, spearman
 from graft.stats.ranking import expected_hits

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from random import Random
 
-from graft.twins.names import FRESH, unused
-from graft.twins.passage import HIDDEN, WORD, Passage, Sentence, one_of
-from graft.twins.reference import HE, POINTER, SHE, THEY, is_elliptical
-from graft.twins.registry import Declined, Reason
+from graft.rewrites.names import FRESH, unused
+from graft.rewrites.passage import HIDDEN, WORD, Passage, Sentence, one_of
+from graft.rewrites.reference import HE, POINTER, SHE, THEY, is_elliptical
+from graft.rewrites.registry import Declined, Reason
 
 # A new person could be counted among these.
 _GROUP = one_of("""they them their theirs themselves we us our together altogether combined in_all between among\\w*

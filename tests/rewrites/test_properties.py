@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 import graft
 from graft.records import Problem
-from graft.twins import DISTRACTOR, REWRITES, make_twins, protected
-from graft.twins.names import FRESH, GENDER
-from graft.twins.ordinary import ORDINARY
-from graft.twins.typos import misspellings
+from graft.rewrites import DISTRACTOR, REWRITES, make_twins, protected
+from graft.rewrites.names import FRESH, GENDER
+from graft.rewrites.ordinary import ORDINARY
+from graft.rewrites.typos import misspellings
 
 SPANS = [
     r"$x + 2y = 14$",
@@ -112,7 +112,7 @@ def test_the_seed_decides_and_the_id_does_not(problem):
 def test_the_hash_seed_does_not_matter():
     questions = [" ".join([*SENTENCES[:5], QUESTIONS[0]]), " ".join([*SENTENCES[:2], *SENTENCES[5:10], QUESTIONS[1]])]
     code = (
-        "import json, sys; from graft.records import Problem; from graft.twins import make_twins;"
+        "import json, sys; from graft.records import Problem; from graft.rewrites import make_twins;"
         "print(json.dumps([[t.question for t in make_twins(Problem('p', q, '7')).twins] for q in sys.argv[1:]]))"
     )
     expected = [[twin.question for twin in make_twins(Problem("p", text, "7")).twins] for text in questions]

@@ -2,7 +2,7 @@ import pytest
 
 from graft.errors import GraftError
 from graft.records import Problem
-from graft.twins import DISTRACTOR, REWRITES, as_twin, make_twins, protected
+from graft.rewrites import DISTRACTOR, REWRITES, as_twin, make_twins, protected
 
 STORY = "Alice has 12 apples. Brian has 5 apples. How many more apples does Alice have than Brian?"
 

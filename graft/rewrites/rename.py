@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from random import Random
 from typing import NamedTuple
 
-from graft.twins import variables
-from graft.twins.names import FRESH, GENDER, aliases, unused
-from graft.twins.passage import WORD, Passage, one_of
-from graft.twins.reference import HE, SHE
-from graft.twins.registry import Declined, Reason, rewrite
-from graft.twins.spans import NUMBER
+from graft.rewrites import variables
+from graft.rewrites.names import FRESH, GENDER, aliases, unused
+from graft.rewrites.passage import WORD, Passage, one_of
+from graft.rewrites.reference import HE, SHE
+from graft.rewrites.registry import Declined, Reason, rewrite
+from graft.rewrites.spans import NUMBER
 
 _CAPITALISED = re.compile(r"(?<![^\W_])[A-Z][a-z]+(?![^\W_])")
 # Capitalised words that may stand before a given name without being part of a longer name.

@@ -11,8 +11,8 @@ from graft.problems.files import read_rows
 from graft.problems.layouts import same_gold, to_problem
 from graft.problems.values import shown, text_of
 from graft.records import Problem
-from graft.twins import DISTRACTOR, REWRITES, as_twin
-from graft.twins.written import REQUESTS
+from graft.rewrites import DISTRACTOR, REWRITES, as_twin
+from graft.rewrites.written import REQUESTS
 
 
 def lineage(fields: Mapping[str, Any]) -> tuple[str, str] | None:

@@ -2,8 +2,8 @@
 
 import re
 
-from graft.twins.passage import one_of
-from graft.twins.spans import NUMBER_WORDS
+from graft.rewrites.passage import one_of
+from graft.rewrites.spans import NUMBER_WORDS
 
 HE = one_of("he him his himself")
 SHE = one_of("she her hers herself")

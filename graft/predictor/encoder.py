@@ -12,7 +12,7 @@ from transformers import AutoModel
 
 from graft.engine.hardware import choose_device
 from graft.engine.model import explained, load_tokenizer
-from graft.predict.inputs import Fit, Inputs, Scaler
+from graft.predictor.inputs import Fit, Inputs, Scaler
 from graft.stats.bootstrap import Floats
 
 _BATCH, _LONGEST = 8, 256

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from random import Random
 
-from graft.twins.passage import Passage
-from graft.twins.placing import Fact, places, with_facts
-from graft.twins.registry import rewrite
+from graft.rewrites.passage import Passage
+from graft.rewrites.placing import Fact, places, with_facts
+from graft.rewrites.registry import rewrite
 
 _FACTS = (
     Fact("The shoe size of {name} is {n}.", "shoe size boot sneaker sock leg foot feet", 5, 12),

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
-from graft.predict.inputs import Inputs, Scaler
+from graft.predictor.inputs import Inputs, Scaler
 from graft.problems.traits import NUMBER
 from graft.stats.bootstrap import Floats
 

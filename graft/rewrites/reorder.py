@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 from random import Random
 
-from graft.twins.passage import HIDDEN, WORD, Passage, Sentence, one_of
-from graft.twins.reference import HE, POINTER, SHE, THEY, is_elliptical
-from graft.twins.registry import Declined, Reason, rewrite
-from graft.twins.spans import NUMBER
+from graft.rewrites.passage import HIDDEN, WORD, Passage, Sentence, one_of
+from graft.rewrites.reference import HE, POINTER, SHE, THEY, is_elliptical
+from graft.rewrites.registry import Declined, Reason, rewrite
+from graft.rewrites.spans import NUMBER
 
 _TIME = one_of("""then now next later earlier after\\w* before\\w* first second last finally initially originally
     already still yet when while until once since meanwhile currently today yesterday tomorrow ago subsequently

@@ -4,25 +4,22 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from graft.design import GREEDY, Design
+from graft.design import GREEDY
 from graft.errors import GraftError
-from graft.pipeline.progress import counted
-from graft.predict.evaluate import evaluate, held_out
-from graft.predict.inputs import Fit, Inputs, Model
-from graft.predict.linear import Linear
+from graft.predictor.evaluate import evaluate, held_out
+from graft.predictor.inputs import Fit, Inputs, Model
+from graft.predictor.linear import Linear
+from graft.progress import counted
 from graft.records import Problem, digest
 from graft.runs.contents import Contents
 from graft.stats.bootstrap import Floats
 from graft.stats.fragility import ceiling
 from graft.stats.summary import plain
 from graft.store.predictor import FOLDER, read_predictor, write_predictor
-
-if TYPE_CHECKING:
-    from graft.pipeline.job import Job
 
 FEWEST = 30
 Sensitivity = Callable[[Sequence[Problem]], Floats]
@@ -68,7 +65,7 @@ def train(
     )
     fit: Fit = Linear.fit
     if options.encoder:
-        from graft.predict.encoder import fine_tuner
+        from graft.predictor.encoder import fine_tuner
 
         fit = fine_tuner(options.encoder, device, options.epochs)
     others = {"first_token_kl": kl(problems)} if kl else {}
@@ -95,7 +92,7 @@ def rank(
     """The most fragile first."""
     load: Callable[[dict[str, Any], Path], Model] = Linear.load
     if saved["options"]["encoder"]:
-        from graft.predict.encoder import Encoder
+        from graft.predictor.encoder import Encoder
 
         load = Encoder.load
     model = load(saved["model"], run.path / FOLDER / "encoder")
@@ -126,30 +123,3 @@ def _other_solvers(run: Contents, problems: Sequence[Problem], paths: Sequence[P
             misses[kind, i, shared] = np.where(table.complete(arms), 1 - table.right(arms).mean(1), np.nan)
     means = np.ma.masked_invalid(misses).mean(1).filled(np.nan) if paths else np.full((2, len(problems)), np.nan)
     return dict(zip(("solver_difficulty", "base_incorrect"), means, strict=True))
-
-
-def sensitivity(job: "Job") -> Sensitivity:
-    """The mean log KL over the first layer's grafts; NaN where a prompt is too long."""
-    from graft.engine.base import Decoding
-    from graft.engine.build import build_engine
-    from graft.pipeline.local import load_model, prompter_for
-    from graft.probes.first_token import first_token_kl
-
-    study, checkpoint, design = job.study, job.checkpoint, job.header.design
-    arms = Design(design.k, design.layers[:1]).graft_arms
-    engine = build_engine(
-        load_model(study, checkpoint),
-        Decoding(1, seed=study.seed),
-        design.layers[:1],
-        checkpoint.tokenizer.bos_token_id,
-    )
-
-    def measure(problems: Sequence[Problem]) -> Floats:
-        prompts = list(map(prompter_for(study, checkpoint).encode, problems))
-        fits = [row for row, prompt in enumerate(prompts) if 0 < len(prompt) < (checkpoint.context or np.inf)]
-        found = np.full(len(problems), np.nan)
-        kls = first_token_kl(engine, counted([prompts[row] for row in fits], "First-token KL", True), arms)
-        found[fits] = [np.log(np.add(row, 1e-6)).mean() for row in kls]
-        return found
-
-    return measure

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cache
 from random import Random
 
-from graft.twins.ordinary import ORDINARY, REAL
-from graft.twins.passage import WORD, Passage
-from graft.twins.registry import Declined, Reason, rewrite
+from graft.rewrites.ordinary import ORDINARY, REAL
+from graft.rewrites.passage import WORD, Passage
+from graft.rewrites.registry import Declined, Reason, rewrite
 
 # A word that touches anything but spaces and a stop may be part of a formula, a path or a compound.
 _FREE_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]{3,}(?=[.,?!:;]?(?!\S))")

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from graft.twins.passage import HIDDEN, Passage, one_of
+from graft.rewrites.passage import HIDDEN, Passage, one_of
 
 # A letter becomes one of its own kind, since `n` hints at an integer and `z` at a complex number.
 # Left out: d, e and i (differential and constants), f, g and h (functions), l and o (read as digits).

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from graft.twins.spans import protected
+from graft.rewrites.spans import protected
 
 _RULES = (
     "Keep every number and formula exactly as it is written, and keep the answer the same. "

@@ -9,8 +9,8 @@ from random import Random
 from graft.design import DISTRACTOR, REWRITES
 from graft.errors import GraftError
 from graft.records import Problem, seed_of
-from graft.twins.passage import Passage
-from graft.twins.registry import Declined, Reason, lookup
+from graft.rewrites.passage import Passage
+from graft.rewrites.registry import Declined, Reason, lookup
 
 _PATIENCE = 30  # repeats in a row after which a rewrite has run out
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from random import Random
 
-from graft.twins.passage import Passage
-from graft.twins.placing import Fact, places, with_facts
-from graft.twins.registry import rewrite
+from graft.rewrites.passage import Passage
+from graft.rewrites.placing import Fact, places, with_facts
+from graft.rewrites.registry import rewrite
 
 # Nothing here is money, time, length, weight, food or people: a question could total those under another word.
 _ANY = "item object thing"

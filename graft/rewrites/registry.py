@@ -5,7 +5,7 @@ from enum import Enum
 from random import Random
 
 from graft.errors import GraftError, suggest
-from graft.twins.passage import Passage
+from graft.rewrites.passage import Passage
 
 
 class Reason(Enum):

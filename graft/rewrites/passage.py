@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from graft.records import Problem
-from graft.twins.spans import find_spans
+from graft.rewrites.spans import find_spans
 
 HIDDEN = "\ue000"  # stands for each character that is not prose
 WORD = re.compile(r"[^\W\d_]+")
