@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from graft.pipeline.predicting import sensitivity
+from graft.pipeline.sensitivity import sensitivity
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
