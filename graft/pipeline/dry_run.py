@@ -10,6 +10,7 @@ from transformers.pytorch_utils import Conv1D
 from graft.design import GREEDY
 from graft.engine import quantised, wrappers
 from graft.engine.build import default_batch_size
+from graft.engine.kernels.products import packed_dtype
 from graft.pipeline.job import Job
 from graft.pipeline.local import prompter_for
 from graft.pipeline.plan import Task
@@ -46,7 +47,8 @@ def estimate(job: Job) -> Cost:
         return Cost(originals, fewest, most, study.max_new_tokens)
 
     config = job.checkpoint.config.get_text_config()
-    size = getattr(torch, study.dtype).itemsize
+    dtype, on_cpu = getattr(torch, study.dtype), job.device == "cpu"
+    size = 4 if on_cpu else dtype.itemsize  # in the cache
     heads = getattr(config, "num_attention_heads", 0)  # none in a state-space model
     width = heads and (getattr(config, "head_dim", None) or config.hidden_size // heads)
     per_token = 2 * job.checkpoint.depth * (getattr(config, "num_key_value_heads", None) or heads) * width * size
@@ -54,8 +56,8 @@ def estimate(job: Job) -> Cost:
     prompt = sum(len(prompter.encode(problem)) for problem in measured) / max(len(measured), 1)
     batch = min(study.batch_size or default_batch_size(torch.device(job.device)), most)
     cached = batch * (study.max_new_tokens + prompt / len([*design.samples, GREEDY]))
-    packed = job.device == "cpu" and study.dtype == "float32"  # which takes a second copy
-    weights = _weight_bytes(job.checkpoint.config, size * (2 if packed else 1), study.trust_remote_code)
+    copy = packed_dtype(dtype).itemsize if on_cpu else 0
+    weights = _weight_bytes(job.checkpoint.config, dtype.itemsize + copy, study.trust_remote_code)
     return Cost(
         originals,
         fewest,

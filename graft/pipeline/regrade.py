@@ -14,6 +14,7 @@ from graft.problems.files import read_rows
 from graft.problems.layouts import gold_of
 from graft.records import Chain, Grade, Problem
 from graft.rollouts.fields import decoded, stop_of, text_of
+from graft.runs.noise import FOLDER as REPEATS
 from graft.store.folder import Folder
 from graft.store.ledger import Graded, Ledger
 from graft.store.probes import FOLDER as PROBES
@@ -66,7 +67,7 @@ def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> 
     stored = folder.read_header()
     rules = Rules.given(stored.rules.strict if strict is None else strict, checker, stored.checker)
     problems = folder.read_problems()
-    for part in filter(Path.exists, (path, path / PROBES)):
+    for part in filter(Path.exists, (path, path / PROBES, path / REPEATS)):
         ledger = Ledger(part, problems, rules, stored.settings["max_new_tokens"])
         with ledger.writing():
             regrade(ledger, problems, everything=True)

@@ -65,6 +65,7 @@ def test_a_dry_run_counts_chains_and_memory_and_writes_nothing(cli, study, finis
 
 
 def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
+    from graft.engine.kernels.products import packed_dtype
     from graft.pipeline.dry_run import estimate
     from graft.pipeline.local import LocalSolver, load_model
     from graft.pipeline.prepare import prepare
@@ -74,7 +75,8 @@ def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
         estimate(job),
         LocalSolver(job.study, job.checkpoint, load_model(job.study, job.checkpoint), job.rules).engine.runner,
     )
-    assert cost.weight_bytes == sum(p.numel() * p.element_size() for p in runner.model.parameters())
+    copy = packed_dtype(runner.model.dtype).itemsize
+    assert cost.weight_bytes == sum(p.numel() * (p.element_size() + copy) for p in runner.model.parameters())
     assert cost.cache_bytes == pytest.approx(10 * 400 * runner.shape.bytes_per_token, rel=0.05)
 
 

@@ -112,17 +112,13 @@ def can_pack(size: int) -> bool:
 
 def cpu_products(model: nn.Module, dtype: torch.dtype) -> Products:
     weights = sum(p.numel() for p in model.parameters())
-    native = dtype == torch.float32 or (dtype == torch.bfloat16 and _has_bfloat16())
-    candidates: list[Product] = [packed] if native and can_pack(weights * dtype.itemsize) else []
+    candidates: list[Product] = [packed] if packed_dtype(dtype) == dtype and can_pack(weights * dtype.itemsize) else []
     if dtype != torch.float32 and can_pack(weights * 4):
         candidates.append(widened)
     return Products([*candidates, blocked])
 
 
-def _has_bfloat16() -> bool:
-    """oneDNN also accepts processors on which it only emulates it, at a third of float32's speed."""
-    return bool(
-        torch.backends.mkldnn.is_available()
-        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        and torch.cpu._is_avx512_bf16_supported()
-    )
+def packed_dtype(dtype: torch.dtype) -> torch.dtype:
+    """oneDNN also takes bfloat16 on processors where it only emulates it, at a third of float32's speed."""
+    supported = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return dtype if dtype == torch.bfloat16 and supported and torch.cpu._is_avx512_bf16_supported() else torch.float32
