@@ -145,7 +145,7 @@ def time_runs(args: argparse.Namespace) -> None:
             engine = Replay(finished, args.step_ms / 1000)
             with (
                 mock.patch.object(Checkpoint, "load", return_value=model),
-                mock.patch("graft.pipeline.local.build_engine", engine.build),
+                mock.patch("graft.backends.local.build_engine", engine.build),
             ):
                 start, used = time.perf_counter(), time.process_time()
                 execute(job, show_progress=False)

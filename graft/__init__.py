@@ -4,7 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from graft.api import probe, run
+    from graft.commands.check import check
+    from graft.commands.compare import compare
+    from graft.commands.import_run import import_run
+    from graft.commands.predict import predict
+    from graft.commands.probe import probe
+    from graft.commands.run import run
+    from graft.commands.twins import twins
     from graft.engine.vectors import vector
     from graft.errors import GraftError
     from graft.grading import grade
@@ -14,9 +20,10 @@ if TYPE_CHECKING:
     from graft.study import Study
 
 __version__ = "0.1.0"
-__all__ = ["GraftError", "Study", "grade", "grafted", "load_problems", "open_run", "probe", "run", "vector"]
+__all__ = ["GraftError", "Study", "grade", "grafted", "load_problems", "open_run", "vector"]
+__all__ += ["check", "compare", "import_run", "predict", "probe", "run", "twins"]
 
-# Imported on first use, so that reading a run never pays for torch.
+# Imported on first use, so that reading a run never pays for torch. The others are in `commands`.
 _HOMES = {
     "GraftError": "errors",
     "Study": "study",
@@ -24,16 +31,14 @@ _HOMES = {
     "grafted": "interop.grafting",
     "load_problems": "problems",
     "open_run": "runs",
-    "probe": "api",
-    "run": "api",
     "vector": "engine.vectors",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'graft' has no attribute {name!r}")
-    return getattr(import_module(f"graft.{_HOMES[name]}"), name)
+    return getattr(import_module(f"graft.{_HOMES.get(name, f'commands.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,7 @@ from graft.errors import GraftError
 Stop = Literal["eos", "length"]
 Outcome = Literal["correct", "wrong", "no_answer", "timeout", "error"]
 AnswerSource = Literal["box", "stated", "json", "last_sentence"]
+ENDPOINT = "endpoint:"  # opens the identity of a hosted model, and is all of it until the server has answered
 
 
 def digest(*parts: Any) -> str:

@@ -3,9 +3,8 @@
 import numpy as np
 
 import graft
+from graft.commands.import_run import build_run
 from graft.design import Design
-from graft.pipeline.importing import import_run
-from graft.rollouts import Reader
 from graft.stats.summary import summarise
 from graft.stats.table import Table
 from tests.helpers import write_jsonl
@@ -38,7 +37,7 @@ def summary_of(table, design=DESIGN):
 
 def imported(folder, rows, **settings):
     folder.parent.mkdir(parents=True, exist_ok=True)
-    import_run([write_jsonl(folder.with_suffix(".jsonl"), rows)], folder, graft.Study(**settings), Reader())
+    build_run([write_jsonl(folder.with_suffix(".jsonl"), rows)], folder, graft.Study(**settings))
     return graft.open_run(folder)
 
 

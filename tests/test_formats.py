@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 import graft
+from graft.engine.model import open_checkpoint
 from graft.store.folder import FORMAT
+from tests.helpers import exported
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -28,6 +30,18 @@ def test_an_old_run_opens_whole(version, tmp_path, undrawn):
         rows = run.table(what)
         assert len(rows) == table["rows"] and set(table["columns"]) <= set(rows.columns)
     assert run.report().stat().st_size
+
+
+def test_a_format_1_run_with_chains_taken_away_resumes_to_the_same_tokens(checkpoint, tmp_path, undrawn):
+    folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "run")
+    before, header = exported(folder), json.loads((folder / "run.json").read_text())
+    # The same seeded weights, saved by whichever transformers is here.
+    header["model"]["identity"] = open_checkpoint(str(checkpoint)).identity
+    (folder / "run.json").write_text(json.dumps(header))
+    (shard,) = folder.glob("chains/*")
+    shard.write_text("".join(shard.read_text().splitlines(True)[:5]))
+    assert {row["arm"][:4] for row in before} == {"samp", "gree", "zero", "avg*", "bran"}
+    assert exported(graft.run(out=folder, model=checkpoint, device="cpu", progress=False)) == before
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -4,13 +4,15 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import graft
-from graft.cli import check, data, predict, results, run, twins
+from graft.cli import check, data, results, run
+from graft.cli.flags import with_settings
 from graft.errors import GraftError, Interrupted, log
 from graft.text import printable
 
@@ -63,21 +65,40 @@ def _start(
     log.setLevel(logging.INFO)
 
 
-for _command in (
-    run.run,
-    run.probe,
-    results.report,
-    results.show,
-    results.export,
-    results.compare,
-    data.problems,
-    twins.twins,
-    predict.predict,
-    data.grade,
-    data.import_,
-    check.check,
-):
-    app.command(_command.__name__.rstrip("_"))(_guarded(_command))
+_FUNCTIONS = {
+    function.__name__.rstrip("_"): function
+    for function in (
+        *(run.run, run.probe, results.report, results.show, results.export, results.compare),
+        *(data.problems, data.twins, data.predict, data.grade, data.import_, check.check),
+    )
+}
+
+
+class _LateCommand(TyperCommand):
+    """Gets its flags when it is used, since the settings behind them take a while to import."""
+
+    @cached_property
+    def _whole(self) -> Any:
+        alone, name = typer.Typer(add_completion=False, rich_markup_mode=None), str(self.name)
+        alone.command(name)(_guarded(with_settings(name, _FUNCTIONS[name])))
+        return typer.main.get_command(alone)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if record := param.get_help_record(ctx):
+                title = getattr(param, "rich_help_panel", None) or f"{param.param_type_name.title()}s"
+                groups.setdefault(title, []).append(record)
+        for title, records in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+    params = property(lambda self: self._whole.params, lambda *_: None)
+    callback = property(lambda self: self._whole.callback, lambda *_: None)
+
+
+for _name, _function in _FUNCTIONS.items():
+    app.command(_name, cls=_LateCommand, help=_function.__doc__)(lambda: None)
 
 
 def main() -> None:

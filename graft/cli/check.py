@@ -2,36 +2,28 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-import graft
-from graft.cli import options as o
+from graft.cli.flags import Json, noting
 
 
+@noting(
+    limit="Problems for the noise floor. [default: 8; 64 on a GPU]",
+    max_new_tokens="Their cap. [default: 24; 256 on a GPU]",
+)
 def check(
-    model: Annotated[str, typer.Argument(help="A hub name or a folder.")],
-    layer: o.Layer = None,
-    device: o.Device = None,
-    dtype: o.Dtype = None,
-    kernels: o.Kernels = None,
-    device_map: o.DeviceMap = None,
-    limit: Annotated[int | None, typer.Option(help="Problems for the noise floor. [default: 8; 64 on a GPU]")] = None,
-    max_new_tokens: Annotated[int | None, typer.Option(help="Their cap. [default: 24; 256 on a GPU]")] = None,
-    revision: o.Revision = None,
-    trust_remote_code: o.TrustRemoteCode = None,
-    as_json: o.Json = False,
+    model: Annotated[str, typer.Argument(help="A hub name or a folder.")], as_json: Json = False, **settings: Any
 ) -> None:
     """Test that grafts are exact on this model and device."""
-    study = graft.Study(**o.given(**{**locals(), "as_json": None}))
     from rich.console import Console
 
-    from graft.pipeline.check import check_model
+    from graft.commands.check import check_model
     from graft.report.terminal import table
     from graft.report.words import rate
 
-    result = check_model(study)
+    result = check_model(model, settings)
     if as_json:
         print(json.dumps({"passed": result.passed, **asdict(result)}, indent=2))
     else:

@@ -1,95 +1,111 @@
-"""Commands that read problems and responses, with no model."""
+"""Commands that read problems and responses, and print a JSON line for each."""
 
 import json
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import graft
-from graft.cli import options as o
+from graft.cli.flags import Data, Json, RunFolder, noting
 from graft.cli.results import print_run
+from graft.errors import log
 from graft.text import printable
 
 _LISTED = 10
+_KNOWN = "The source's, if you know it."
 
 
-def problems(
-    data: Annotated[str, Argument(help="A file, a hub set, a short name such as gsm8k, or builtin.")],
-    limit: o.Limit = None,
-    seed: o.Seed = None,
-    split: o.Split = None,
-    config: o.Config = None,
-    question_column: o.QuestionColumn = None,
-    gold_column: o.GoldColumn = None,
-    id_column: o.IdColumn = None,
-    options_column: o.OptionsColumn = None,
-) -> None:
+def _print_lines(rows: Iterable[Any]) -> None:
+    for row in rows:
+        print(json.dumps(row))
+
+
+def problems(data: Data, **settings: Any) -> None:
     """Print how DATA is read, a JSON line a problem."""
-    for problem in graft.load_problems(**o.given(**locals())):
-        print(json.dumps({name: getattr(problem, name) for name in ("id", "question", "gold", "options")}))
+    found = graft.load_problems(data, **settings)
+    _print_lines({name: getattr(problem, name) for name in ("id", "question", "gold", "options")} for problem in found)
+
+
+@noting(model="The model that writes rephrase and domain twins.", max_new_tokens="Its cap. [default: 512]")
+def twins(
+    data: Data,
+    rewrites: Annotated[str | None, Option(help="A list; rephrase and domain need --model.")] = None,
+    **settings: Any,
+) -> None:
+    """Print answer-preserving rewrites, a JSON line a twin, and their coverage."""
+    from graft.commands.twins import twin_rows
+
+    _print_lines(twin_rows(data, rewrites, settings))
+
+
+def predict(
+    folder: RunFolder,
+    data: Annotated[str | None, Option(help="Rank these problems, a JSON line each; they need no golds.")] = None,
+    to: Annotated[Path | None, Option(help="Write the ranking to this .jsonl, .csv or .parquet file instead.")] = None,
+    encoder: Annotated[str | None, Option(help="Fine-tune this text encoder. [default: TF-IDF with SVD]")] = None,
+    epochs: Annotated[int | None, Option(help="For an encoder. [default: 4]")] = None,
+    kl: Annotated[bool | None, Option(help="Add the first-token KL under grafts, which loads the run's model.")] = None,
+    seeds: Annotated[int | None, Option(help="Repeats of the five-fold evaluation. [default: 5]")] = None,
+    solver: Annotated[list[Path] | None, Option(metavar="RUN", help="Another model's run; may be repeated.")] = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Train and score the fragility predictor, or rank new problems with it."""
+    from graft.report.sections import predictor, sections
+    from graft.report.terminal import print_sections
+    from graft.runs.contents import Contents
+
+    options: dict[str, Any] = {"encoder": encoder, "epochs": epochs, "kl": kl, "seeds": seeds, "solver": solver or ()}
+    result = graft.predict(folder, data=data, to=to, **options, **settings)
+    if to:
+        log.info("Wrote %s", to)
+    elif data:
+        _print_lines(result)
+    elif as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        print_sections(sections(Contents(folder).summary, [predictor]), tables=True)
 
 
 def grade(
     path: Annotated[Path, Argument(metavar="FILE|RUN", help="Rows with id, gold, response and maybe options.")],
-    strict: o.Strict = None,
-    checker: o.Checker = None,
+    **settings: Any,
 ) -> None:
     """Grade a file of responses, a JSON line a row; or regrade a run."""
-    from graft.grading.rules import Rules
-    from graft.pipeline import regrade
+    from graft.commands.grade import grade_file, regrade_run
+    from graft.commands.opening import reported
 
     if path.is_dir():
-        regrade.regrade_run(path, strict, checker)
-        run = graft.open_run(path)
-        run.report()
-        print_run(run)
+        regrade_run(path, settings.get("strict"), settings.get("checker"))
+        print_run(reported(path))
     else:
-        for row in regrade.grade_file(path, Rules.given(bool(strict), checker)):
-            print(json.dumps(row))
+        _print_lines(grade_file(path, **settings))
 
 
+@noting(
+    model="The model that wrote them.",
+    k="Samples that define the stratum. [default: the commonest count]",
+    **dict.fromkeys(("temperature", "top_p", "max_new_tokens"), _KNOWN),
+)
 def import_(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Rollouts of one model.")],
     out: Annotated[Path, Option(help="The new run folder.")],
-    model: Annotated[str | None, Option(help="The model that wrote them.")] = None,
-    k: Annotated[int | None, Option(help="Samples that define the stratum. [default: the commonest count]")] = None,
-    temperature: Annotated[float | None, Option(help="The source's, if you know it.")] = None,
-    top_p: Annotated[float | None, Option(help="The source's, if you know it.")] = None,
-    max_new_tokens: Annotated[int | None, Option(help="The source's, if you know it.")] = None,
     step: Annotated[int | None, Option(help="The training step to keep from verl dumps.")] = None,
-    checker: o.Checker = None,
-    fragile_above: o.FragileAbove = None,
-    strict: o.Strict = None,
-    question_column: o.QuestionColumn = None,
-    gold_column: o.GoldColumn = None,
-    id_column: o.IdColumn = None,
-    options_column: o.OptionsColumn = None,
+    **settings: Any,
 ) -> None:
     """Make a run from chains that were generated elsewhere."""
-    from graft.pipeline.importing import DISAGREEMENTS, import_run
-    from graft.problems.layouts import Columns
-    from graft.rollouts import Reader
+    from graft.commands.import_run import DISAGREEMENTS
 
-    stated = o.given(
-        model=model,
-        k=k,
-        temperature=temperature,
-        top_p=top_p,
-        max_new_tokens=max_new_tokens,
-        strict=strict,
-        fragile_above=fragile_above,
-        checker=checker,
-    )
-    reader = Reader(Columns(question_column, gold_column, id_column, options_column, needs_gold=not checker), step)
-    disagreements = import_run(files, out, graft.Study(**stated), reader)
-    run = graft.open_run(out)
-    run.report()
+    run = graft.import_run(files, out, step=step, **settings)
     print_run(run)
-    if disagreements:
-        print(f"Disagreements with the source's grades: {len(disagreements):,}, all in {out / DISAGREEMENTS}")
-    for row in disagreements[:_LISTED]:
-        ours, theirs = ("right", "wrong") if row["correct"] else ("wrong", "right")
-        answer = "no answer" if row["answer"] is None else row["answer"][:60]
-        verdicts = f"{answer} against {row['gold'][:60]} is {ours}; the source said {theirs}"
-        print(printable(f"  {row['problem_id']} {row['arm']}: {verdicts}"))
+    if count := run.summary()["imported"]["disagreements"]:
+        print(f"Disagreements with the source's grades: {count:,}, all in {out / DISAGREEMENTS}")
+    with (run.path / DISAGREEMENTS).open() as lines:
+        for row in map(json.loads, islice(lines, _LISTED)):
+            ours, theirs = ("right", "wrong") if row["correct"] else ("wrong", "right")
+            answer = "no answer" if row["answer"] is None else row["answer"][:60]
+            verdicts = f"{answer} against {row['gold'][:60]} is {ours}; the source said {theirs}"
+            print(printable(f"  {row['problem_id']} {row['arm']}: {verdicts}"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import graft
-from graft.cli import options as o
+from graft.cli.flags import Json, RunFolder
 from graft.errors import GraftError, log, suggest
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def print_run(run: "Run") -> None:
     log.info("Report: %s", run.path / "report.html")
 
 
-def report(folder: o.RunFolder, as_json: o.Json = False) -> None:
+def report(folder: RunFolder, as_json: Json = False) -> None:
     """Print a run's summary, and write RUN/report.html."""
     run = graft.open_run(folder)
     if as_json:
@@ -33,7 +33,7 @@ def report(folder: o.RunFolder, as_json: o.Json = False) -> None:
 
 
 def export(
-    folder: o.RunFolder,
+    folder: RunFolder,
     what: Annotated[str, Option(help="chains, problems, recovered, twins, probes, attention or lens.")],
     to: Annotated[Path, Option(help="A .jsonl, .csv or .parquet file.")],
     format: Annotated[str | None, Option(help="For recovered: trl (chats) or verl (problems). [default: trl]")] = None,
@@ -43,7 +43,7 @@ def export(
 
 
 def show(
-    folder: o.RunFolder,
+    folder: RunFolder,
     problem: Annotated[str, Argument(help="A problem's id.")],
     arms: Annotated[str | None, Option(help="Only these, such as greedy,zero@26.")] = None,
 ) -> None:
@@ -89,7 +89,7 @@ def compare(
     folders: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
     format: Annotated[str, Option(help="What to print: terminal, markdown or latex.")] = "terminal",
     to: Annotated[Path, Option(help="The file to write: .html, .md or .tex.")] = Path("compare.html"),
-    as_json: o.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Set several runs in one table and one page."""
     from graft.runs.compare import write

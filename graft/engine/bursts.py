@@ -15,10 +15,10 @@ from graft.engine.fast import FastEngine, prefill_chunk
 from graft.engine.graphs import POINT_SCALE, Orders, Stepper
 from graft.engine.interventions import Tap
 from graft.engine.kernels.cuda.suite import triton_suite
-from graft.engine.kernels.layout import page_matrix
+from graft.engine.kernels.packing import page_matrix
 from graft.engine.runner import Runner
 from graft.engine.sampler import Picker, not_finite, uniforms
-from graft.engine.sequences import Row, Work
+from graft.engine.sequences import BatchRow, Work
 
 BURST = 8  # steps
 
@@ -34,7 +34,7 @@ def _current(device: torch.device) -> AbstractContextManager[Any]:
 
 
 class _Flight(NamedTuple):
-    rows: list[Row]
+    rows: list[BatchRow]
     counts: np.ndarray
     wait: Callable[[], tuple[np.ndarray, list[Tensor]]]
 
@@ -54,7 +54,7 @@ class BurstEngine(FastEngine):
         super().__init__(runner, decoding, batch_size, bos, cache_tokens, cache_slots)
         self.setup = replace(self.setup, sampler="device")
         self.stepper = Stepper(runner, self.cache, decoding, self.batch_size)
-        self._seats: dict[Row, int] = {}
+        self._seats: dict[BatchRow, int] = {}
         # By seat: a sample's stream; and the rest of a chain's rule, as `_rule` lists it.
         self._streams, self._rules = np.zeros(self.batch_size, np.uint64), np.zeros((self.batch_size, 7), np.int64)
         self._flight: _Flight | None = None
@@ -64,10 +64,10 @@ class BurstEngine(FastEngine):
         with _current(self.cache.device):
             finished = self._land()
             work = self.scheduler.schedule(self._stride)
-            ready: dict[Row, int] = {}
+            ready: dict[BatchRow, int] = {}
             rest: Work = []
             for item, count in work:
-                if type(item) is Row and item.missing == 1:
+                if type(item) is BatchRow and item.missing == 1:
                     ready[item] = count
                 else:
                     rest.append((item, count))
@@ -89,7 +89,7 @@ class BurstEngine(FastEngine):
     def _rows(self, pickers: list[Picker]) -> list[list[Picker]]:
         return [[picker] for picker in pickers]  # sharing a row would need the host at every step
 
-    def _stride(self, row: Row) -> int:
+    def _stride(self, row: BatchRow) -> int:
         """The steps until the row's cap, or until the host must decide something."""
         made, length, decoding = len(row.tokens), row.table.length + 1, self.decoding
         waiting, running = self.scheduler.waiting, self.scheduler.running
@@ -100,7 +100,7 @@ class BurstEngine(FastEngine):
             steps = min(steps, decoding.thinking.budget - made)
         return max(steps if row.prefill.long else min(steps, self._switch + 1 - length), 1)
 
-    def _launch(self, rows: list[Row], counts: np.ndarray) -> None:
+    def _launch(self, rows: list[BatchRow], counts: np.ndarray) -> None:
         seats = self._seat(rows)
         made = np.array([len(row.tokens) for row in rows])
         sampled, rank, first, long, tap, start, stop = self._rules[seats].T
@@ -123,7 +123,7 @@ class BurstEngine(FastEngine):
             rows, counts, self.stepper.launch(orders, len(ahead), tokens, pages, bool(self.observer))
         )
 
-    def _seat(self, rows: Sequence[Row]) -> np.ndarray:
+    def _seat(self, rows: Sequence[BatchRow]) -> np.ndarray:
         """A chain keeps its seat for as long as it is in every burst."""
         old = self._seats
         self._seats = seats = {row: old[row] for row in rows if row in old}
@@ -135,7 +135,7 @@ class BurstEngine(FastEngine):
             self.stepper.seat(free, [row.write for row in new], [row.tokens for row in new])
         return np.array([seats[row] for row in rows])
 
-    def _rule(self, row: Row) -> tuple[int, ...]:
+    def _rule(self, row: BatchRow) -> tuple[int, ...]:
         arm, write = row.pickers[0].arm, row.write
         rank = min(arm.index, self.runner.vocabulary) - 1 if arm.kind == "branch" else 0
         first = -1 if arm.first is None or arm.kind == "branch" else arm.first
@@ -144,7 +144,7 @@ class BurstEngine(FastEngine):
         )
         return arm.kind == "sample", rank, first, row.prefill.long, *where
 
-    def _closing(self, rows: Sequence[Row], step: np.ndarray, forced: np.ndarray) -> np.ndarray:
+    def _closing(self, rows: Sequence[BatchRow], step: np.ndarray, forced: np.ndarray) -> np.ndarray:
         """Add the tokens that close a think block. A burst stops at the budget, so the host knows if one is open."""
         if thinking := self.decoding.thinking:
             over = step - thinking.budget

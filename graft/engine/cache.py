@@ -42,7 +42,7 @@ class CacheShape:
 
 
 @dataclass(slots=True)
-class Table:
+class PageTable:
     """One sequence's pages, of which the first `length` tokens are filled, and its state after those."""
 
     pages: list[int] = field(default_factory=list)
@@ -123,7 +123,7 @@ class PagedCache:
     def free_slots(self) -> float:
         return len(self._slots.free) if self.recurrent else math.inf
 
-    def fork(self, table: Table, length: int | None = None) -> Table:
+    def fork(self, table: PageTable, length: int | None = None) -> PageTable:
         """A sequence that shares the first `length` tokens of `table`. A recurrent state forks only at its end."""
         length = table.length if length is None else length
         assert length == table.length or not self.recurrent
@@ -133,16 +133,16 @@ class PagedCache:
         slot = table.slot if length else SCRATCH
         if slot:
             self._slots.users[slot] += 1
-        return Table(pages, length, slot)
+        return PageTable(pages, length, slot)
 
-    def release(self, table: Table) -> None:
+    def release(self, table: PageTable) -> None:
         for page in table.pages:
             self._pages.drop(page)
         if table.slot:
             self._slots.drop(table.slot)
         table.pages, table.length, table.slot = [], 0, SCRATCH
 
-    def reserve(self, table: Table, tokens: int) -> bool:
+    def reserve(self, table: PageTable, tokens: int) -> bool:
         """Make room for `tokens` more, or change nothing and return False."""
         pages, current = table.pages, table.length // PAGE
         shared = current < len(pages) and self._pages.users[pages[current]] > 1

@@ -12,7 +12,7 @@ from graft.engine.interventions import Intervention
 from graft.engine.runner import Runner
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.scheduler import Scheduler
-from graft.engine.sequences import Prefill, Row, Work
+from graft.engine.sequences import BatchRow, Prefill, Work
 from graft.engine.sites import Sites
 from graft.records import Arm
 
@@ -54,7 +54,7 @@ class FastEngine(Engine):
         groups: dict[Intervention | None, list[Picker]] = {None: []}
         for arm in arms:
             groups.setdefault(Intervention.of(arm), []).append(Picker.of(arm, prompt, self.decoding.seed))
-        self.scheduler.add(Row(prefill, graft, part) for graft in groups for part in self._rows(groups[graft]))
+        self.scheduler.add(BatchRow(prefill, graft, part) for graft in groups for part in self._rows(groups[graft]))
         self._pending += len(arms)
 
     def release(self, problem: str) -> None:
@@ -99,7 +99,7 @@ class FastEngine(Engine):
         self.scheduler.settle(work)
         self.computed += sum([count for _, count in work])
 
-    def _extend(self, rows: Sequence[Row], tokens: Sequence[int]) -> list[Row]:
+    def _extend(self, rows: Sequence[BatchRow], tokens: Sequence[int]) -> list[BatchRow]:
         """Append each row's token, and return the running rows. A row splits where its chains chose differently."""
         forks, chosen = {}, iter(tokens)
         for row in rows:
@@ -111,14 +111,14 @@ class FastEngine(Engine):
                 choices.setdefault(next(chosen), []).append(picker)
             (token, row.pickers), *others = choices.items()
             forks[row] = [
-                Row(row.prefill, row.graft, pickers, [*row.tokens, other], self.cache.fork(row.table), row.write)
+                BatchRow(row.prefill, row.graft, pickers, [*row.tokens, other], self.cache.fork(row.table), row.write)
                 for other, pickers in others
             ]
             row.tokens.append(token)
         running = self.scheduler.running
         return [part for row in running for part in (row, *forks.get(row, ()))] if forks else running
 
-    def _sort(self, rows: Sequence[Row]) -> list[Finished]:
+    def _sort(self, rows: Sequence[BatchRow]) -> list[Finished]:
         """Each row has ended, must start again past the rotary switch, or goes on."""
         finished: list[Finished] = []
         self.scheduler.running = running = []

@@ -12,7 +12,7 @@ from graft.engine.cache import PagedCache, pages_for
 from graft.engine.hardware import upload
 from graft.engine.interventions import Write, Writes
 from graft.engine.kernels.cuda.sampler import pick
-from graft.engine.kernels.layout import Layout, bucket
+from graft.engine.kernels.packing import Packing, bucket
 from graft.engine.runner import Runner
 
 POINT_SCALE = 2.0**53  # orders are whole numbers
@@ -97,9 +97,9 @@ class Stepper:
         """One step of the first `size` rows. Returns their logits."""
         position, slot, seat, long, tap, point, rank, forced = self.orders[:, :size]
         index, own = self.index[:size], self.writes.index_select(0, seat)
-        layout = Layout(position, index, index, self.ones[:size], slot, self.pages)
+        packing = Packing(position, index, index, self.ones[:size], slot, self.pages)
         writes = Writes(tap, own[:, :1], own[:, 1:])
-        logits = self.runner.forward(self.cache, layout, self.tokens[:size], index, writes, long > 0)
+        logits = self.runner.forward(self.cache, packing, self.tokens[:size], index, writes, long > 0)
         picked = pick(logits, self.decoding, self.seen, position, seat, point.float() / POINT_SCALE, rank, forced)
         self.picked[:size] = picked
         self.tokens[:size] = picked.clamp(min=0)

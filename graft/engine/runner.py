@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from graft.engine.anatomy import blocks_of, hooked, private_copy
-from graft.engine.cache import PagedCache, Table
+from graft.engine.cache import PagedCache, PageTable
 from graft.engine.hardware import upload
 from graft.engine.interventions import Tap, Write, Writes
-from graft.engine.kernels.layout import Layout, bucket
+from graft.engine.kernels.packing import Packing, bucket
 from graft.engine.kernels.suite import Suite, torch_suite
 from graft.engine.sites import Sites
 from graft.engine.wiring import Wiring
@@ -24,7 +24,7 @@ from graft.engine.wiring import Wiring
 class Segment:
     """Tokens that continue one sequence."""
 
-    table: Table
+    table: PageTable
     tokens: Sequence[int]
     wants_logits: bool = False
     write: Write | None = None
@@ -54,9 +54,9 @@ class Runner:
         cache.flush()
         counts, device = [len(segment.tokens) for segment in segments], cache.device
         idle = bucket(sum(counts)) - sum(counts) if self.suite.bucketed else 0
-        layout = Layout.of([segment.table for segment in segments], counts, idle)
+        packing = Packing.of([segment.table for segment in segments], counts, idle)
         tokens = np.fromiter(chain(*[segment.tokens for segment in segments], [0] * idle), np.int64)
-        placed = list(zip(segments, layout.starts.tolist(), strict=False))
+        placed = list(zip(segments, packing.starts.tolist(), strict=False))
         keep = [start + len(segment.tokens) - 1 for segment, start in placed if segment.wants_logits]
         spans = [span for segment, start in placed if segment.write and (span := _written(segment, start))]
         writes = Writes(*(upload(x, device) for x in Writes.of(self.taps, spans, len(tokens)))) if spans else None
@@ -70,13 +70,13 @@ class Runner:
         # On the host, the index suits a model that is spread over cards.
         kept = upload(np.array(keep or [0]), device if self.suite.bucketed else torch.device("cpu"))
         flags = None if long is None else upload(long, device)
-        logits = self.forward(cache, layout, upload(tokens, device), kept, writes, flags, read if readers else None)
+        logits = self.forward(cache, packing, upload(tokens, device), kept, writes, flags, read if readers else None)
         return logits[: len(keep)]
 
     def forward(
         self,
         cache: PagedCache,
-        layout: Layout,
+        packing: Packing,
         tokens: Tensor,
         keep: Tensor,
         writes: Writes | None,
@@ -91,9 +91,9 @@ class Runner:
             if writes:
                 writes.apply(index, outputs[0])
 
-        mixer, tapped = self.suite.mixer(cache, layout), range(len(self.taps)) if read or writes else ()
+        mixer, tapped = self.suite.mixer(cache, packing), range(len(self.taps)) if read or writes else ()
         with hooked(self.tapped, tapped, tap), self.suite.switches(), self._steady or nullcontext():
-            return self.wiring.forward(mixer, tokens, mixer.layout.positions, keep, long)
+            return self.wiring.forward(mixer, tokens, mixer.packing.positions, keep, long)
 
 
 def _written(segment: Segment, start: int) -> tuple[Write, slice] | None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from graft.engine.base import Prompt
-from graft.engine.cache import PAGE, PagedCache, Table, pages_for
-from graft.engine.sequences import Prefill, Row, Scout, Work
+from graft.engine.cache import PAGE, PagedCache, PageTable, pages_for
+from graft.engine.sequences import BatchRow, Prefill, Scout, Work
 from graft.errors import GraftError
 
 
@@ -18,16 +18,16 @@ class Scheduler:
         self.batch_size = batch_size  # chains being decoded
         self.chunk = chunk  # prompt tokens a step
         self.prefills: dict[tuple[str, bool], Prefill] = {}  # by problem, and side of the rotary switch
-        self.waiting: deque[Row] = deque()
-        self.running: list[Row] = []
+        self.waiting: deque[BatchRow] = deque()
+        self.running: list[BatchRow] = []
 
-    def add(self, rows: Iterable[Row]) -> None:
+    def add(self, rows: Iterable[BatchRow]) -> None:
         for row in rows:
             row.prefill.chains += len(row.pickers)
             row.prefill.released = False
             self.waiting.append(row)
 
-    def schedule(self, burst: Callable[[Row], int] | None = None) -> Work:
+    def schedule(self, burst: Callable[[BatchRow], int] | None = None) -> Work:
         """This step's work, with its pages reserved.
 
         `burst` says how many tokens a row may decode ahead. With it, a row that is catching up stops one short.
@@ -74,13 +74,13 @@ class Scheduler:
             self.cache.release(prefill.table)
             del self.prefills[prefill.problem, prefill.long]
 
-    def move(self, row: Row, prefill: Prefill) -> None:
+    def move(self, row: BatchRow, prefill: Prefill) -> None:
         """Start a row that is no longer running again, from another prefill."""
         self.cache.release(row.table)
         prefill.chains += len(row.pickers)
         prefill.released = row.prefill.released
         self.retire(row.prefill, len(row.pickers))
-        self.waiting.appendleft(Row(prefill, row.graft, row.pickers, row.tokens))
+        self.waiting.appendleft(BatchRow(prefill, row.graft, row.pickers, row.tokens))
 
     def shrink(self) -> bool:
         """Halve the step after running out of memory. False if it cannot get smaller."""
@@ -99,7 +99,7 @@ class Scheduler:
         """Each chain of a shared row will want a slot of its own."""
         return self.cache.free_slots - (self._decoding() - len(self.running) if self.cache.recurrent else 0)
 
-    def _portion(self, table: Table, missing: int, budget: int) -> int:
+    def _portion(self, table: PageTable, missing: int, budget: int) -> int:
         # Attention's scratch memory grows with tokens times context.
         return min(missing, budget, max(self.chunk * 1024 // (table.length + 1), 1))
 
@@ -118,7 +118,7 @@ class Scheduler:
             if row.graft and row.write is None:
                 row.write = row.prefill.sites.write(row.graft)
             if len(row.pickers) > room:
-                rest, row = row, Row(row.prefill, row.graft, row.pickers[:room], list(row.tokens), write=row.write)
+                rest, row = row, BatchRow(row.prefill, row.graft, row.pickers[:room], list(row.tokens), write=row.write)
                 del rest.pickers[:room]
             else:
                 self.waiting.popleft()
@@ -164,7 +164,7 @@ class Scheduler:
             for tap, states in donor.sites.states.items():
                 prefill.sites.keep(tap, 0, states[:length], states[:length])
 
-    def _reserve(self, table: Table, count: int, owner: Prefill) -> bool:
+    def _reserve(self, table: PageTable, count: int, owner: Prefill) -> bool:
         while not self.cache.reserve(table, count):
             if not self._evict(keep=owner):
                 return False

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from graft.engine.base import Prompt
-from graft.engine.cache import Table
+from graft.engine.cache import PageTable
 from graft.engine.interventions import Intervention, Write
 from graft.engine.runner import Segment
 from graft.engine.sampler import Picker
@@ -18,7 +18,7 @@ class Prefill:
     prompt: Prompt
     sites: Sites
     long: bool = False  # for chains past the rotary switch
-    table: Table = field(default_factory=Table)
+    table: PageTable = field(default_factory=PageTable)
     scouted: bool = False  # its sites have the last token too
     chains: int = 0  # unfinished ones
     released: bool = False
@@ -37,21 +37,21 @@ class Scout:
     """A clean pass over a prompt's last token, so that each graft's vector is known before its chain starts."""
 
     prefill: Prefill
-    table: Table
+    table: PageTable
 
     def segment(self, count: int) -> Segment:
         return Segment(self.table, self.prefill.prompt[-1:], sites=self.prefill.sites, long=self.prefill.long)
 
 
 @dataclass(eq=False, slots=True)
-class Row:
+class BatchRow:
     """Chains with the same graft and the same tokens so far, which are therefore computed once."""
 
     prefill: Prefill
     graft: Intervention | None
     pickers: list[Picker]
     tokens: list[int] = field(default_factory=list)
-    table: Table = field(default_factory=Table)
+    table: PageTable = field(default_factory=PageTable)
     write: Write | None = None  # its graft's, once it has started
 
     @property
@@ -70,4 +70,4 @@ class Row:
         return Segment(self.table, tokens, done + count == len(self.tokens), self.write, None, self.prefill.long)
 
 
-Work = list[tuple[Row | Prefill | Scout, int]]  # what to extend, and by how many tokens
+Work = list[tuple[BatchRow | Prefill | Scout, int]]  # what to extend, and by how many tokens

@@ -1,6 +1,7 @@
 """The check at load: an engine's logits against a plain pass, and a chain alone against the same in a full batch."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,7 @@ _SAMPLES = [Arm("sample")]
 
 def trial_decoding(decoding: Decoding) -> Decoding:
     """The run's own sampler settings, since the device's sampler is compiled for them."""
-    return Decoding(
-        _STEPS,
-        temperature=decoding.temperature,
-        top_p=decoding.top_p,
-        top_k=decoding.top_k,
-        presence_penalty=decoding.presence_penalty,
-    )
+    return replace(decoding, max_new_tokens=_STEPS, end_tokens=frozenset(), seed=0, context=None, thinking=None)
 
 
 def trial_prompts(model: Any) -> list[Prompt]:

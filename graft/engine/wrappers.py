@@ -12,7 +12,7 @@ from graft.engine.quantised import settings_of
 # Wrappers that add nothing to a pass over text. Others change masks, positions or logits, as PaliGemma does.
 WRAPPERS = ("gemma3", "gemma3n", "gemma4", "gemma4_unified", "internvl", "llava", "mistral3", "qwen3_5", "qwen3_5_moe")
 
-# From a wrapper's names, in the older layout and the newer, to the text model's.
+# From a wrapper's names, in the older packing and the newer, to the text model's.
 TEXT_NAMES = {
     r"^language_model\.lm_head": "lm_head",
     r"^language_model\.model\.": "model.",

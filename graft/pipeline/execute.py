@@ -5,47 +5,47 @@ from dataclasses import replace
 
 from graft.design import GREEDY
 from graft.errors import log
-from graft.pipeline.decoder import Decoder, decoding
+from graft.pipeline.dispatch import Dispatcher, dispatching
 from graft.pipeline.job import Job
-from graft.pipeline.plan import Plan
 from graft.pipeline.probing import probe_after_run
 from graft.pipeline.regrade import regrade
+from graft.plan import Plan
+from graft.records import ENDPOINT
 from graft.runs.contents import Contents, audited
 from graft.runs.noise import is_batch_invariant
-from graft.store.folder import ENDPOINT
 from graft.store.ledger import Ledger, Prompted
 
 
 def execute(job: Job, show_progress: bool = True) -> None:
-    with decoding(job, job.command("run", "--out"), show_progress) as decoder:
-        _fill(job, decoder)
-        _measure_noise(job, decoder)
-        probe_after_run(decoder)
+    with dispatching(job, job.command("run", "--out"), show_progress) as dispatcher:
+        _fill(job, dispatcher)
+        _measure_noise(job, dispatcher)
+        probe_after_run(dispatcher)
 
 
-def _fill(job: Job, decoder: Decoder) -> None:
+def _fill(job: Job, dispatcher: Dispatcher) -> None:
     study = job.study
     bound = job.folder.exists and job.folder.read_header().model.get("identity", ENDPOINT) != ENDPOINT
     # Settings are stored only once their model has loaded, so a failure leaves nothing to refuse a retry.
     if not bound:
-        decoder.load()
+        dispatcher.backend  # noqa: B018
     job.commit()
     ledger, order = job.ledger(), job.work
     try:
         with ledger.writing():
             regrade(ledger, order if study.shard else ledger.problems.values())
             for plan in _rounds(job, ledger):
-                decoder.fill(ledger, order, plan)
+                dispatcher.fill(ledger, order, plan)
             ledger.refresh()
     finally:
-        if study.endpoint and not bound and not decoder.solver.answered:
+        if study.endpoint and not bound and not dispatcher.backend.answered:
             with job.folder.locked():  # so that a mistyped URL or model can be corrected
                 job.folder.write_header(replace(job.header, model={"identity": ENDPOINT}))
     if ledger.skipped:
         log.warning("Skipped %d problems whose prompts are too long for the model.", len(ledger.skipped))
 
 
-def _measure_noise(job: Job, decoder: Decoder) -> None:
+def _measure_noise(job: Job, dispatcher: Dispatcher) -> None:
     """Decode greedy again for some of the stratum, unless the batch is known to change nothing."""
     run = Contents(job.folder.path)
     if is_batch_invariant(run.header) is not False:
@@ -56,7 +56,7 @@ def _measure_noise(job: Job, decoder: Decoder) -> None:
         new = [problem.key for problem in sample if not repeats.prompt_tokens(problem.key)]
         repeats.add([Prompted(key, tuple(run.ledger.prompt_tokens(key) or ())) for key in new])
         regrade(repeats, sample)
-        decoder.fill(repeats, sample, replace(job.plan, fixed={problem.key: [GREEDY] for problem in sample}))
+        dispatcher.fill(repeats, sample, replace(job.plan, fixed={problem.key: [GREEDY] for problem in sample}))
 
 
 def _rounds(job: Job, ledger: Ledger) -> Iterator[Plan]:

@@ -1,18 +1,18 @@
 """A study with every default resolved, and its folder."""
 
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from graft.errors import GraftError
 from graft.grading.rules import Rules
-from graft.pipeline import settings
-from graft.pipeline.plan import Plan, TwinPlan
+from graft.plan import Plan, TwinPlan
 from graft.problems import seeded_order
 from graft.records import Problem
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger
 from graft.study import Study
+from graft.study.resuming import check_header
 
 if TYPE_CHECKING:
     from graft.engine.base import Setup
@@ -69,7 +69,7 @@ class Job:
 
     def record(self, setup: "Setup") -> None:
         """Note what is about to make chains."""
-        if (environment := self.environment | asdict(setup)) not in self.header.environments:
+        if (environment := self.environment | vars(setup)) not in self.header.environments:
             with self.folder.locked():
                 stored = self.folder.read_header()
                 stored.environments += [environment] * (environment not in stored.environments)
@@ -81,7 +81,7 @@ class Job:
         with self.folder.locked():
             if self.folder.exists:
                 stored = self.folder.read_header()
-                settings.check_header(self.folder, stored, self.header)
+                check_header(self.folder.path, stored, self.header)
                 new = [env for env in self.header.environments if env not in stored.environments]
                 self.header.environments = stored.environments + new
                 self.header.vectors |= stored.vectors

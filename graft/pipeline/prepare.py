@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import torch
 
 import graft
+from graft.backends import cluster
+from graft.backends.local import prompter_for
 from graft.design import resolve_layer
 from graft.engine import hardware
 from graft.engine.build import wants_triton
@@ -15,15 +17,15 @@ from graft.engine.vectors import is_built_in, lookup, signature
 from graft.errors import log
 from graft.grading.rules import Rules
 from graft.interop.loaded import Loaded
-from graft.pipeline import cluster, settings
 from graft.pipeline.job import Job
-from graft.pipeline.local import prompter_for
-from graft.pipeline.twinning import select_twins
+from graft.pipeline.selecting import select_problems, select_twins
 from graft.plugins import read_source, run_source
-from graft.records import Arm, digest
+from graft.records import ENDPOINT, Arm, digest
 from graft.report.cautions import first_token_only
-from graft.store.folder import ENDPOINT, Header
+from graft.store.folder import Folder, Header
 from graft.study import Study
+from graft.study.resolving import complete, locate
+from graft.study.resuming import check_header, check_settings
 
 
 class _Model(NamedTuple):
@@ -35,21 +37,21 @@ class _Model(NamedTuple):
 
 
 def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
-    folder = settings.locate(asked)
+    folder = Folder(locate(asked))
     folder.check_usable()
     stored = folder.read_header() if folder.exists else None
-    study = settings.complete(asked, stored)
+    study = complete(asked, stored)
     if loaded:
         own = {"device": str(loaded.plain.device), "dtype": loaded.plain.dtype}
         study = study.replace(**{name: value for name, value in own.items() if getattr(study, name) == "auto"})
     if stored:
-        settings.check_settings(folder, stored, study.model_dump())
+        check_settings(folder.path, stored, study.model_dump())
     for path in study.vectors:
         run_source(path, read_source(path))
     for name in study.grafts:
         lookup(Arm.of_graft(name, 0).vector)
     rules = Rules.given(study.strict, study.checker, stored.checker if stored else None)
-    problems, left_out = settings.select_problems(asked, study, folder, stored)
+    problems, left_out = select_problems(asked, study, folder, stored)
     twins = select_twins(asked, study, problems, folder, stored)
 
     if study.endpoint:
@@ -58,7 +60,7 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         model = _open(study, loaded)
     environment = {"device": model.hardware, **_versions()}
     header = Header(
-        settings=model.study.model_dump(mode="json", exclude=settings.UNSTORED),
+        settings=model.study.stored(),
         model=model.facts,
         environments=[environment] if study.endpoint else [],  # with weights, it waits for the kernels to be known
         left_out=left_out,
@@ -67,7 +69,7 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         checker=rules.stored_checker,
     )
     if stored:
-        settings.check_header(folder, stored, header)
+        check_header(folder.path, stored, header)
     if model.checkpoint:
         prompter_for(study, model.checkpoint).encode(problems[0])
     return Job(model.study, folder, header, problems, twins, rules, model.checkpoint, model.device, environment)

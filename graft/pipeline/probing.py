@@ -7,7 +7,7 @@ from statistics import fmean
 
 from graft.design import GREEDY
 from graft.errors import GraftError, log
-from graft.pipeline.decoder import Decoder
+from graft.pipeline.dispatch import Dispatcher
 from graft.pipeline.job import Job
 from graft.pipeline.regrade import regrade
 from graft.problems import seeded_order
@@ -30,27 +30,27 @@ class Sample:
     cross: bool
 
 
-def probe(decoder: Decoder, limit: int | None, steps: int = STEPS, cross: bool = True) -> None:
+def probe(dispatcher: Dispatcher, limit: int | None, steps: int = STEPS, cross: bool = True) -> None:
     """`graft probe`: a seeded sample of the stratum, or all of it."""
-    run = Contents(decoder.job.folder.path)
-    ready = _ready(run.mechanism, decoder.job)
+    run = Contents(dispatcher.job.folder.path)
+    ready = _ready(run.mechanism, dispatcher.job)
     if not ready and run.table.failed(run.design.samples).any():
         raise GraftError(f"{run.path} has no grafted chains to probe. First: graft run --out {run.path}")
-    _fill(decoder, run.mechanism, Sample(ready[:limit], run.design.graft_arms, steps, cross))
+    _fill(dispatcher, run.mechanism, Sample(ready[:limit], run.design.graft_arms, steps, cross))
 
 
-def probe_after_run(decoder: Decoder) -> None:
-    job, study = decoder.job, decoder.job.study
+def probe_after_run(dispatcher: Dispatcher) -> None:
+    job, study = dispatcher.job, dispatcher.job.study
     # By default, a driver that has loaded no model loads none for this.
-    if study.probes == 0 or not study.grafts or study.shard or (decoder.remote and not study.probes):
+    if study.probes == 0 or not study.grafts or study.shard or (dispatcher.remote and not study.probes):
         return
     mechanism = Contents(job.folder.path).mechanism
     if ready := _ready(mechanism, job):
         if study.probes:
-            _fill(decoder, mechanism, Sample(ready[: study.probes], mechanism.design.graft_arms, STEPS, True))
+            _fill(dispatcher, mechanism, Sample(ready[: study.probes], mechanism.design.graft_arms, STEPS, True))
             return
         try:
-            _fill(decoder, mechanism, _affordable(mechanism, ready, job))
+            _fill(dispatcher, mechanism, _affordable(mechanism, ready, job))
         except (RuntimeError, MemoryError) as error:  # unasked for, they must not cost a finished run its report
             log.warning("The default probes failed, with %r. `graft probe` tries again.", error)
 
@@ -79,29 +79,29 @@ def _affordable(mechanism: Mechanism, ready: Sequence[Problem], job: Job) -> Sam
     return Sample(list(some[: max(int(budget // measuring), 1)]), arms, STEPS, False)
 
 
-def _fill(decoder: Decoder, mechanism: Mechanism, sample: Sample) -> None:
+def _fill(dispatcher: Dispatcher, mechanism: Mechanism, sample: Sample) -> None:
     due = []
     for problem in sample.problems:
         forced = (mechanism.tokens(problem, GREEDY) or ())[:-1][: sample.steps - 1]
         if arms := [arm for arm in sample.arms if mechanism.probes.steps(problem.key, arm.name) <= len(forced)]:
             due.append((problem, forced, arms))
     with closing(mechanism.probes):
-        for problem, forced, arms in counted(due, "Probing", decoder.show_progress):
-            prompt = decoder.prompter.encode(problem, mechanism.ledger.prompt_tokens(problem.key))
-            if max(forced, default=0) >= decoder.model.get_input_embeddings().weight.shape[0]:
+        for problem, forced, arms in counted(due, "Probing", dispatcher.show_progress):
+            prompt = dispatcher.prompter.encode(problem, mechanism.ledger.prompt_tokens(problem.key))
+            if max(forced, default=0) >= dispatcher.model.get_input_embeddings().weight.shape[0]:
                 raise GraftError(f"The greedy chain of {problem.id} has another tokenizer's ids. Check --model.")
-            mechanism.probes.add(decoder.prober.measure(problem.key, prompt, forced, arms))
+            mechanism.probes.add(dispatcher.prober.measure(problem.key, prompt, forced, arms))
     if sample.cross and sample.problems:
-        _cross(decoder, mechanism, sample)
+        _cross(dispatcher, mechanism, sample)
 
 
-def _cross(decoder: Decoder, mechanism: Mechanism, sample: Sample) -> None:
+def _cross(dispatcher: Dispatcher, mechanism: Mechanism, sample: Sample) -> None:
     ledger, wanted = mechanism.crossed, {}
     with ledger.writing():
         for problem in sample.problems:
             cells = (cell for arm, cells in mechanism.cells(problem).items() if arm in sample.arms for cell in cells)
             wanted[problem.key] = list(dict.fromkeys(cell for cell in cells if cell.first is not None))
-            prompt = decoder.prompter.encode(problem, mechanism.ledger.prompt_tokens(problem.key))
+            prompt = dispatcher.prompter.encode(problem, mechanism.ledger.prompt_tokens(problem.key))
             ledger.add([Prompted(problem.key, prompt)])
         regrade(ledger, mechanism.stratum)
-        decoder.fill(ledger, sample.problems, replace(decoder.job.plan, fixed=wanted))
+        dispatcher.fill(ledger, sample.problems, replace(dispatcher.job.plan, fixed=wanted))

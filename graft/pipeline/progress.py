@@ -8,8 +8,8 @@ from typing import Self
 from rich import progress as bars
 from rich.console import Console
 
-from graft.pipeline.plan import Plan, Task
-from graft.pipeline.solver import Update
+from graft.backends import Update
+from graft.plan import Plan, Task
 from graft.progress import LOG_SECONDS
 from graft.records import Chain
 from graft.store.ledger import Graded, Ledger

@@ -1,23 +1,14 @@
-"""Grading stored chains and files of responses, which needs no model."""
+"""Grading stored chains, which needs no model."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
-from graft.errors import GraftError, log
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
-from graft.problems.files import read_rows
-from graft.problems.layouts import gold_of
 from graft.records import Chain, Grade, Problem
-from graft.rollouts.fields import decoded, stop_of, text_of
-from graft.runs.noise import FOLDER as REPEATS
-from graft.store.folder import Folder
 from graft.store.ledger import Graded, Ledger
-from graft.store.probes import FOLDER as PROBES
 
 # While a slow comparison runs, later chains are taken up until both of these are in hand.
 _AHEAD_CHAINS, _AHEAD_CHARACTERS = 2048, 16 << 20
@@ -59,61 +50,3 @@ def regrade(ledger: Ledger, problems: Iterable[Problem], everything: bool = Fals
     grades = (graded for _, graded in grade_chains(due, ledger.rules))
     while batch := list(islice(grades, 512)):
         ledger.add(batch)
-
-
-def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> None:
-    """Grade every chain afresh. `strict` and `checker`, if given, become the run's."""
-    folder = Folder(path)
-    stored = folder.read_header()
-    rules = Rules.given(stored.rules.strict if strict is None else strict, checker, stored.checker)
-    problems = folder.read_problems()
-    for part in filter(Path.exists, (path, path / PROBES, path / REPEATS)):
-        ledger = Ledger(part, problems, rules, stored.settings["max_new_tokens"])
-        with ledger.writing():
-            regrade(ledger, problems, everything=True)
-    with folder.locked():
-        header = folder.read_header()
-        header.settings["strict"], header.checker = rules.strict, rules.stored_checker
-        folder.write_header(header)
-
-
-def grade_file(path: Path, rules: Rules) -> Iterator[dict[str, Any]]:
-    """Every row is checked before the first result is given."""
-    pending = []
-    for index, (where, fields) in enumerate(read_rows(path, is_header=lambda cells: "response" in _lowered(cells))):
-        row = dict(zip(_lowered(fields), fields.values(), strict=True))
-        try:
-            if absent := [name for name in ("gold", "response")[bool(rules.checker) :] if row.get(name) is None]:
-                raise GraftError(f"there is no {absent[0]}. Each row needs a gold and a response.")
-            options = decoded(row.get("options")) or None
-            if not isinstance(options, list | None):
-                raise GraftError("options must be a list.")
-            gold, stop = gold_of(row.get("gold"), options) or "", stop_of(row.get("stop"))
-            begun = rules.begin(
-                Problem(
-                    str(row.get("id", index)),
-                    str(row.get("question", "")),
-                    gold,
-                    tuple(options) if options else None,
-                    columns=fields,
-                ),
-                text_of(row["response"]),
-                stop,
-            )
-        except GraftError as error:
-            raise GraftError(f"{path}, {where}: {error}") from None
-        pending.append((row.get("id", index), begun))
-    if not pending:
-        raise GraftError(f"{path} holds no rows. Write one a line, with id, gold and response.")
-    for name, begun in pending:
-        grade = awaited(begun)
-        found = {"answer": grade.answer, "correct": grade.correct}
-        yield {"id": name, **found, "outcome": grade.outcome, "answer_source": grade.source} | (
-            {"error": grade.error} if grade.error else {}
-        )
-    if unknown := sum(awaited(begun).correct is None for _, begun in pending):
-        log.warning("The grader timed out or failed on %d rows; their `correct` is null.", unknown)
-
-
-def _lowered(names: Iterable[Any]) -> list[str]:
-    return [str(name).strip().lower() for name in names]

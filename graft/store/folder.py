@@ -12,11 +12,11 @@ from filelock import FileLock
 from graft.design import Design
 from graft.errors import GraftError
 from graft.grading.rules import Rules
-from graft.records import Problem
+from graft.records import ENDPOINT, Problem
 from graft.store.atomic import replacing
+from graft.study import Study
 
 FORMAT = 1
-ENDPOINT = "endpoint:"  # opens the identity of a hosted model, and is all of it until the server has answered
 
 
 @dataclass
@@ -83,6 +83,8 @@ class Folder:
             if (version := stored.pop("format")) != FORMAT:
                 raise GraftError(f"{self.path} has format {version}, and this graft reads {FORMAT}. Upgrade graft.")
             header = Header(**stored)
+            missing = {name: value for name, value in Study().stored().items() if name not in header.settings}
+            header.settings |= missing  # they came after the run was written
             header.design.arms  # noqa: B018 (fails now, with the file's name, if a setting is damaged)
             return header
 

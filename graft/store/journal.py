@@ -19,7 +19,7 @@ _SYNC_SECONDS = 30
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
-class Place(NamedTuple):
+class Address(NamedTuple):
     shard: Path
     offset: int
 
@@ -32,7 +32,7 @@ class Journal:
         self._file = -1
         self._synced = 0.0
 
-    def read_new(self) -> Iterator[tuple[Place, dict[str, Any]]]:
+    def read_new(self) -> Iterator[tuple[Address, dict[str, Any]]]:
         """Records that this object has neither read nor written, oldest shard first."""
         for shard in sorted(self.folder.glob("[!.]*.jsonl")):
             offset = self._read.get(shard, 0)
@@ -43,14 +43,14 @@ class Journal:
                 for line in file:
                     if not line.endswith(b"\n"):
                         break  # torn, or still being written
-                    place = Place(shard, offset)
+                    place = Address(shard, offset)
                     offset = self._read[shard] = offset + len(line)
                     try:
                         yield place, json.loads(line)
                     except ValueError:
                         warn_damaged(place)
 
-    def append(self, records: Iterable[dict[str, Any]]) -> list[Place]:
+    def append(self, records: Iterable[dict[str, Any]]) -> list[Address]:
         lines = [_line(record) for record in records]
         if not lines:
             return []
@@ -66,7 +66,7 @@ class Journal:
             self.close()  # nothing may follow a torn line
             raise
         *offsets, self._read[shard] = accumulate(map(len, lines), initial=self._read[shard])
-        return [Place(shard, offset) for offset in offsets]
+        return [Address(shard, offset) for offset in offsets]
 
     def close(self) -> None:
         if self._shard:
@@ -93,12 +93,12 @@ def _line(record: dict[str, Any]) -> bytes:
     return line.replace(b'"tokens":null', b'"tokens":' + to_json(tokens), 1) + b"\n"
 
 
-def read_at(place: Place) -> dict[str, Any]:
+def read_at(place: Address) -> dict[str, Any]:
     with place.shard.open("rb") as file:
         file.seek(place.offset)
         record: dict[str, Any] = json.loads(file.readline())
     return record
 
 
-def warn_damaged(place: Place) -> None:
+def warn_damaged(place: Address) -> None:
     log.warning("Ignoring a damaged record at byte %d of %s.", place.offset, place.shard)

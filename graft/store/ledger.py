@@ -14,7 +14,7 @@ from graft.errors import DiskError
 from graft.grading import VERSION
 from graft.grading.rules import Rules
 from graft.records import Chain, Grade, Problem, Stop
-from graft.store.journal import Journal, Place, read_at, warn_damaged
+from graft.store.journal import Address, Journal, read_at, warn_damaged
 
 _RESERVE_BYTES = 4 << 20
 _STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", None: None}
@@ -42,7 +42,7 @@ Record = Prompted | Chain | Graded
 class Entry:
     """What is known of a chain without reading its text."""
 
-    place: Place
+    place: Address
     hash: str
     length: int | None
     stop: Stop | None
@@ -61,11 +61,11 @@ class Ledger:
         self.problems: dict[str, Problem] = {}
         self.entries: dict[str, dict[str, Entry]] = {}
         self.skipped: set[str] = set()
-        self._prompts: dict[str, Place] = {}
+        self._prompts: dict[str, Address] = {}
         self._grades: dict[str, dict[str, Grade]] = {}
         self._outdated: set[tuple[str, str]] = set()  # graded by another version
         self._journals = {name: Journal(path / name) for name in ("prompts", "chains", "grades")}
-        self._indexers: dict[str, Callable[[Place, dict[str, Any]], None]] = {
+        self._indexers: dict[str, Callable[[Address, dict[str, Any]], None]] = {
             "prompts": self._index_prompt,
             "chains": self._index_chain,
             "grades": self._index_grade,
@@ -165,17 +165,17 @@ class Ledger:
                 self._indexers[name](place, record)
             records.clear()
 
-    def _index_prompt(self, place: Place, record: dict[str, Any]) -> None:
+    def _index_prompt(self, place: Address, record: dict[str, Any]) -> None:
         self._prompts[record["problem"]] = place
         (self.skipped.add if record["skipped"] else self.skipped.discard)(record["problem"])
 
-    def _index_chain(self, place: Place, record: dict[str, Any]) -> None:
+    def _index_chain(self, place: Address, record: dict[str, Any]) -> None:
         chains, arm, tokens = self.entries[record["problem"]], sys.intern(record["arm"]), record["tokens"]
         if arm not in chains or chains[arm].outgrown_by(record["cap"]):
             length, stop = record.get("length") if tokens is None else len(tokens), _STOPS[record["stop"]]
             chains[arm] = Entry(place, record["hash"], length, stop, record["cap"], not record["text"].strip())
 
-    def _index_grade(self, place: Place, record: dict[str, Any]) -> None:
+    def _index_grade(self, place: Address, record: dict[str, Any]) -> None:
         problem, chain = record["problem"], record["hash"]
         if (basis := self._basis(problem)) != {name: record[name] for name in (*basis, "checker") if name in record}:
             return

@@ -6,7 +6,7 @@ from typing import Any
 
 from graft.errors import DiskError
 from graft.records import Probe
-from graft.store.journal import Journal, Place, read_at, warn_damaged
+from graft.store.journal import Address, Journal, read_at, warn_damaged
 
 FOLDER = "probes"
 
@@ -16,7 +16,7 @@ class ProbeStore:
 
     def __init__(self, run: Path) -> None:
         self._journal = Journal(run / FOLDER / "measures")
-        self._places: dict[str, dict[str, tuple[int, Place]]] = {}
+        self._places: dict[str, dict[str, tuple[int, Address]]] = {}
         for place, record in self._journal.read_new():
             try:
                 self._index(place, Probe(**record))
@@ -44,7 +44,7 @@ class ProbeStore:
     def close(self) -> None:
         self._journal.close()
 
-    def _index(self, place: Place, probe: Probe) -> None:
+    def _index(self, place: Address, probe: Probe) -> None:
         if probe.steps > self.steps(probe.problem, probe.arm):
             self._places.setdefault(probe.problem, {})[probe.arm] = probe.steps, place
 

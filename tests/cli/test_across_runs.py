@@ -65,15 +65,15 @@ def test_a_dry_run_counts_chains_and_memory_and_writes_nothing(cli, study, finis
 
 
 def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
+    from graft.backends.local import LocalBackend, load_model
+    from graft.commands.estimate import estimate
     from graft.engine.kernels.products import packed_dtype
-    from graft.pipeline.dry_run import estimate
-    from graft.pipeline.local import LocalSolver, load_model
     from graft.pipeline.prepare import prepare
 
     job = prepare(study.replace(out=tmp_path, dtype="bfloat16", batch_size=10, max_new_tokens=400))
     cost, runner = (
         estimate(job),
-        LocalSolver(job.study, job.checkpoint, load_model(job.study, job.checkpoint), job.rules).engine.runner,
+        LocalBackend(job.study, job.checkpoint, load_model(job.study, job.checkpoint), job.rules).engine.runner,
     )
     copy = packed_dtype(runner.model.dtype).itemsize
     assert cost.weight_bytes == sum(p.numel() * (p.element_size() + copy) for p in runner.model.parameters())

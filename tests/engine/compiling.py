@@ -11,8 +11,8 @@ from triton.runtime.jit import JITFunction, create_function_from_signature
 
 from graft.engine.base import Decoding
 from graft.engine.kernels.cuda import attention, leaves, products, recurrence, sampler
-from graft.engine.kernels.layout import Layout
 from graft.engine.kernels.mixer import Gaze
+from graft.engine.kernels.packing import Packing
 
 BUILT = {}
 
@@ -36,11 +36,11 @@ def launch_all(dtype, width):
         return torch.empty(shape, dtype=dtype)
 
     rows, wide = new(128, dtype=torch.long), {"dtype": torch.float32}
-    layout, pool = Layout(rows, rows, rows, rows, rows, new(128, 40, dtype=torch.long)), new(2, 99, 32 * width)
-    attention.store(pool, new(2, 128, width), layout)
-    attention.attend(new(16, 128, width), pool, pool, layout, Gaze(0.1, 512, 50.0, new(16)))
+    packing, pool = Packing(rows, rows, rows, rows, rows, new(128, 40, dtype=torch.long)), new(2, 99, 32 * width)
+    attention.store(pool, new(2, 128, width), packing)
+    attention.attend(new(16, 128, width), pool, pool, packing, Gaze(0.1, 512, 50.0, new(16)))
     keys, gates = new(128, 16, 128, **wide), new(128, 32, **wide)
-    recurrence.recur(new(9, 32, 128, 128, **wide), keys, keys, new(128, 32, 128, **wide), gates, gates, layout)
+    recurrence.recur(new(9, 32, 128, 128, **wide), keys, keys, new(128, 32, 128, **wide), gates, gates, packing)
     products.tiled(new(11_008, 2048), None)(new(128, 2048))
     products.grouped(new(32, 2880, 5760).mT, new(32, 5760))(new(128, 2880), new(33, dtype=torch.long))
     leaves.normalise(new(2048, **wide), 1e-6, new(128, 2048))

@@ -80,8 +80,8 @@ def test_a_shared_opening_is_prefilled_once(runner):
 def test_running_out_of_memory_shrinks_the_batch(runner, baseline, monkeypatch, caplog):
     forward = runner.forward
 
-    def scarce(cache, layout, tokens, *rest):
-        logits = forward(cache, layout, tokens, *rest)
+    def scarce(cache, packing, tokens, *rest):
+        logits = forward(cache, packing, tokens, *rest)
         if len(tokens) > 12:
             raise torch.OutOfMemoryError
         return logits

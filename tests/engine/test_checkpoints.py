@@ -13,10 +13,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAn
 from transformers import AutoModelForImageTextToText as AutoWrapper
 
 import graft
+from graft.commands.estimate import estimate
 from graft.engine.anatomy import private_copy
 from graft.engine.model import open_checkpoint
 from graft.interop.loaded import adopt
-from graft.pipeline.dry_run import estimate
 from graft.pipeline.prepare import prepare
 from graft.records import Arm
 from tests.helpers import exported

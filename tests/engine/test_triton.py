@@ -191,7 +191,7 @@ def test_each_kernel_compiles_for_ampere_ada_and_hopper():
 
 
 def forgetful(self, layer, q, gaze):
-    return attention.attend(q, *self.cache.layers[layer], self.layout, gaze._replace(window=20))
+    return attention.attend(q, *self.cache.layers[layer], self.packing, gaze._replace(window=20))
 
 
 def by_the_batch(x, up):

@@ -6,11 +6,11 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from graft.pipeline.sensitivity import sensitivity
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
-from graft.api import reopened
+from graft.commands.opening import reopened
+from graft.commands.predict import sensitivity
 from graft.design import DEFAULT_GRAFTS
 from graft.predictor.evaluate import evaluate, held_out, recall
 from graft.predictor.inputs import Inputs
@@ -111,7 +111,7 @@ def test_a_fine_tuned_encoder(cli, tmp_path):
 
 
 def test_first_token_kl(finished, checkpoint, cli, tmp_path):
-    with reopened(finished, None, {}) as job:
+    with reopened(finished, graft.Study()) as job:
         (found,) = sensitivity(job)(finished.problems[:1])
     model, chat = (
         AutoModelForCausalLM.from_pretrained(checkpoint),

@@ -119,7 +119,7 @@ def test_probing_resumes(probed, cli, tmp_path, monkeypatch):
     assert "their caches alone" in cli("probe", copy).stdout
     cli("export", copy, "--what", "probes", "--to", tmp_path / "rows.jsonl")
     assert parse_jsonl((tmp_path / "rows.jsonl").read_text()) == exported(probed, "probes")
-    monkeypatch.setattr("graft.pipeline.decoder.load_model", None)  # nothing is left to need it
+    monkeypatch.setattr("graft.pipeline.dispatch.load_model", None)  # nothing is left to need it
     assert cli("probe", copy).exit_code == 0
 
 

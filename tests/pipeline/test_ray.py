@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import graft
-from graft.pipeline import cluster
+from graft.backends import cluster
 from graft.pipeline.execute import execute
 from graft.pipeline.prepare import prepare
 from tests.helpers import COMMAND, assert_refused, exported, flags, stored
@@ -72,7 +72,7 @@ class TestTwoNodes:
     def test_a_killed_worker_and_no_shared_disk(self, address, study, finished, tmp_path, caplog):
         def kill():
             wait_for_chains(tmp_path, 40)
-            workers = descendants("ray::Worker")
+            workers = descendants("ray::RayWorker")
             nodes.update(worker.ppid() for worker in workers)
             os.kill(workers[0].pid, signal.SIGKILL)
 

@@ -17,6 +17,7 @@ from transformers import PreTrainedTokenizerFast
 
 import graft
 from benchmarks.pipeline import Replay
+from graft.backends.local import LocalBackend
 from graft.engine.base import Finished
 from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.prompts import Prompter
@@ -24,9 +25,8 @@ from graft.errors import Interrupted
 from graft.grading.rules import Rules
 from graft.grading.worker import WORKER
 from graft.pipeline.execute import execute
-from graft.pipeline.local import LocalSolver
-from graft.pipeline.plan import Task
 from graft.pipeline.prepare import prepare
+from graft.pipeline.solve import solve
 from graft.records import Chain
 from graft.store.journal import Journal, read_at
 from graft.store.ledger import Graded
@@ -101,14 +101,14 @@ def engine(job, monkeypatch):
             tokens = job.checkpoint.tokenizer.encode(f"{'.' * rng.randrange(12)}\\boxed{{0}}")
             finished[problem.key, arm.name] = Finished(problem.key, arm, (*tokens, 2), "eos")
     engine = Replay(finished, step_seconds=0)
-    monkeypatch.setattr("graft.pipeline.local.build_engine", engine.build)
+    monkeypatch.setattr("graft.backends.local.build_engine", engine.build)
     monkeypatch.setattr(Checkpoint, "load", lambda *_: SimpleNamespace(device=torch.device("cuda")))
     return engine
 
 
 def solving(job, device="cuda"):
-    solver = LocalSolver(job.study, job.checkpoint, SimpleNamespace(device=torch.device(device)), job.rules)
-    return solver.solve(map(Task, job.problems), job.plan)
+    solver = LocalBackend(job.study, job.checkpoint, SimpleNamespace(device=torch.device(device)), job.rules)
+    return solve(solver, job.plan, job.problems)
 
 
 def test_a_steps_chains_are_graded_during_the_next(job, engine, monkeypatch):
@@ -125,11 +125,11 @@ def test_a_steps_chains_are_graded_during_the_next(job, engine, monkeypatch):
         begun.release()
         return begin(*args)
 
-    monkeypatch.setattr("graft.pipeline.local._GROUP_STEPS", 1)
+    monkeypatch.setattr("graft.backends.local._GROUP_STEPS", 1)
     plain = [update.records for update in solving(job)]
     monkeypatch.setattr(engine, "step", waiting_step)
     monkeypatch.setattr(Rules, "begin", counting)
-    monkeypatch.setattr("graft.pipeline.local._SHORT_STEP_SECONDS", 0)
+    monkeypatch.setattr("graft.backends.local._SHORT_STEP_SECONDS", 0)
     assert [update.records for update in solving(job)] == plain
 
 
@@ -161,7 +161,7 @@ def test_slow_grades_bound_the_problems_begun_and_change_no_chain(job, engine, m
         return held[-1][0]
 
     monkeypatch.setattr(Rules, "begin", holding)
-    monkeypatch.setattr("graft.pipeline.solver._BACKLOG", 10)
+    monkeypatch.setattr("graft.backends.solver._BACKLOG", 10)
     monkeypatch.setattr("benchmarks.pipeline.BATCH", 4)
     for update in solving(job):
         updates.append(update)
@@ -208,6 +208,6 @@ def test_a_stop_saves_every_finished_chain(job, engine, monkeypatch, method, sto
 
 @pytest.mark.parametrize(("device", "limit"), [("cpu", 1), ("cuda", 7)])
 def test_algebra_leaves_decoding_its_cores(job, engine, monkeypatch, device, limit):
-    monkeypatch.setattr("graft.pipeline.local.usable_cores", lambda: 8)
+    monkeypatch.setattr("graft.backends.local.usable_cores", lambda: 8)
     assert {WORKER.limit for update in solving(job, device) if update.tokens} == {limit}
     assert WORKER.limit is None

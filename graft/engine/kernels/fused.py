@@ -10,8 +10,8 @@ from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache, pages_for
 from graft.engine.hardware import upload
-from graft.engine.kernels.layout import Layout
 from graft.engine.kernels.mixer import Gaze, Mixer
+from graft.engine.kernels.packing import Packing
 
 _GATHER_LIMIT = 1 << 19  # cached tokens per call, which bounds the copy
 _SMALL = 1 << 16  # below this, padding costs less than another call
@@ -27,9 +27,9 @@ class _Group:
 
 
 class FusedMixer(Mixer):
-    def __init__(self, cache: PagedCache, layout: Layout) -> None:
-        super().__init__(cache, layout)
-        self.positions, _, self.starts, self.counts, _, self.pages = (part.numpy() for part in layout)
+    def __init__(self, cache: PagedCache, packing: Packing) -> None:
+        super().__init__(cache, packing)
+        self.positions, _, self.starts, self.counts, _, self.pages = (part.numpy() for part in packing)
         self.lengths = self.positions[self.starts] + self.counts
         self._groups: dict[tuple[int, int | None], list[_Group]] = {}
 

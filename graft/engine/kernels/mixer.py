@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache
-from graft.engine.kernels.layout import Layout
+from graft.engine.kernels.packing import Packing
 
 
 class Gaze(NamedTuple):
@@ -24,10 +24,10 @@ class Gaze(NamedTuple):
 class Mixer(ABC):
     """An instance serves one step: it works out its indices once, and every block reuses them."""
 
-    def __init__(self, cache: PagedCache, layout: Layout) -> None:
+    def __init__(self, cache: PagedCache, packing: Packing) -> None:
         self.cache = cache
-        self.planned = layout  # where the caller made it, which for torch's kernels is the host
-        self.layout = layout.to(cache.device)
+        self.planned = packing  # where the caller made it, which for torch's kernels is the host
+        self.packing = packing.to(cache.device)
         self._windows: dict[int, tuple[Tensor, Tensor]] = {}
 
     @abstractmethod
@@ -41,8 +41,8 @@ class Mixer(ABC):
     @cached_property
     def places(self) -> tuple[Tensor, Tensor]:
         """Each token's page, and its place there."""
-        at = self.layout.positions
-        return self.layout.pages[self.layout.owners, at // PAGE], at % PAGE
+        at = self.packing.positions
+        return self.packing.pages[self.packing.owners, at // PAGE], at % PAGE
 
     def convolve(self, state: int, x: Tensor, weight: Tensor) -> Tensor:
         """A causal convolution of `x` [tokens, channels] with `weight` [channels, taps], in float32."""
@@ -50,8 +50,8 @@ class Mixer(ABC):
         if taps not in self._windows:
             self._windows[taps] = self._window(taps)
         window, kept = self._windows[taps]
-        tape = torch.cat([x.float(), history.index_select(0, self.layout.slots).flatten(0, 1)])
-        history.index_copy_(0, self.layout.slots, tape.index_select(0, kept).unflatten(0, (-1, taps - 1)))
+        tape = torch.cat([x.float(), history.index_select(0, self.packing.slots).flatten(0, 1)])
+        history.index_copy_(0, self.packing.slots, tape.index_select(0, kept).unflatten(0, (-1, taps - 1)))
         weights = weight.T.float().contiguous()
         out = tape[: len(x)] * weights[-1]
         for tap in range(taps - 1):
@@ -60,7 +60,7 @@ class Mixer(ABC):
 
     def _window(self, taps: int) -> tuple[Tensor, Tensor]:
         """The rows of the tape that each token reads, [taps, tokens], and those that the next step needs."""
-        _, owners, starts, counts, *_ = self.layout
+        _, owners, starts, counts, *_ = self.packing
         back = torch.arange(1 - taps, 1, device=owners.device)[:, None] + torch.arange(
             len(owners), device=owners.device
         )

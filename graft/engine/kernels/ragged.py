@@ -12,8 +12,8 @@ from einops import rearrange, repeat
 from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache
-from graft.engine.kernels.layout import Layout
 from graft.engine.kernels.mixer import Gaze, Mixer, weighted_sums
+from graft.engine.kernels.packing import Packing
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class _Bags:
 
 
 class RaggedMixer(Mixer):
-    def __init__(self, cache: PagedCache, layout: Layout) -> None:
-        super().__init__(cache, layout)
+    def __init__(self, cache: PagedCache, packing: Packing) -> None:
+        super().__init__(cache, packing)
         self._bags: dict[tuple[int, int, int, int | None], _Bags] = {}
 
     def _pools(self, layer: int) -> tuple[Tensor, Tensor]:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from graft.engine.cache import PAGE
 from graft.engine.kernels.cuda.operands import operand
-from graft.engine.kernels.layout import Layout
 from graft.engine.kernels.mixer import Gaze
+from graft.engine.kernels.packing import Packing
 
 _TILE_BYTES = 1 << 14  # of keys or values, so that two stages of both fit the smallest card's shared memory
 
@@ -102,18 +102,18 @@ def _span(width: int) -> int:
     return int(max(triton.next_power_of_2(width), 16))
 
 
-def store(pool: Tensor, new: Tensor, layout: Layout) -> None:
+def store(pool: Tensor, new: Tensor, packing: Packing) -> None:
     """`new` is [heads, tokens, width], and `pool` [heads, pages, PAGE * width]."""
     new, rows = operand(new), 16
     heads, tokens, width = new.shape
     _store[triton.cdiv(tokens, rows), heads](
-        *(new, pool, layout.positions, layout.owners, layout.pages),
-        *(new.stride(0), new.stride(1), tokens, pool.shape[1], layout.pages.stride(0)),
+        *(new, pool, packing.positions, packing.owners, packing.pages),
+        *(new.stride(0), new.stride(1), tokens, pool.shape[1], packing.pages.stride(0)),
         *(width, _span(width), PAGE, rows),
     )
 
 
-def attend(q: Tensor, keys: Tensor, values: Tensor, layout: Layout, gaze: Gaze) -> Tensor:
+def attend(q: Tensor, keys: Tensor, values: Tensor, packing: Packing, gaze: Gaze) -> Tensor:
     queries, group = operand(q), len(q) // len(keys)
     key, value = q.shape[-1], values.shape[-1] // PAGE
     out = queries.new_zeros(q.shape[1], len(q), value)
@@ -121,8 +121,8 @@ def attend(q: Tensor, keys: Tensor, values: Tensor, layout: Layout, gaze: Gaze) 
     block = 256 if q.device.type == "cpu" else min(max(_TILE_BYTES // row_bytes, 16), 64)
     _attend[q.shape[1], len(keys)](
         *(queries, keys, values, queries if gaze.sinks is None else operand(gaze.sinks), out),
-        *(layout.positions, layout.owners, layout.pages),
-        *(queries.stride(0), queries.stride(1), keys.shape[1], layout.pages.stride(0), gaze.window or 1 << 30),
+        *(packing.positions, packing.owners, packing.pages),
+        *(queries.stride(0), queries.stride(1), keys.shape[1], packing.pages.stride(0), gaze.window or 1 << 30),
         *(float(gaze.scale), float(gaze.cap or 0), gaze.sinks is not None),
         *(group, _span(group), key, _span(key), value, _span(value), PAGE, block),
         num_warps=4,

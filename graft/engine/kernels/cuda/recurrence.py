@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from graft.engine.kernels.layout import Layout
+from graft.engine.kernels.packing import Packing
 
 
 @triton.jit
@@ -47,12 +47,12 @@ def _recur(
         tl.store(cells, state, real)
 
 
-def recur(states: Tensor, q: Tensor, k: Tensor, v: Tensor, decay: Tensor, beta: Tensor, layout: Layout) -> Tensor:
+def recur(states: Tensor, q: Tensor, k: Tensor, v: Tensor, decay: Tensor, beta: Tensor, packing: Packing) -> Tensor:
     (_, heads, value), key = v.shape, k.shape[-1]
     out, columns = v.new_zeros(v.shape), min(triton.next_power_of_2(value), 32)
-    _recur[len(layout.slots), heads, triton.cdiv(value, columns)](
+    _recur[len(packing.slots), heads, triton.cdiv(value, columns)](
         *(x.contiguous() for x in (q, k, v, decay, beta)),
-        *(states, out, layout.starts, layout.counts, layout.slots),
+        *(states, out, packing.starts, packing.counts, packing.slots),
         *(key**-0.5, heads, heads // k.shape[1], key, triton.next_power_of_2(key), value, columns),
     )
     return out

@@ -7,27 +7,27 @@ from torch import Tensor
 
 from graft.engine.kernels.cuda import attention, products, recurrence
 from graft.engine.kernels.cuda.leaves import swap_leaves
-from graft.engine.kernels.layout import bucket
 from graft.engine.kernels.leaves import swap_activations, swap_products
 from graft.engine.kernels.mixer import Gaze, Mixer
+from graft.engine.kernels.packing import bucket
 from graft.engine.kernels.products import Products, cpu_products, plain
 from graft.engine.kernels.steady import ACTIVATIONS, Steady
 from graft.engine.kernels.suite import Suite
 
 
 class TritonMixer(Mixer):
-    """Reads the layout on the device alone, so that a step can be captured."""
+    """Reads the packing on the device alone, so that a step can be captured."""
 
     def store(self, layer: int, k: Tensor, v: Tensor) -> None:
         for pool, new in zip(self.cache.layers[layer], (k, v), strict=True):
-            attention.store(pool, new, self.layout)
+            attention.store(pool, new, self.packing)
 
     def attend(self, layer: int, q: Tensor, gaze: Gaze) -> Tensor:
         keys, values = self.cache.layers[layer]
-        return attention.attend(q, keys, values, self.layout, gaze)
+        return attention.attend(q, keys, values, self.packing, gaze)
 
     def recur(self, state: int, q: Tensor, k: Tensor, v: Tensor, decay: Tensor, beta: Tensor) -> Tensor:
-        return recurrence.recur(self.cache.states[state], q, k, v, decay, beta, self.layout)
+        return recurrence.recur(self.cache.states[state], q, k, v, decay, beta, self.packing)
 
 
 def triton_suite(model: Any, most_rows: int) -> Suite:

@@ -7,22 +7,21 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import Any
 
+from graft.backends import Backend, cluster
+from graft.backends.local import LocalBackend, load_model, prompter_for
+from graft.backends.pool import RayBackend
 from graft.engine.prompts import Prompter
 from graft.errors import DiskError, EndpointError, GraftError, Interrupted, WorkerError
-from graft.pipeline import cluster
 from graft.pipeline.job import Job
-from graft.pipeline.local import LocalSolver, load_model, prompter_for
-from graft.pipeline.plan import Plan
-from graft.pipeline.pool import Pool
 from graft.pipeline.progress import Progress
-from graft.pipeline.solver import Solver
-from graft.pipeline.tasks import Tasks
+from graft.pipeline.solve import Tasks, solve
+from graft.plan import Plan
 from graft.probes.divergence import Prober
 from graft.records import Problem
 from graft.store.ledger import Ledger
 
 
-class Decoder:
+class Dispatcher:
     """Each part starts only when there is work for it."""
 
     def __init__(self, job: Job, stack: ExitStack, show_progress: bool) -> None:
@@ -43,51 +42,43 @@ class Decoder:
         return Prober(self.model, layers, tokenizer.bos_token_id, self.job.study.seed, tokenizer.decode)
 
     @cached_property
-    def solver(self) -> Solver:
-        if not self.job.study.endpoint:
-            return LocalSolver(self.job.study, self.job.checkpoint, self.model, self.job.rules)
-        from graft.pipeline.hosted import HostedSolver
+    def backend(self) -> Backend:
+        job, study = self.job, self.job.study
+        if self.remote:
+            self.stack.enter_context(cluster.connected(study.ray_address))
+            backend: Backend = RayBackend(study, job.checkpoint, job.rules, job.device == "cuda")
+        elif study.endpoint:
+            from graft.backends.hosted import HostedBackend
 
-        return self.stack.enter_context(closing(HostedSolver(self.job.study, self.job.rules)))
-
-    @cached_property
-    def pool(self) -> Pool:
-        self.stack.enter_context(cluster.connected(self.job.study.ray_address))
-        shares = cluster.worker_shares(self.job.study.workers, self.job.device == "cuda")
-        return self.stack.enter_context(closing(Pool(self.job, shares)))
-
-    def load(self) -> Solver | Pool:
-        return self.pool if self.remote else self.solver
+            backend = HostedBackend(study, job.rules)
+        else:
+            backend = LocalBackend(study, job.checkpoint, self.model, job.rules)
+        return self.stack.enter_context(closing(backend))
 
     def fill(self, ledger: Ledger, problems: Sequence[Problem], plan: Plan) -> None:
-        tasks = Tasks(ledger)
-        if not (due := list(tasks.due(problems, plan))):
+        tasks = Tasks(ledger, plan)
+        if not (due := list(filter(None, map(tasks.due, problems)))):
             return
-        problems = [task.problem for task in due]
-        if self.remote:
-            updates = self.pool.solve(problems, tasks, plan)
-        else:
-            if isinstance(self.solver, LocalSolver):
-                self.job.record(self.solver.engine.setup)
-            updates = self.solver.solve(tasks.due(problems, plan), plan)
+        backend = self.backend
         with Progress(plan, due, ledger, self.show_progress) as progress, _deferred_interrupt() as interrupted:
             try:
-                for update in updates:
+                for update in solve(backend, plan, [task.problem for task in due], tasks.due):
+                    if update.setup and update.records:
+                        self.job.record(update.setup)
                     ledger.add(update.records)
                     progress.advance(update)
                     if interrupted.is_set():
                         raise KeyboardInterrupt
             finally:
-                if not self.remote:
-                    ledger.add(self.solver.abandon())
+                ledger.add(backend.abandon())
 
 
 @contextmanager
-def decoding(job: Job, resume: str, show_progress: bool) -> Iterator[Decoder]:
+def dispatching(job: Job, resume: str, show_progress: bool) -> Iterator[Dispatcher]:
     """`resume` is the command that an interruption names."""
     try:
         with ExitStack() as stack:
-            yield Decoder(job, stack, show_progress)
+            yield Dispatcher(job, stack, show_progress)
     except KeyboardInterrupt:
         if not job.folder.exists:
             raise

@@ -10,15 +10,13 @@ from typing import NamedTuple
 import torch
 
 import graft
-from graft.engine.base import Setup
+from graft.backends import Update
+from graft.backends.local import LocalBackend, load_model
 from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.vectors import VectorFn, vector
 from graft.errors import GraftError
 from graft.grading.rules import Rules
-from graft.pipeline.local import LocalSolver, load_model
-from graft.pipeline.plan import Plan, Task
-from graft.pipeline.solver import Update
-from graft.store.ledger import Record
+from graft.plan import Plan, Task
 from graft.study import Study
 
 _REPLY_SECONDS = 1.0
@@ -30,16 +28,15 @@ class Reply(NamedTuple):
     holding: frozenset[str]  # problems still in hand
     hungry: bool
     needs_model: bool = False
-    setup: Setup | None = None
 
 
-class Worker:
+class RayWorker:
     def __init__(
         self, study: Study, identity: str, rules: Rules, vectors: Mapping[str, VectorFn], threads: int, version: str
     ) -> None:
         self.study, self.identity, self.rules, self.version = study, identity, rules, version
         self.life = secrets.token_hex(8)
-        self.solver: LocalSolver | None = None
+        self.solver: LocalBackend | None = None
         self.copy: tempfile.TemporaryDirectory[str] | None = None
         torch.set_num_threads(threads)
         for name, fn in vectors.items():
@@ -55,14 +52,17 @@ class Worker:
         """Take `tasks`, and decode until there is something to store, or room for `more`."""
         if self.solver is None:
             if not (checkpoint := self._checkpoint()):
-                return Reply(self.life, Update([], 0), frozenset(), hungry=False, needs_model=True)
-            self.solver = LocalSolver(self.study, checkpoint, load_model(self.study, checkpoint), self.rules)
+                return Reply(self.life, Update([]), frozenset(), hungry=False, needs_model=True)
+            self.solver = LocalBackend(self.study, checkpoint, load_model(self.study, checkpoint), self.rules)
         solver, tokens, deadline = self.solver, 0, time.monotonic() + _REPLY_SECONDS
-        records: list[Record] = [record for task in tasks for record in solver.begin(task, plan)]
-        while solver.holding and not records and time.monotonic() < deadline and not (more and solver.hungry):
-            records, new_tokens = solver.step()
-            tokens += new_tokens
-        return Reply(self.life, Update(records, tokens), solver.holding, solver.hungry, setup=solver.engine.setup)
+        solver.begin(plan, len(tasks))
+        for task in tasks:
+            solver.submit(task)
+        update = solver.collect()
+        while solver.busy and not update.records and time.monotonic() < deadline and not (more and solver.hungry):
+            tokens += update.tokens
+            update = solver.collect()
+        return Reply(self.life, update._replace(tokens=tokens + update.tokens), solver.holding, solver.hungry)
 
     def _checkpoint(self) -> Checkpoint | None:
         """None if the driver's model folder is not on this node."""

@@ -1,16 +1,16 @@
-"""Drives problems through their arms, grading as it goes. It touches no folder, so it can run anywhere."""
+"""Drives problems through their arms, grading as it goes."""
 
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
+from graft.backends import Backend, Update
 from graft.grading.rules import Rules
-from graft.pipeline.plan import Plan, Task
+from graft.plan import Task
 from graft.records import Arm, Chain, Grade
 from graft.store.ledger import Graded, Prompted, Record
 
@@ -19,42 +19,32 @@ _BACKLOG = 4096  # chains that wait for a subprocess's grade, beyond which no pr
 Grading = tuple[Chain, Grade | Future[Grade]]
 
 
-class Update(NamedTuple):
-    """What one step produced."""
-
-    records: list[Record]
-    tokens: int
-
-
 @dataclass
 class _Open:
     task: Task
-    plan: Plan
     awaited: set[str] = field(default_factory=set)  # arms being decoded or graded
 
 
-class Solver(ABC):
+class Solver(Backend):
     """A subclass supplies the chains."""
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.answered = False  # whether any chain has come
         self._open: dict[str, _Open] = {}
-        self._in_hand: list[Chain] = []  # taken from the subclass, and in no update yet
+        self._in_hand: list[Record] = []  # in no update yet
         self._backlog = 0
         self._late: deque[tuple[Chain, Future[Grade]]] = deque()  # done; other threads append
         self._news = threading.Event()
 
     @property
     def hungry(self) -> bool:
-        """Whether there is room for another problem."""
         return self._backlog < _BACKLOG and self._has_room()
 
     @abstractmethod
     def _has_room(self) -> bool: ...
 
     @abstractmethod
-    def _submit(self, task: Task, arms: Sequence[Arm]) -> None: ...
+    def _request(self, task: Task, arms: Sequence[Arm]) -> None: ...
 
     @abstractmethod
     def _decode(self) -> tuple[list[Grading], int]:
@@ -79,35 +69,26 @@ class Solver(ABC):
         """The problems that are begun and not done."""
         return frozenset(self._open)
 
-    def solve(self, tasks: Iterable[Task], plan: Plan) -> Iterator[Update]:
-        """Draws on `tasks` only as there is room, and yields after every step."""
-        remaining = iter(tasks)
-        try:
-            while True:
-                while self.hungry and (task := next(remaining, None)):
-                    yield Update(self.begin(task, plan), 0)
-                if not self._open:
-                    return
-                yield self.step()
-        except (Exception, KeyboardInterrupt):
-            yield Update(self.abandon(), 0)
-            raise
+    @property
+    def busy(self) -> bool:
+        return bool(self._open or self._in_hand)
 
     def abandon(self) -> list[Record]:
-        """The finished chains that no update has held. A caller that stops early stores them; a resume grades them."""
-        chains, self._in_hand = self._in_hand, []
-        return [*chains]
+        records, self._in_hand = self._in_hand, []
+        return records
 
-    def begin(self, task: Task, plan: Plan) -> list[Record]:
-        prompted = self._prompt(task)
+    def submit(self, task: Task) -> None:
+        if prompted := self._prompt(task):
+            self._in_hand.append(prompted)
         if not (prompted and prompted.skipped):
-            self._open[task.problem.key] = _Open(task, plan)
+            self._open[task.problem.key] = _Open(task)
             self._advance(task.problem.key)
-        return [prompted] if prompted else []
 
-    def step(self) -> Update:
+    def collect(self) -> Update:
+        if not self._open:
+            return Update(self.abandon())
         new, tokens = self._decode()
-        self._in_hand = [chain for chain, _ in new]
+        self._in_hand += [chain for chain, _ in new]
         self.answered |= bool(new)
         graded = []
         for chain, grade in new:
@@ -141,8 +122,8 @@ class Solver(ABC):
 
     def _advance(self, key: str) -> None:
         state = self._open[key]
-        if arms := [arm for arm in state.plan.missing(state.task) if arm.name not in state.awaited]:
+        if arms := [arm for arm in self.plan.missing(state.task) if arm.name not in state.awaited]:
             state.awaited.update(arm.name for arm in arms)
-            self._submit(state.task, arms)
+            self._request(state.task, arms)
         if not state.awaited:
             self._release(key)

@@ -3,10 +3,13 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 from typing import Any
 
 import torch
 
+from graft.backends import Update
+from graft.backends.solver import Grading, Solver
 from graft.engine import hardware
 from graft.engine.base import Decoding, Finished, Prompt
 from graft.engine.build import build_engine
@@ -14,8 +17,7 @@ from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
 from graft.grading.rules import Rules
 from graft.grading.worker import WORKER, usable_cores
-from graft.pipeline.plan import Task
-from graft.pipeline.solver import Grading, Solver
+from graft.plan import Task
 from graft.records import Arm, Chain
 from graft.store.ledger import Prompted, Record
 from graft.study import Study
@@ -42,7 +44,7 @@ def _spare_cores(study: Study, device: torch.device) -> int:
     return max(usable_cores() // workers - 1, 1)
 
 
-class LocalSolver(Solver):
+class LocalBackend(Solver):
     """A thread detokenises and grades finished chains during a later step, while a device leaves Python idle.
 
     Counts decide which step, and it waits for the thread, so timing has no say in which chains share a batch.
@@ -50,14 +52,12 @@ class LocalSolver(Solver):
 
     def __init__(self, study: Study, checkpoint: Checkpoint, model: Any, rules: Rules) -> None:
         super().__init__(rules)
-        assert study.max_new_tokens
         self.prompter = prompter_for(study, checkpoint)
         decoding = Decoding(
-            study.max_new_tokens,
-            checkpoint.end_tokens,
+            end_tokens=checkpoint.end_tokens,
             context=checkpoint.context,
             thinking=self.prompter.thinking(study.thinking_budget) if study.thinking_budget else None,
-            **study.model_dump(include={"temperature", "top_p", "top_k", "presence_penalty", "seed"}),
+            **study.model_dump(include={field.name for field in fields(Decoding)}),
         )
         layers = [int(layer) for layer in study.layer or ()] if study.grafts else []
         bos_token = checkpoint.tokenizer.bos_token_id
@@ -68,6 +68,9 @@ class LocalSolver(Solver):
         self._unread: list[Finished] = []
         self._step_seconds = 0.0
         self._steps = 0
+
+    def collect(self) -> Update:
+        return super().collect()._replace(setup=self.engine.setup)
 
     def abandon(self) -> list[Record]:
         unread, self._unread, WORKER.limit = self._unread, [], None
@@ -85,7 +88,7 @@ class LocalSolver(Solver):
         self._prompts[key] = prompt
         return Prompted(key, prompt)
 
-    def _submit(self, task: Task, arms: Sequence[Arm]) -> None:
+    def _request(self, task: Task, arms: Sequence[Arm]) -> None:
         WORKER.limit = self._spare_cores
         self.engine.submit(task.problem.key, self._prompts[task.problem.key], arms)
 

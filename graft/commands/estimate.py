@@ -7,13 +7,13 @@ import torch
 from transformers import AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
+from graft.backends.local import prompter_for
 from graft.design import GREEDY
 from graft.engine import quantised, wrappers
 from graft.engine.build import default_batch_size
 from graft.engine.kernels.products import packed_dtype
 from graft.pipeline.job import Job
-from graft.pipeline.local import prompter_for
-from graft.pipeline.plan import Task
+from graft.plan import Task
 
 _MEASURED_PROMPTS = 200
 

@@ -1,33 +1,49 @@
-"""Makes a run folder from chains that were generated elsewhere."""
+"""`graft import`: a run folder from chains that were generated elsewhere."""
 
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count, islice
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from graft.commands.opening import Location, reported
 from graft.design import DEFAULT_GRAFTS
 from graft.errors import GraftError, log
 from graft.grading.rules import Rules
-from graft.pipeline import settings as run_settings
 from graft.pipeline.regrade import grade_chains
+from graft.problems.columns import Columns
 from graft.problems.layouts import same_gold
 from graft.records import Arm, Chain, Problem
 from graft.rewrites.files import check_twin
 from graft.rollouts import Reader, read_groups
+from graft.runs import Run
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger, Prompted
 from graft.store.tables import write_jsonl
-from graft.study import Study
+from graft.study import Role, Study
+from graft.study.resolving import model_name
 
 DISAGREEMENTS = "disagreements.jsonl"
 
 
-def import_run(paths: Sequence[Path], out: Path, stated: Study, reader: Reader) -> list[dict[str, Any]]:
-    """Returns the chains on which the source's grade and ours disagree. A failure leaves nothing behind."""
+def import_run(files: Location | Iterable[Location], out: Location, *, step: int | None = None, **settings: Any) -> Run:
+    """Make the run `out` from one model's rollouts, and report on it. `step` picks one from verl's dumps.
+
+    `settings` say how to read the files, and what is known of how the chains were made, such as `temperature`.
+    """
+    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | PathLike) else files)]
+    if not paths:
+        raise GraftError("There is nothing to import. Give at least one file.")
+    build_run(paths, Path(out).expanduser(), Study.for_command("import", settings), step)
+    return reported(out)
+
+
+def build_run(paths: Sequence[Path], out: Path, stated: Study, step: int | None = None) -> None:
+    """A failure leaves nothing behind."""
     folder = Folder(out)
     folder.check_usable()
     if folder.exists:
@@ -35,19 +51,20 @@ def import_run(paths: Sequence[Path], out: Path, stated: Study, reader: Reader) 
     is_new = not out.exists()
     try:
         with folder.locked(), tempfile.TemporaryDirectory(dir=out, prefix=".import-") as scratch:
-            disagreements = _Import(Path(scratch), stated, reader).build(paths)
+            _Import(Path(scratch), stated, step).build(paths)
             for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == "run.json"):
                 path.rename(out / path.name)
     except BaseException:
         if is_new and not folder.exists:
             shutil.rmtree(out, ignore_errors=True)
         raise
-    return disagreements
 
 
 class _Import:
-    def __init__(self, path: Path, stated: Study, reader: Reader) -> None:
-        self.folder, self.stated, self.reader = Folder(path), stated, reader
+    def __init__(self, path: Path, stated: Study, step: int | None) -> None:
+        named = stated.question_column, stated.gold_column, stated.id_column, stated.options_column
+        self.reader = Reader(Columns(*named, needs_gold=not stated.checker), step, stated.encoding)
+        self.folder, self.stated = Folder(path), stated
         self.ledger = Ledger(path, [], Rules.given(stated.strict, stated.checker), None)
         self.ids: set[str] = set()
         self.arms: dict[str, dict[str, bool | None]] = defaultdict(dict)  # with the source's grades
@@ -55,7 +72,7 @@ class _Import:
         self.conflicted: set[str] = set()
         self.left_out: Counter[str] = Counter()
 
-    def build(self, paths: Sequence[Path]) -> list[dict[str, Any]]:
+    def build(self, paths: Sequence[Path]) -> None:
         graded = grade_chains((item for path in paths for item in self._chains(path)), self.ledger.rules)
         with self.ledger.writing():
             while batch := list(islice(graded, 1024)):
@@ -68,7 +85,6 @@ class _Import:
         self.folder.write_header(self._header(paths, problems, len(disagreements)))
         self.folder.write_problems(problems)
         write_jsonl(self.folder.path / DISAGREEMENTS, disagreements)
-        return disagreements
 
     def _chains(self, path: Path) -> Iterator[tuple[Problem, Chain]]:
         for found, rollouts, prompt_tokens in read_groups(path, self.reader):
@@ -137,7 +153,8 @@ class _Import:
         arms = [Arm.parse(name) for name in dict.fromkeys(name for p in problems for name in self.arms[p.key])]
         if not has_twins and not any(arm.kind == "sample" for arm in arms):
             raise GraftError(f"{paths[0]} holds no samples. Check the file, and any --step.")
-        given = self.stated.model_dump(mode="json", include=self.stated.model_fields_set)
+        given = self.stated.model_dump(mode="json", exclude_unset=True)
+        options = {name: given.pop(name) for name in Study.named(Role.SOURCE) if name in given}
         k = given.get("k") or _infer_k([self.ledger.results(problem.key) for problem in problems], arms)
         grafts = dict.fromkeys(arm.graft for arm in arms if arm.kind == "graft")
         controls = {
@@ -156,20 +173,16 @@ class _Import:
             **given,
         }
         if "model" in known:
-            known["model"] = run_settings.model_name(known["model"])
-        options = {
-            "step": self.reader.step,
-            **{f"{name}_column": v for name, v in asdict(self.reader.columns).items() if name != "needs_gold"},
-        }
+            known["model"] = model_name(known["model"])
         imported = {
             "files": [str(path.resolve()) for path in paths],
-            "options": {name: value for name, value in options.items() if value is not None},
+            "options": options if self.reader.step is None else {"step": self.reader.step, **options},
             "layout": self.reader.layout,
             "k": k,
             "unknown_settings": [name for name in ("temperature", "top_p", "max_new_tokens") if name not in known],
             "disagreements": disagreements,
         }
-        settings = {name: known.get(name) for name in Study.model_fields if name not in run_settings.UNSTORED}
+        settings = {name: known.get(name) for name in self.stated.stored()}
         return Header(
             settings, imported=imported, left_out=dict(+self.left_out), checker=self.ledger.rules.stored_checker
         )

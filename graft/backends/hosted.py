@@ -1,21 +1,22 @@
 """Chains from an endpoint. A request that fails leaves its chain missing, for a resume to ask again."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 
+from graft.backends import Update
+from graft.backends.endpoint import Endpoint, Failed
+from graft.backends.solver import Grading, Solver
 from graft.errors import EndpointError, log
 from graft.grading.rules import Rules
-from graft.pipeline.endpoint import Endpoint, Failed
-from graft.pipeline.plan import Plan, Task
-from graft.pipeline.solver import Grading, Solver, Update
+from graft.plan import Task
 from graft.records import Arm, Chain
 from graft.study import Study
 
 _FAILED_PROBLEMS = 5  # in a row, after which the server is taken to be down
 
 
-class HostedSolver(Solver):
+class HostedBackend(Solver):
     def __init__(self, study: Study, rules: Rules) -> None:
         super().__init__(rules)
         self.endpoint, self.concurrency = Endpoint(study), study.concurrency
@@ -30,22 +31,28 @@ class HostedSolver(Solver):
     def _has_room(self) -> bool:
         return len(self._requests) < 2 * self.concurrency
 
-    def solve(self, tasks: Iterable[Task], plan: Plan) -> Iterator[Update]:
-        for update in super().solve(tasks, plan):
-            yield update  # first, so that the chains in hand are saved
-            if self._fatal:
-                raise self._fatal
-            if len(set(self._failing)) >= _FAILED_PROBLEMS and len(self._failing) > 2 * self.concurrency:
-                raise EndpointError(f"The endpoint keeps failing: {self._cause()}.")
-        if self._failures and not self.answered:
-            raise EndpointError(f"Every request to the endpoint failed: {self._cause()}.")
-        if self._failures:
+    @property
+    def busy(self) -> bool:
+        return super().busy or bool(self._fatal or self._failures)
+
+    def collect(self) -> Update:
+        """A failure is raised one call late, once the chains that came with it are stored."""
+        if self._fatal:
+            raise self._fatal
+        if len(set(self._failing)) >= _FAILED_PROBLEMS and len(self._failing) > 2 * self.concurrency:
+            raise EndpointError(f"The endpoint keeps failing: {self._cause()}.")
+        if self._failures and not super().busy:
+            if not self.answered:
+                raise EndpointError(f"Every request to the endpoint failed: {self._cause()}.")
             log.warning("%d requests failed (%s). Resume to ask for them again.", self._failures.total(), self._cause())
+            self._failures.clear()
+            self._failing = []
+        return super().collect()
 
     def _cause(self) -> str:
         return self._failures.most_common(1)[0][0]
 
-    def _submit(self, task: Task, arms: Sequence[Arm]) -> None:
+    def _request(self, task: Task, arms: Sequence[Arm]) -> None:
         for arm in arms:
             request = self.endpoint.request(task.problem, arm)
             self._requests[request] = task.problem.key, arm

@@ -1,4 +1,4 @@
-"""The twins that a run covers."""
+"""The problems and twins that a run covers."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,13 +7,46 @@ from functools import cache
 from pathlib import Path
 
 from graft.errors import GraftError, log
-from graft.pipeline.settings import read_source
-from graft.problems import BUILTIN
+from graft.problems import BUILTIN, read_problems, sample
+from graft.problems.reading import Reading
 from graft.records import Problem
 from graft.rewrites import make_twins
 from graft.rewrites.files import read_twins
 from graft.store.folder import Folder, Header
-from graft.study import Study
+from graft.study import Role, Study
+from graft.study.resuming import refusal
+
+
+def select_problems(
+    asked: Study, study: Study, folder: Folder, stored: Header | None
+) -> tuple[list[Problem], dict[str, int]]:
+    """The problems that the run will cover, and the rows left out.
+
+    The source is read again only if it was named, or if more of it is needed.
+    """
+    held = [problem for problem in folder.read_problems() if problem.twin_of is None] if stored else []
+    old, source = stored.settings if stored else {}, Study.named(Role.SOURCE)
+    changed = [name for name in source if stored and getattr(study, name) != old[name]]
+    if stored and stored.imported:
+        if changed:
+            raise refusal(folder.path, changed[0], old[changed[0]], getattr(study, changed[0]))
+        return held, stored.left_out  # the run holds the only copy, so a limit must not drop any
+    if stored and asked.out is not None and not asked.model_fields_set.intersection(source):
+        if study.limit == old["limit"]:
+            return held, stored.left_out
+        if study.limit and (study.limit <= len(held) or old["limit"] is None):
+            return sample(held, study.limit, study.seed), stored.left_out
+    reading = read_source(study)
+    keys = {problem.key for problem in reading.problems}
+    if gone := sum(problem.key not in keys for problem in held):
+        if changed:
+            raise refusal(folder.path, changed[0], old[changed[0]], getattr(study, changed[0]))
+        log.warning("%d of the run's problems are no longer in %s; their chains are set aside.", gone, study.data)
+    return sample(reading.problems, study.limit, study.seed), {why: n for why, n in reading.left_out.items() if n}
+
+
+def read_source(study: Study) -> Reading:
+    return read_problems(**study.model_dump(include={*Study.named(Role.SOURCE), "seed"}), needs_gold=not study.checker)
 
 
 def select_twins(
@@ -48,7 +81,7 @@ def select_twins(
     else:
         limited = study.limit and not (stored and stored.imported)
         source_ids = cache(lambda: {p.id for p in read_source(study).problems} if limited else set())
-        twins = list(read_twins(Path(study.twins), problems, source_ids))
+        twins = list(read_twins(Path(study.twins), problems, source_ids, study.encoding))
     return _distinct(problems, twins)
 
 

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 
+from graft.backends import Backend
+from graft.backends.local import LocalBackend, load_model
 from graft.design import Design
 from graft.engine.model import open_checkpoint
 from graft.grading.rules import Rules
-from graft.pipeline.local import LocalSolver, load_model
-from graft.pipeline.plan import Plan, Task
-from graft.pipeline.solver import Solver
+from graft.pipeline.solve import solve
+from graft.plan import Plan
 from graft.progress import counted
 from graft.records import Arm, Chain, Problem
 from graft.rewrites import Dealt, as_twin
@@ -21,25 +22,21 @@ _BLOCK = 64  # problems, so that twins are printed as they come
 
 def write_twins(study: Study, problems: Sequence[Problem], counts: dict[str, int]) -> Iterator[Dealt]:
     """For each problem, what is left of `counts` attempts per rewrite after screening."""
-    with ExitStack() as stack:
-        if study.endpoint:
-            from graft.pipeline.hosted import HostedSolver
+    if study.endpoint:
+        from graft.backends.hosted import HostedBackend
 
-            solver: Solver = stack.enter_context(closing(HostedSolver(study, Rules())))
-        else:
-            checkpoint = open_checkpoint(study.model, study.revision, study.trust_remote_code)
-            solver = LocalSolver(study, checkpoint, load_model(study, checkpoint), Rules())
+        backend: Backend = HostedBackend(study, Rules())
+    else:
+        checkpoint = open_checkpoint(study.model, study.revision, study.trust_remote_code)
+        backend = LocalBackend(study, checkpoint, load_model(study, checkpoint), Rules())
+    with closing(backend):
         for start in counted(range(0, len(problems), _BLOCK), "Writing twins", True):
             block = problems[start : start + _BLOCK]
             requests = {(p.key, name): _request(p, name) for p in block for name in counts}
             arms = {r.key: [Arm("sample", i) for i in range(counts[name])] for (_, name), r in requests.items()}
-            plan, tasks = (
-                Plan(Design(1, ()), "all", fixed=arms),
-                map(Task, {r.key: r for r in requests.values()}.values()),
-            )
-            chains = {
-                (r.problem, r.arm): r for u in solver.solve(tasks, plan) for r in u.records if isinstance(r, Chain)
-            }
+            distinct = list({request.key: request for request in requests.values()}.values())
+            updates = solve(backend, Plan(Design(1, ()), "all", fixed=arms), distinct)
+            chains = {(r.problem, r.arm): r for update in updates for r in update.records if isinstance(r, Chain)}
             for problem in block:
                 keys = {name: requests[problem.key, name].key for name in counts}
                 yield _screened(

@@ -1,7 +1,9 @@
 """`graft check`: are grafts exact on this model, device and dtype?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from os import PathLike
+from typing import Any
 
 from graft.design import GREEDY, Design, resolve_layer
 from graft.engine import hardware
@@ -46,7 +48,14 @@ class Check:
         return close and promise_kept and (tokens_agree or not self.exact_arithmetic)
 
 
-def check_model(study: Study) -> Check:
+def check(model: str | PathLike[str], **settings: Any) -> dict[str, Any]:
+    """Test that grafts are exact on this model and device. Returns the object that `graft check --json` prints."""
+    result = check_model(model, settings)
+    return {"passed": result.passed, **asdict(result)}
+
+
+def check_model(name: str | PathLike[str], settings: dict[str, Any]) -> Check:
+    study = Study.for_command("check", settings).replace(model=name)
     device = hardware.choose_device(study.device)
     wants_triton(study.kernels, device)
     checkpoint = open_checkpoint(study.model, study.revision, study.trust_remote_code)

@@ -1,0 +1,76 @@
+"""A command's flags: its own parameters, and one for each setting that names it."""
+
+import inspect
+import json
+from collections.abc import Callable
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from typer import Argument, Option
+
+from graft.errors import GraftError
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+Data = Annotated[str, Argument(help="A file, a hub set, a short name such as gsm8k, or builtin.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
+Function = Callable[..., None]
+NOTES: dict[Function, dict[str, str]] = {}
+
+
+def noting(**helps: str) -> Callable[[Function], Function]:
+    """Other help for the settings that mean something else in this command."""
+
+    def note(function: Function) -> Function:
+        NOTES[function] = helps
+        return function
+
+    return note
+
+
+def with_settings(command: str, function: Function) -> Function:
+    """`function` with flags in place of its `**settings`, which gets the ones that were given."""
+    from graft.study import Study
+
+    own = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    kinds, flags = {}, []
+    for name, setting in Study.declared().items():
+        if setting.goes_with(command):
+            kind = kinds[name] = _kind(Study.model_fields[name].annotation)
+            repeated, default = setting.repeated or kind is dict, Study.default_in_words(name)
+            usual = setting.help + " May be repeated." * repeated + (default and f" [default: {default}]")
+            text = NOTES.get(function, {}).get(name, usual)
+            option = Option(
+                help=text, metavar="KEY=VALUE" if kind is dict else setting.metavar, rich_help_panel=setting.group
+            )
+            annotation: Any = Annotated[(list[str] if repeated else kind) | None, option]
+            flags.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+
+    def call(**arguments: Any) -> None:
+        given = {name: value for name in kinds if (value := arguments.pop(name)) is not None}
+        function(**arguments, **{name: _pairs(v, name) if kinds[name] is dict else v for name, v in given.items()})
+
+    call.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    return call
+
+
+def _kind(annotation: Any) -> Any:
+    """What a flag parses. Lists and choices stay text, for the study to check."""
+    while get_origin(annotation) in (Union, UnionType, Annotated):
+        annotation = get_args(annotation)[0]
+    kind = get_origin(annotation) or annotation
+    return kind if kind in (bool, int, float, dict) else str
+
+
+def _pairs(items: list[str], name: str) -> dict[str, Any]:
+    """KEY=VALUE items; a value is JSON if it reads as such."""
+    parsed = {}
+    for item in items:
+        key, equals, value = item.partition("=")
+        if not key or not equals:
+            raise GraftError(f"--{name.replace('_', '-')} takes KEY=VALUE, not {item!r}.")
+        try:
+            parsed[key] = json.loads(value.lower() if value in ("True", "False") else value)
+        except ValueError:
+            parsed[key] = value
+    return parsed

@@ -1,0 +1,93 @@
+"""`graft predict`."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graft.commands.opening import Location, opened, reopened, reported
+from graft.design import Design
+from graft.errors import GraftError, log
+from graft.problems import read_problems
+from graft.progress import counted
+from graft.records import Problem
+from graft.report.sections.predictor import described
+from graft.runs import Run, predicting
+from graft.runs.contents import Contents
+from graft.stats.bootstrap import Floats
+from graft.store.tables import write_table
+from graft.study import Role, Study
+
+if TYPE_CHECKING:
+    from graft.pipeline.job import Job
+
+
+def predict(
+    run: Run | Location,
+    *,
+    data: Location | None = None,
+    to: Location | None = None,
+    encoder: str | None = None,
+    epochs: int | None = None,
+    kl: bool | None = None,
+    seeds: int | None = None,
+    solver: Iterable[Run | Location] | Run | Location = (),
+    **settings: Any,
+) -> Any:
+    """Train and score a run's fragility predictor, and return the object that `graft predict --json` prints.
+
+    With `data`, return its problems' ranking instead, the most fragile first, and write it `to` a table if asked.
+    """
+    study, contents = Study.for_command("predict", settings), Contents(opened(run).path)
+    if to and not data:
+        raise GraftError("--to writes the ranking of --data. Give both.")
+    if any(count is not None and count < 1 for count in (epochs, seeds)):
+        raise GraftError("epochs and seeds must be at least 1.")
+    predicting.check_trainable(contents)
+    solvers = [opened(other).path for other in ([solver] if isinstance(solver, str | PathLike | Run) else solver)]
+    source = set(Study.named(Role.SOURCE))
+    new = read_problems(data, needs_gold=False, **study.model_dump(include=source - {"data"})).problems if data else []
+    stated = {"encoder": encoder, "epochs": epochs, "kl": kl, "seeds": seeds}
+    asked = {name: value for name, value in stated.items() if value is not None}
+    saved = predicting.saved_predictor(contents) if data and not solvers else None
+    if saved and not asked.items() <= saved["options"].items():
+        saved = None
+    options, measure = predicting.Options(**(saved["options"] if saved else asked)), None
+    if options.kl:
+        with reopened(run, Study(**study.model_dump(exclude_unset=True, exclude=source), grafts="none")) as job:
+            measure = sensitivity(job)
+    if not saved:
+        saved = predicting.train(contents, options, solvers, measure, study.device)
+        reported(contents.path)
+    if not data:
+        return saved["evaluation"]
+    log.info("%s", described(saved["evaluation"]).reading)
+    ranking = predicting.rank(contents, saved, new, measure)
+    if to:
+        write_table(Path(to).expanduser(), ranking)
+    return ranking
+
+
+def sensitivity(job: "Job") -> predicting.Sensitivity:
+    """The mean log KL over the first layer's grafts; NaN where a prompt is too long."""
+    from graft.backends.local import load_model, prompter_for
+    from graft.engine.base import Decoding
+    from graft.engine.build import build_engine
+    from graft.probes.first_token import first_token_kl
+
+    study, checkpoint, design = job.study, job.checkpoint, job.header.design
+    arms = Design(design.k, design.layers[:1]).graft_arms
+    model, bos_token = load_model(study, checkpoint), checkpoint.tokenizer.bos_token_id
+    engine = build_engine(model, Decoding(1, seed=study.seed), design.layers[:1], bos_token, kernels=study.kernels)
+
+    def measure(problems: Sequence[Problem]) -> Floats:
+        prompts = list(map(prompter_for(study, checkpoint).encode, problems))
+        fits = [row for row, prompt in enumerate(prompts) if 0 < len(prompt) < (checkpoint.context or np.inf)]
+        found = np.full(len(problems), np.nan)
+        kls = first_token_kl(engine, counted([prompts[row] for row in fits], "First-token KL", True), arms)
+        found[fits] = [np.log(np.add(row, 1e-6)).mean() for row in kls]
+        return found
+
+    return measure

@@ -1,0 +1,31 @@
+"""`graft run`."""
+
+from os import PathLike
+from typing import Any
+
+from graft.commands.opening import Location, adopted, prepared, reported
+from graft.errors import GraftError
+from graft.runs import Run
+from graft.study import Study
+
+
+def run(study: Study | Location | None = None, *, tokenizer: Any = None, progress: bool = True, **settings: Any) -> Run:
+    """Run the chains that are missing, write the report, and return the run.
+
+    `study` is a `Study` or a TOML file. `settings` are fields of `Study`, and override it. `model` may also be a
+    loaded transformers, TransformerLens or nnsight model, with its `tokenizer` if none is saved beside it.
+    """
+    loaded = adopted(settings, tokenizer)
+    with prepared(as_study(study, settings), loaded) as job:
+        from graft.pipeline.execute import execute
+
+        execute(job, progress)
+    return reported(job.folder.path)
+
+
+def as_study(study: Study | Location | None, settings: dict[str, Any]) -> Study:
+    if not isinstance(study, Study | str | PathLike | None):
+        raise GraftError(f"A {type(study).__name__} is not a study. Pass a loaded model as model=.")
+    if not isinstance(study, Study):
+        study = Study() if study is None else Study.from_file(study)
+    return study.replace(**settings)

@@ -1,0 +1,68 @@
+"""`graft twins`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from graft.commands.opening import Location
+from graft.design import DISTRACTOR, REWRITES
+from graft.errors import GraftError, log, suggest
+from graft.pipeline.selecting import read_source
+from graft.problems import sample
+from graft.rewrites import Dealt, make_twins
+from graft.rewrites.written import REQUESTS
+from graft.runs.fragility import twin_row
+from graft.study import Study
+
+_CAP = 512  # for a model that writes twins
+
+
+def twins(data: Location, *, rewrites: str | Iterable[str] | None = None, **settings: Any) -> list[dict[str, Any]]:
+    """Answer-preserving rewrites of `data`, as the rows that `graft twins` prints. Their coverage is logged."""
+    return list(twin_rows(data, rewrites, settings))
+
+
+def twin_rows(
+    data: Location, rewrites: str | Iterable[str] | None, settings: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    study = Study.for_command("twins", settings)
+    study = study.replace(data=data, grafts="none", max_new_tokens=study.max_new_tokens or _CAP)
+    known, model = [*REWRITES, DISTRACTOR, *REQUESTS], settings.get("model")
+    usual = list(REQUESTS) if model or study.endpoint else [*REWRITES, DISTRACTOR]
+    asked = rewrites.split(",") if rewrites and isinstance(rewrites, str) else rewrites or usual
+    names = list(dict.fromkeys(name.strip() for name in asked))
+    if unknown := [name for name in names if name not in known]:
+        raise GraftError(f"There is no rewrite {unknown[0]!r}. {suggest(unknown[0], known)}")
+    in_turn = [name for name in names if name != DISTRACTOR]
+    turns = Counter(in_turn[i % len(in_turn)] for i in range(study.twin_count if in_turn else 0))
+    written = {name: n for name, n in turns.items() if name in REQUESTS}
+    if written and not model:
+        raise GraftError(
+            f"A model writes the {next(iter(written))} twins. Pass --model, and --endpoint if it is hosted."
+        )
+    problems = sample(read_source(study).problems, study.limit, study.seed)
+    built_in, left = [name for name in names if name not in REQUESTS], study.twin_count - sum(written.values())
+    deals: Iterable[Dealt] = (make_twins(problem, left, study.seed, built_in) for problem in problems)
+    if written:
+        from graft.commands.writing import write_twins
+
+        pairs = zip(deals, write_twins(study, problems, written), strict=True)
+        deals = (Dealt(a.twins + b.twins, a.declined | b.declined) for a, b in pairs)
+        log.warning("Model-written twins are screened for changed numbers only. Read some before you trust them.")
+    return _counted(deals, names, len(problems), study.twin_count)
+
+
+def _counted(deals: Iterable[Dealt], names: Sequence[str], problems: int, count: int) -> Iterator[dict[str, Any]]:
+    covered: Counter[str | None] = Counter()
+    declined: dict[str, Counter[str]] = defaultdict(Counter)
+    full = 0
+    for dealt in deals:
+        yield from map(twin_row, dealt.twins)
+        covered.update({twin.rewrite for twin in dealt.twins})
+        full += sum(twin.rewrite != DISTRACTOR for twin in dealt.twins) == count
+        for name, reason in dealt.declined.items():
+            declined[name][reason] += 1
+    log.info("%d of %d problems have %d twins.", full, problems, count)
+    for name in names:
+        reasons = "; ".join(f"{reason}: {n}" for reason, n in declined[name].most_common())
+        log.info("%s covers %.1f%%%s", name, 100 * covered[name] / problems, reasons and f" (declined: {reasons})")

@@ -1,0 +1,50 @@
+"""The loop of a run: hand a back end the work that is due, and take what it finishes."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+from graft.backends import Backend, Update
+from graft.pipeline.regrade import regrade
+from graft.plan import Plan, Task
+from graft.records import Problem
+from graft.store.ledger import Ledger
+
+_REFRESH_SECONDS = 5
+
+
+def solve(
+    backend: Backend, plan: Plan, problems: Sequence[Problem], due: Callable[[Problem], Task | None] = Task
+) -> Iterator[Update]:
+    """Store each update before asking for the next, since a lost problem starts again from what is `due`."""
+    queue = deque(problems)
+    backend.begin(plan, len(queue))
+    while queue or backend.busy:
+        while queue and backend.hungry:
+            if task := due(queue.popleft()):
+                backend.submit(task)
+        if backend.busy:
+            yield (update := backend.collect())
+            queue.extendleft(update.lost)
+
+
+class Tasks:
+    """The work that a run folder still holds. Asked late, it does not repeat what another writer has finished."""
+
+    def __init__(self, ledger: Ledger, plan: Plan) -> None:
+        self.ledger, self.plan = ledger, plan
+        self._refreshed = time.monotonic()
+
+    def due(self, problem: Problem) -> Task | None:
+        ledger = self.ledger
+        if time.monotonic() - self._refreshed > _REFRESH_SECONDS:
+            ledger.refresh()
+            self._refreshed = time.monotonic()
+        # A chain whose writer died before grading it would hold up the rest of its problem.
+        regrade(ledger, [problem])
+        results = ledger.results(problem.key)
+        task = Task(problem, results, frozenset(ledger.entries[problem.key].keys() - results.keys()))
+        if problem.key in ledger.skipped or not self.plan.missing(task):
+            return None
+        task.prompt = ledger.prompt_tokens(problem.key)
+        return task

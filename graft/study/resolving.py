@@ -1,0 +1,91 @@
+"""Filling in what a study leaves open: from a stored run, or else from the defaults."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from graft.errors import GraftError, log
+from graft.problems import BUILTIN, is_local
+from graft.records import Arm, digest
+from graft.study import Role, Study
+
+if TYPE_CHECKING:
+    from graft.store.folder import Header
+
+DEFAULT_CAP = 1024
+# The built-in problems are short, and a first run should take minutes on a laptop.
+BUILTIN_CAP, BUILTIN_LIMIT = 256, 12
+
+
+def locate(study: Study) -> Path:
+    """`--out`, or a name that the same command will find again."""
+    if study.out is not None:
+        return Path(study.out).expanduser()
+    name = f"{Path(study.model).absolute().name}-{Path(study.data).name.partition('.')[0]}"
+    defaults = Study()
+    unusual = {n: getattr(study, n) for n in (*Study.named(Role.FIXED), "revision", "split", "config")}
+    if study.endpoint:
+        name += "-hosted"
+    if unusual := {n: value for n, value in unusual.items() if value != getattr(defaults, n)}:
+        name += "-" + digest(unusual)[:6]
+    return Path("runs") / re.sub(r"[^\w.-]+", "-", name)
+
+
+def model_name(name: str) -> str:
+    """A folder's full path, so that the run resumes from anywhere."""
+    path = Path(name).expanduser()
+    return str(path.resolve()) if path.is_dir() else name
+
+
+def complete(study: Study, stored: "Header | None") -> Study:
+    """Fill in what was not given: from the run named by `--out`, or else from the defaults."""
+    given = study.model_dump(exclude_unset=True)
+    if stored and study.out is not None:
+        known = {name: stored.settings[name] for name in study.stored() if stored.settings[name] is not None}
+        if not stored.model and not known["grafts"]:
+            del known["grafts"], known["controls"]  # the import had samples only, so the usual arms are due
+        if "model" not in known and "model" not in given:
+            raise GraftError(f"{study.out} does not say which model wrote its chains. Pass --model.")
+        given = {name: value for name, value in given.items() if (name, value) != ("dtype", "auto")}
+        study = Study(**{**known, **given})
+    if study.audit and study.scope == "all":
+        raise GraftError("--audit runs fewer arms, and --scope all runs every one. Choose one of them.")
+    if study.device_map and (study.workers or study.ray_address):
+        raise GraftError("--device-map spreads one model over the cards, and Ray gives each its own. Choose one.")
+    if study.endpoint:
+        study = _hosted(study, given, stored)
+    elif stored and stored.hosted:
+        raise GraftError("This run's model is behind an endpoint, whose URL is not stored. Pass --endpoint again.")
+    elif study.request_args:
+        raise GraftError("--request-args go to an endpoint. Pass --endpoint, or leave them out.")
+    builtin = study.data == BUILTIN
+    cap = study.max_new_tokens or (BUILTIN_CAP if builtin else DEFAULT_CAP)
+    if study.thinking_budget and study.thinking_budget >= cap:
+        raise GraftError(
+            f"A thinking budget of {study.thinking_budget} leaves no room to answer. Raise --max-new-tokens."
+        )
+    twins = None if study.twins == "none" else study.twins
+    for name in ("twin_count", "twin_scope", "twin_samples", "twin_grafts", "rewrites"):
+        if study.twins is None and name in given and given[name] != Study.model_fields[name].default:
+            raise GraftError(f"--{name.replace('_', '-')} needs twins. Add --twins builtin.")
+    return study.replace(
+        grafts=[Arm.of_graft(name, 0, study.strength).graft for name in study.grafts],
+        twins=twins if twins in (None, BUILTIN) else str(Path(str(twins)).expanduser().resolve()),
+        model=study.model if study.endpoint else model_name(study.model),
+        data=str(Path(study.data).expanduser().resolve()) if is_local(study.data) else study.data,
+        max_new_tokens=cap,
+        limit=study.limit or (BUILTIN_LIMIT if builtin else None),
+    )
+
+
+def _hosted(study: Study, given: Mapping[str, Any], stored: "Header | None") -> Study:
+    """Without the arms that need weights."""
+    if "model" not in given and not (stored and stored.settings["model"]):
+        raise GraftError("--endpoint needs --model, the name by which the server knows the model.")
+    for name in ("workers", "ray_address", "device_map", "thinking_budget", "revision"):
+        if getattr(study, name):
+            raise GraftError(f"--{name.replace('_', '-')} needs the model's weights, so it cannot go with --endpoint.")
+    if given.get("grafts") or "branch" in given.get("controls", ()):
+        log.warning("Grafts and branching need the model's weights, so they are left out.")
+    return study.replace(grafts=(), layer=None, controls=[name for name in study.controls if name != "branch"])

@@ -1,0 +1,64 @@
+"""What a resume refuses."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from graft.errors import GraftError
+from graft.records import ENDPOINT
+from graft.study import Role, Study
+
+if TYPE_CHECKING:
+    from graft.store.folder import Header
+
+
+def check_settings(folder: Path, stored: "Header", settings: Mapping[str, Any]) -> None:
+    old, fixed = stored.settings, Study.named(Role.FIXED)
+    if stored.model.get("identity") == ENDPOINT and not stored.imported:
+        return
+    # Until graft first decodes, an imported run's unknown settings may be set.
+    for name in fixed if stored.model else [name for name in (*fixed, "model") if old[name] is not None]:
+        if settings[name] != old[name] and (name, settings[name]) != ("dtype", "auto"):
+            raise refusal(folder, name, old[name], settings[name])
+    if settings["max_new_tokens"] < (old["max_new_tokens"] or 0):
+        raise refusal(folder, "max_new_tokens", old["max_new_tokens"], settings["max_new_tokens"])
+
+
+def check_header(folder: Path, stored: "Header", header: "Header") -> None:
+    _check_model(folder, stored, header.settings["model"], header.model["identity"])
+    check_settings(folder, stored, header.settings)
+    _check_vectors(folder, stored, header.vectors)
+
+
+def _check_model(folder: Path, stored: "Header", name: str, identity: str) -> None:
+    old = stored.model.get("identity", identity)
+    if old == ENDPOINT:
+        return
+    if identity != old and ENDPOINT in old + identity:
+        raise GraftError(f"{folder} was made with another model or endpoint. Give the same, or use another --out.")
+    if identity != old:
+        mend = "Restore that checkpoint" if ":" in old else f"Pass --revision {old} with that model"
+        if old.startswith("memory:"):
+            mend = "Pass that loaded model from Python"
+        raise GraftError(
+            f"The model differs: {folder} was made with {stored.settings['model']} ({old}), "
+            f"and {name} is now {identity}. {mend}, or use another --out."
+        )
+
+
+def _check_vectors(folder: Path, stored: "Header", signatures: Mapping[str, list[float]]) -> None:
+    for name, old in stored.vectors.items():
+        if math.dist(old, signatures.get(name, old)) > 1e-3 * math.hypot(*old):
+            raise GraftError(
+                f"The vector {name} is not the one that {folder} was made with. Give the changed one a new "
+                "name, and draw any randomness from its rng."
+            )
+
+
+def refusal(folder: Path, name: str, old: Any, new: Any) -> GraftError:
+    flag = "--" + name.replace("_", "-")
+    return GraftError(
+        f"{folder} was made with {name} = {old!r}, and {new!r} would not match its chains. "
+        f"Keep the stored {flag}, or use another --out."
+    )
