@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from graft.errors import GraftError
-from graft.grading.choices import ChoiceReader, lone_letter
-from graft.grading.compare import plainly_equal
-from graft.grading.extract import extract
-from graft.grading.values import ValueReader
-from graft.grading.worker import WORKER
+from graft.grading.compare.equality import plainly_equal
+from graft.grading.find.choices import ChoiceFinder, lone_letter
+from graft.grading.find.extract import extract
+from graft.grading.find.values import ValueFinder
+from graft.grading.sandbox.worker import WORKER
 from graft.records import Grade, Outcome, Stop
 
-_VALUES = ValueReader()
+_VALUES = ValueFinder()
 _NO_ANSWER = Grade("no_answer")
 
 
@@ -23,13 +23,13 @@ def _gold_text(gold: str | float) -> str:
     return text
 
 
-def _gold_letter(gold: str, reader: ChoiceReader) -> str:
+def _gold_letter(gold: str, finder: ChoiceFinder) -> str:
     letter = (lone_letter(gold) or "?").upper()
-    if letter in reader.letters:
+    if letter in finder.letters:
         return letter
-    if named := reader.named(gold):
+    if named := finder.named(gold):
         return named
-    raise GraftError(f"The gold {gold!r} names no option. Write a letter from A to {reader.letters[-1]}.")
+    raise GraftError(f"The gold {gold!r} names no option. Write a letter from A to {finder.letters[-1]}.")
 
 
 def begin(
@@ -37,17 +37,17 @@ def begin(
 ) -> Grade | Future[Grade]:
     """The grade, or its future if the answer needs algebra."""
     gold = _gold_text(gold)
-    letter, reader = lone_letter(gold), None
+    letter, finder = lone_letter(gold), None
     if options is not None and len(options):
-        reader = ChoiceReader([str(option) for option in options])
-        letter = _gold_letter(gold, reader)
+        finder = ChoiceFinder([str(option) for option in options], plainly_equal)
+        letter = _gold_letter(gold, finder)
     elif letter and letter.isupper():
-        reader = ChoiceReader()
-    found = extract(response, reader or _VALUES, stop)
+        finder = ChoiceFinder((), plainly_equal)
+    found = extract(response, finder or _VALUES, stop)
     if not found or not found.answer or (strict and found.source == "last_sentence"):
         return _NO_ANSWER
     answer, source = found.answer, found.source
-    same = answer == letter if reader else plainly_equal(answer, gold)
+    same = answer == letter if finder else plainly_equal(answer, gold)
     if same is not None:
         return Grade("correct" if same else "wrong", answer, source)
 
@@ -79,20 +79,3 @@ def grade(
 
 def awaited(begun: Grade | Future[Grade]) -> Grade:
     return begun if isinstance(begun, Grade) else begun.result()
-
-
-def submit(
-    response: str,
-    gold: str | float,
-    options: Sequence[str] | None = None,
-    *,
-    stop: Stop | None = None,
-    strict: bool = False,
-) -> Future[Grade]:
-    """Like `grade`, but never waits. The future is already done unless the answer needs algebra."""
-    result = begin(response, gold, options, stop, strict)
-    if not isinstance(result, Grade):
-        return result
-    future: Future[Grade] = Future()
-    future.set_result(result)
-    return future

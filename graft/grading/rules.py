@@ -4,8 +4,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from graft.errors import GraftError
-from graft.grading.checker import Checker
 from graft.grading.grader import begin
+from graft.grading.sandbox.checker import Checker
 from graft.records import Grade, Problem, Stop
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import graft
 from graft.design import Design
-from graft.grading.checker import Checker, _worker
+from graft.grading.sandbox.checker import Checker, _worker
 from graft.records import Problem
 from graft.stats.tries import tries
 from tests.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl

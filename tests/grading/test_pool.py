@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from graft.grading.worker import Worker
+from graft.grading.sandbox.worker import Worker
 
 OBEDIENT = """
 import os, time
 from pathlib import Path
-from graft.grading.serving import answer_requests
+from graft.grading.sandbox.serving import answer_requests
 
 def start(folder):
     if Path(folder, "full").exists():
@@ -94,7 +94,7 @@ def test_a_subprocess_that_cannot_join_costs_no_request(pool, tmp_path):
 
 
 def test_idle_subprocesses_end_but_for_one(pool, monkeypatch):
-    monkeypatch.setattr("graft.grading.worker._IDLE_SECONDS", 0.01)
+    monkeypatch.setattr("graft.grading.sandbox.worker._IDLE_SECONDS", 0.01)
     started = [psutil.Process(*pool.pids) for _ in pids(ask(pool, [""]))]
     assert len(pids(ask(pool, ["await go", *[""] * 200, "make go"], "more"))) == 2
     for _ in range(3000):
@@ -105,7 +105,7 @@ def test_idle_subprocesses_end_but_for_one(pool, monkeypatch):
 
 
 def test_a_checker_keeps_its_state_under_a_backlog(tmp_path):
-    from graft.grading.checker import Checker
+    from graft.grading.sandbox.checker import Checker
     from graft.records import Problem
 
     (file := tmp_path / "c.py").write_text(
@@ -120,6 +120,6 @@ def test_a_checker_keeps_its_state_under_a_backlog(tmp_path):
 def test_affinity_bounds_the_cores():
     code = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
-        "from graft.grading.worker import usable_cores; print(usable_cores())"
+        "from graft.grading.sandbox.worker import usable_cores; print(usable_cores())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).strip() == b"1"

@@ -6,8 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from graft.grading import grade, submit
-from graft.grading.worker import Worker
+from graft.grading import grade
+from graft.grading.grader import begin
+from graft.grading.sandbox.worker import Worker
 
 ROOT = Path(__file__).parents[2]
 # Both sides are huge, so neither can be ruled out by its size.
@@ -53,7 +54,7 @@ def test_the_cache_is_shared_and_bounded(worker):
 
 def test_plain_answers_are_done_at_once():
     for answer, gold in [("1,000", "1000"), (r"\frac12", "0.6"), ("(1, 2)", "(2, 1)"), ("x < 1", "(0, 1)")]:
-        assert submit(rf"\boxed{{{answer}}}", gold).done()
+        assert begin(rf"\boxed{{{answer}}}", gold, None, None, False).correct is not None
 
 
 def test_threads_get_their_own_results():
@@ -79,7 +80,7 @@ def test_an_unguarded_script_survives_ctrl_c_and_takes_its_worker_with_it(tmp_pa
         r"""
 import os, signal
 from graft.grading import grade
-from graft.grading.worker import WORKER
+from graft.grading.sandbox.worker import WORKER
 assert grade(r"\boxed{x+x}", "2x").correct
 assert not {"torch", "sympy", "math_verify"} & set(sys.modules)
 (pid,) = WORKER.pids

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from graft.grading.notation import LONGEST, normalise
-from graft.grading.numerals import number, with_digits
-from graft.grading.units import is_word, measure, units_agree
+from graft.grading.notation.latex import LONGEST, normalise
+from graft.grading.notation.numerals import number, with_digits
+from graft.grading.notation.units import is_word, measure, units_agree
 
 Kind = Literal["value", "list", "set", "union", "tuple", "matrix", "relation", "rounded"]
 

@@ -2,13 +2,13 @@
 
 import re
 
-from graft.grading import reply
-from graft.grading.compare import canonical
-from graft.grading.cues import Cue, cues
-from graft.grading.extract import Found
-from graft.grading.notation import LONGEST, normalise
-from graft.grading.prose import leading_value, sentence_value
-from graft.grading.units import measure, spell_unit
+from graft.grading.find import reply
+from graft.grading.find.cues import Cue, cues
+from graft.grading.find.extract import Found
+from graft.grading.find.prose import leading_value, sentence_value
+from graft.grading.notation.forms import canonical
+from graft.grading.notation.latex import LONGEST, normalise
+from graft.grading.notation.units import measure, spell_unit
 
 # Most stated answers are a bare number that ends its line, which needs no parsing.
 _BARE_NUMBER = re.compile(r"(-?\d{1,30}(?:,\d{3}){0,9}(?:\.\d{1,30})?)\.?(?= ?(?:\n|\Z))")
@@ -36,7 +36,7 @@ def _distinct(answer: str) -> str:
     return first if converted or len(forms) == 1 or canonical(first) == canonical(second) else answer
 
 
-class ValueReader:
+class ValueFinder:
     cues = staticmethod(cues)
 
     def boxed(self, contents: list[str]) -> str | None:

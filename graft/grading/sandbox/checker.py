@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError
-from graft.grading import reply
-from graft.grading.extract import extract
-from graft.grading.serving import answer_requests
-from graft.grading.values import ValueReader
-from graft.grading.worker import Worker
+from graft.grading.find import reply
+from graft.grading.find.extract import extract
+from graft.grading.find.values import ValueFinder
+from graft.grading.sandbox.serving import answer_requests
+from graft.grading.sandbox.worker import Worker
 from graft.plugins import read_source, run_source
 from graft.records import Grade, Problem, Stop, digest
 
@@ -96,7 +96,7 @@ def _grade(check: Callable[[Problem, str], Any], problem: Problem, response: str
         return Grade("no_answer")
     if type(verdict).__name__ not in ("bool", "bool_"):  # a string such as "wrong" would count as true
         raise TypeError(f"a verdict is True, False or None, not {verdict!r}")
-    found = extract(response, ValueReader(), stop)
+    found = extract(response, ValueFinder(), stop)
     shown = str(answer) if answer is not None else found.answer if found and found.answer else text.strip()[-80:]
     source = found.source if found and found.source != "last_sentence" else None
     return Grade("correct" if verdict else "wrong", shown[:_LONGEST] or None, source)

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
-from graft.grading.boxes import closing_brace
-from graft.grading.numerals import with_digit_bases
-from graft.grading.units import LETTER_UNITS
+from graft.grading.notation.boxes import closing_brace
+from graft.grading.notation.numerals import with_digit_bases
+from graft.grading.notation.units import LETTER_UNITS
 
 # Longer answers are compared as they stand, which bounds the cost of every pattern below.
 LONGEST = 1500

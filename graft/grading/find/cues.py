@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from graft.grading.boxes import closing_brace
+from graft.grading.notation.boxes import closing_brace
 
 # A loop can repeat a cue without end; only this many are read, from the last.
 _MOST = 40

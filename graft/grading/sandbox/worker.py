@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from graft.errors import log
-from graft.grading.child import Child
+from graft.grading.sandbox.child import Child
 from graft.records import Outcome
 
 SECONDS = 10.0
@@ -61,7 +61,7 @@ class Worker:
         self,
         seconds: float = SECONDS,
         remembered: int = 16384,
-        module: str = "graft.grading.algebra",
+        module: str = "graft.grading.sandbox.symbolic",
         greeting: Any = None,
         limit: int | None = None,
     ) -> None:

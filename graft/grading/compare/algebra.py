@@ -1,20 +1,15 @@
-"""The worker process: the only module that imports sympy."""
+"""Whether two expressions are equal, by sympy. It can hang, so only the sandbox imports it."""
 
 import math
 import re
-from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any
 
 import sympy
-import sympy.physics.units  # `simplify` needs it, and it cannot load once `_start` has run
+import sympy.physics.units  # `simplify` needs it, and it cannot load once the sandbox has disabled `eval`
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 from math_verify import verify
-from sympy.parsing import sympy_parser
-
-from graft.grading.compare import equal
-from graft.grading.serving import answer_requests
 
 # Sizes in decimal digits: a term beyond HUGE is never computed to compare it with one within ORDINARY.
 HUGE, ORDINARY = 100_000, 10_000
@@ -30,10 +25,6 @@ _REWRITES = [
         (r"(?<![A-Za-z\\])([A-Za-z]{0,3})d(?![_^])", r"\1{d}"),
     )
 ]
-
-
-class _Refused(BaseException):
-    """Not an `Exception`, which math-verify would swallow and report as a wrong answer."""
 
 
 class _Parser(_Latex2Sympy):
@@ -125,25 +116,3 @@ def equivalent(answer: str, gold: str, proportional: bool) -> bool:
         ratio = sympy.simplify(a / b)
         return bool(ratio.is_number and ratio.is_finite and ratio != 0)
     return not (a.is_infinite or b.is_infinite) and _is_zero(a - b)
-
-
-def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
-    raise _Refused
-
-
-def serve(seconds: float) -> None:
-    answer_requests(seconds, _start)
-
-
-def _start(_: None) -> Callable[[str, str], str]:
-    # Every route from a string to `eval` in sympy ends here.
-    sympy_parser.eval_expr = _refuse
-    equivalent(r"\frac{(x+1)^{2}}{\sqrt{2}}", r"\frac{x^{2}+2x+1}{\sqrt{2}}", False)  # loads lazy imports
-    return _outcome
-
-
-def _outcome(answer: str, gold: str) -> str:
-    try:
-        return "correct" if equal(answer, gold, equivalent) else "wrong"
-    except (Exception, _Refused):
-        return "error"

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from graft.grading import reply
-from graft.grading.boxes import Box, boxes
-from graft.grading.compare import canonical
-from graft.grading.cues import Cue, enclosed_value
+from graft.grading.find import reply
+from graft.grading.find.cues import Cue, enclosed_value
+from graft.grading.notation.boxes import Box, boxes
+from graft.grading.notation.forms import canonical
 from graft.records import AnswerSource, Stop
 
 _MOST_BOXES = 24
@@ -48,7 +48,7 @@ class Found(NamedTuple):
     weak: bool = False  # it counts only if nothing else is explicit
 
 
-class Reader(Protocol):
+class Finder(Protocol):
     """Turns the text at each kind of place into an answer: a value or an option's letter."""
 
     def boxed(self, contents: list[str]) -> str | None: ...
@@ -84,7 +84,7 @@ def _last_boxes(text: str) -> list[Box]:
     return group
 
 
-def _boxed(text: str, reader: Reader, cut: bool) -> Found | None:
+def _boxed(text: str, finder: Finder, cut: bool) -> Found | None:
     group = _last_boxes(text)
     if not group:
         return None
@@ -105,30 +105,30 @@ def _boxed(text: str, reader: Reader, cut: bool) -> Found | None:
             contents = [f"-{contents[0]}" if contents[0].isalnum() else f"-({contents[0]})"]
     if len(contents) > 1:
         contents = list({canonical(content): content for content in contents}.values())
-    answer = reader.boxed(contents)
+    answer = finder.boxed(contents)
     return Found(answer, "box", last.end, weak=answer is None)
 
 
-def _statements(text: str, reader: Reader, cut: bool, after: int) -> Iterator[Found]:
+def _statements(text: str, finder: Finder, cut: bool, after: int) -> Iterator[Found]:
     """Stated and JSON answers that begin after an index, from the last."""
-    for cue in reversed(reader.cues(text)):
+    for cue in reversed(finder.cues(text)):
         if cue.start < after:
             return
         if cue.kind not in ("json", "tag"):
-            if found := reader.stated(text, cue, cut):
+            if found := finder.stated(text, cue, cut):
                 yield found
         elif enclosed := enclosed_value(text, cue):
-            answer = None if _PLACEHOLDER.fullmatch(enclosed[0][:100]) else reader.field(enclosed[0])
+            answer = None if _PLACEHOLDER.fullmatch(enclosed[0][:100]) else finder.field(enclosed[0])
             yield Found(answer, "json" if cue.kind == "json" else "stated", enclosed[1])
 
 
-def _explicit(text: str, reader: Reader, cut: bool) -> Found | None:
+def _explicit(text: str, finder: Finder, cut: bool) -> Found | None:
     """The last explicit answer."""
-    box = _boxed(text, reader, cut) if "box" in text else None
+    box = _boxed(text, finder, cut) if "box" in text else None
     # A box that names no option leaves a statement just before it standing.
     after = 0 if box is None else box.end - 200 if box.weak else box.end
     weak, begun = None, None
-    for found in _statements(text, reader, cut, after):
+    for found in _statements(text, finder, cut, after):
         if found.weak:
             weak = weak or found
         elif found.end > len(text):
@@ -147,30 +147,30 @@ def _explicit(text: str, reader: Reader, cut: bool) -> Found | None:
     return best
 
 
-def _answer(text: str, reader: Reader, stop: Stop | None) -> Found | None:
-    found = _explicit(text, reader, stop == "length")
+def _answer(text: str, finder: Finder, stop: Stop | None) -> Found | None:
+    found = _explicit(text, finder, stop == "length")
     if found:
         withdrawn = len(text) - found.end > 8 and _WITHDRAWN.match(text, found.end)
         if not withdrawn:
             return found if found.answer else None
         text = text[withdrawn.end() :]
     if stop == "eos" or (stop is None and reply.looks_finished(text)):
-        answer = reader.implied(text)
+        answer = finder.implied(text)
         return Found(answer, "last_sentence") if answer else None
     return None
 
 
-def extract(response: str, reader: Reader, stop: Stop | None) -> Found | None:
+def extract(response: str, finder: Finder, stop: Stop | None) -> Found | None:
     """The answer that a response gives to the question it was asked."""
     text, ended = reply.first_turn(reply.tidied(response))
     text = reply.without_thinking(text)
     for place, headed in reply.new_questions(text):
         before = text[:place]
-        found = _answer(before, reader, "eos")
+        found = _answer(before, finder, "eos")
         if found and found.source != "last_sentence":
             return found
         # A heading before any conclusion only restates the question.
         closing = (reply.last_sentence(before) or "") if headed and before.endswith("\n") else ""
         if _GIVES_UP.search(closing) or (found and _CONCLUSION.search(closing)):
             return found
-    return _answer(text, reader, "eos" if ended else stop)
+    return _answer(text, finder, "eos" if ended else stop)

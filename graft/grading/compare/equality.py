@@ -5,34 +5,21 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
 
-from graft.grading.notation import LONGEST
-from graft.grading.numerals import Clock, clock, number
-from graft.grading.shapes import Shape, shape
-from graft.grading.units import Measure, is_word, measure, spell_unit, units_agree
+from graft.grading.notation.forms import is_digits, is_prose, phrase, squeezed
+from graft.grading.notation.latex import LONGEST
+from graft.grading.notation.numerals import Clock, clock, number
+from graft.grading.notation.shapes import Shape, shape
+from graft.grading.notation.units import Measure, measure, spell_unit, units_agree
 
 # Takes two LaTeX expressions, and whether a constant factor between them is allowed.
 Algebra = Callable[[str, str, bool], bool]
 
-_LETTERS = re.compile(r"(?<![A-Za-z\\])[A-Za-z]+")
 _BASE = re.compile(r"\(?(-?[\dA-F]+(?:\.\d+)?)\)?_\{ ?(\d+) ?\}")
 _RATIO = re.compile(r"(\d+) ?(?::|to) ?(\d+)")
 
 
 class _NeedsAlgebra(Exception):
     pass
-
-
-def _squeezed(text: str) -> str:
-    """Spaces mean nothing, except between digits: `1 2/3` is not `12/3`."""
-    return re.sub(r"(?<!\d) | (?!\d)", "", text)
-
-
-def _phrase(text: str) -> str:
-    return re.sub(r"^(?:an?|the) |[ '-]", "", text.lower())
-
-
-def _is_prose(text: str) -> bool:
-    return any(map(is_word, _LETTERS.findall(re.sub(r"\\(?:begin|end|mathbb)\{\w+\}", "", text))))
 
 
 def _same_time(a: Clock | None, b: Clock | None, other: str) -> bool:
@@ -61,7 +48,7 @@ def _readings(a: Measure, b: Measure) -> list[Fraction]:
 
 
 def _same_value(answer: str, gold: str, algebra: Algebra) -> bool:
-    if _squeezed(answer) == _squeezed(gold):
+    if squeezed(answer) == squeezed(gold):
         return bool(answer)
     if max(len(answer), len(gold)) > LONGEST:
         return False
@@ -81,11 +68,11 @@ def _same_value(answer: str, gold: str, algebra: Algebra) -> bool:
         return any(x * ratio == y for ratio in _readings(a, b))
     if (x is not None or y is not None) and r"\infty" in (left.lstrip("- "), right.lstrip("- ")):
         return False
-    if _is_prose(left) or _is_prose(right):
-        return _phrase(answer) == _phrase(gold)
+    if is_prose(left) or is_prose(right):
+        return phrase(answer) == phrase(gold)
     for ratio in _readings(a, b):
         scaled = left if ratio == 1 else rf"({left}) \cdot \frac{{{ratio.numerator}}}{{{ratio.denominator}}}"
-        if _squeezed(scaled) == _squeezed(right) or algebra(scaled, right, False):
+        if squeezed(scaled) == squeezed(right) or algebra(scaled, right, False):
             return True
     return False
 
@@ -113,7 +100,7 @@ def _difference(relation: Shape) -> str | None:
         left, right = relation.name, relation.text
     else:
         return None
-    return None if _is_prose(f"{left} {right}") else f"({left}) - ({right})"
+    return None if is_prose(f"{left} {right}") else f"({left}) - ({right})"
 
 
 def _same_relation(a: Shape, b: Shape, algebra: Algebra) -> bool:
@@ -123,7 +110,7 @@ def _same_relation(a: Shape, b: Shape, algebra: Algebra) -> bool:
     solved = b.kind == "value" and number(b.text) is not None
     if len(signs) > 1 or not left or not right or solved:
         return False
-    return _squeezed(left) == _squeezed(right) or algebra(left, right, signs == {"="})
+    return squeezed(left) == squeezed(right) or algebra(left, right, signs == {"="})
 
 
 def _coordinates(side: Shape) -> tuple[Shape, ...] | None:
@@ -172,46 +159,12 @@ def _defer(answer: str, gold: str, proportional: bool) -> bool:
     raise _NeedsAlgebra
 
 
-def _is_digits(text: str) -> bool:
-    return text.isascii() and text.isdigit()
-
-
 @lru_cache(maxsize=8192)
 def plainly_equal(answer: str, gold: str) -> bool | None:
     """`equal`, or None where it would take algebra."""
-    if _is_digits(answer) and _is_digits(gold):
+    if is_digits(answer) and is_digits(gold):
         return answer.lstrip("0") == gold.lstrip("0")
     try:
         return equal(answer, gold, _defer)
     except _NeedsAlgebra:
         return None
-
-
-def _written(form: Shape) -> str:
-    if form.kind == "rounded":
-        return _written(form.parts[0])
-    if form.kind == "value":
-        if len(form.text) > LONGEST:
-            return form.text
-        if time := clock(form.text):
-            return f"{time.hour or 12}:{time.minute:02}{time.half + 'm' if time.half else ''}"
-        value = measure(form.text)
-        if (plain := number(value.core)) is not None:
-            return str(plain * value.scale)
-        return _phrase(form.text) if _is_prose(value.core) else _squeezed(value.core if value.scale == 1 else form.text)
-    parts = [_written(part) for part in form.parts]
-    if form.kind == "tuple":
-        return form.text[0] + ",".join(parts) + form.text[1]
-    if form.kind == "matrix":
-        return f"{form.text}[{','.join(parts)}]"
-    if form.kind == "relation":
-        return form.text.join(parts)
-    return (r"\cup" if form.kind == "union" else ", ").join(sorted(parts))
-
-
-@lru_cache(maxsize=8192)
-def canonical(answer: str) -> str:
-    """A cheap normal form: equal plain numbers give one string, whatever their units. It does no algebra."""
-    if _is_digits(answer):
-        return answer.lstrip("0") or "0"
-    return _written(shape(answer))

@@ -1,10 +1,10 @@
-"""Cut a sentence into runs of mathematics, each with the words around it."""
+"""Cut a sentence into stretches of mathematics, each with the words around it."""
 
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from graft.grading.numerals import with_digit_bases
+from graft.grading.notation.numerals import with_digit_bases
 
 
 def _words(text: str) -> frozenset[str]:
@@ -65,7 +65,7 @@ _DENIED = re.compile(
 
 
 @dataclass
-class Run:
+class Stretch:
     """Consecutive tokens of mathematics, with the words on either side."""
 
     tokens: list[str]
@@ -89,13 +89,13 @@ class Run:
 
     @property
     def computed(self) -> bool:
-        """Whether the run ends a calculation, unlike a condition such as `a + b = 7`."""
+        """Whether the stretch ends a calculation, unlike a condition such as `a + b = 7`."""
         left, equals, _ = self.text.rpartition("=")
         return bool(equals) and not VARIABLE.search(re.sub(r"\bx (?=\$?\d)", "", left.rpartition("=")[2]))
 
     @property
     def cue(self) -> str:
-        """The word before the run."""
+        """The word before the stretch."""
         words = [word for word in self.before[-4:] if word not in HEDGES]
         if words[-2:] in (["total", "of"], ["equal", "to"], ["comes", "to"], ["up", "to"], ["out", "to"]):
             return "is"
@@ -151,10 +151,10 @@ def _is_math(tokens: list[str], at: int) -> bool:
     return previous in tuple("=+-*/<>≤≥") or following[0] in "=+<>≤≥≈^" or following in tuple("-*/")
 
 
-def find_runs(sentence: str) -> list[Run]:
-    """The runs that hold a value, in order. \\0 marks delimited mathematics, and \\1 a space inside it."""
+def find_stretches(sentence: str) -> list[Stretch]:
+    """The stretches that hold a value, in order. \\0 marks delimited mathematics, and \\1 a space inside it."""
     tokens = _tokens(sentence)
-    runs: list[Run] = []
+    stretches: list[Stretch] = []
     words: list[str] = []
     leading = trailing = bold = joined = False
     for at, token in enumerate(tokens):
@@ -163,24 +163,24 @@ def find_runs(sentence: str) -> list[Run]:
         bold ^= edges == 1
         word = token.strip("*,.;()").lower()
         # "12 (5 + 7)" explains the 12.
-        remark = token[0] == "(" and bool(runs) and (not joined or tokens[at - 1][-1] in "0123456789%*")
+        remark = token[0] == "(" and bool(stretches) and (not joined or tokens[at - 1][-1] in "0123456789%*")
         remark = remark and not (joined and tokens[at - 1] == "*") and words[-1:] not in (["is"], ["and"], ["or"])
         trailing |= remark
         if token != "**" and _is_math(tokens, at):
             if remark or not joined:
                 before, words = words, []
-                runs.append(Run([], before, words, leading or trailing, was_bold or edges > 0, remark))
-            runs[-1].tokens.append(
+                stretches.append(Stretch([], before, words, leading or trailing, was_bold or edges > 0, remark))
+            stretches[-1].tokens.append(
                 re.sub(r"^\*+(?=[^*])|(?<=[^*])\*+(?=[,.;]?$)", "", token) if "*" in token else token
             )
             joined = not (leading and token.endswith(","))
         elif word:
-            leading |= word in CLAUSES and not runs and _OPENERS.issuperset(words)
-            trailing |= not leading and bool(runs) and (word in CLAUSES or word in _RELATIVES)
+            leading |= word in CLAUSES and not stretches and _OPENERS.issuperset(words)
+            trailing |= not leading and bool(stretches) and (word in CLAUSES or word in _RELATIVES)
             words.append(token.strip("*,.;()") if len(word) == 1 and word not in "ai" else word)
             joined = False
         if leading and (token.endswith(",") or word == "then"):
             leading = False
     if leading:  # the opening clause had no comma to end it, so only a calculation can stand out
-        runs = [run for run in runs if run.computed]
-    return [run for run in runs if _HAS_VALUE.search(" ".join(run.tokens))]
+        stretches = [stretch for stretch in stretches if stretch.computed]
+    return [stretch for stretch in stretches if _HAS_VALUE.search(" ".join(stretch.tokens))]

@@ -1,14 +1,13 @@
 """Read answers to multiple-choice questions as an option's letter."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 
-from graft.grading import reply
-from graft.grading.compare import plainly_equal
-from graft.grading.cues import Cue, cues
-from graft.grading.extract import Found
-from graft.grading.notation import normalise
+from graft.grading.find import reply
+from graft.grading.find.cues import Cue, cues
+from graft.grading.find.extract import Found
+from graft.grading.notation.latex import normalise
 
 _MARKUP = re.compile(r"\\(?:text\w{0,6}|math(?:bf|rm)|mbox|boxed)\b|\\[()\[\], ]|[*${}`\"]")
 _LONE = re.compile(r"[(\[]?([A-Za-z])[)\]]?[.:]?")
@@ -61,11 +60,11 @@ def lone_letter(gold: str) -> str | None:
     return match[1] if match else None
 
 
-class ChoiceReader:
-    """Without `options`, any letter counts and no option can be named by its text."""
+class ChoiceFinder:
+    """Without `options`, any letter counts and no option can be named by its text. `equal` compares values."""
 
-    def __init__(self, options: Sequence[str] = ()) -> None:
-        self.options = options
+    def __init__(self, options: Sequence[str], equal: Callable[[str, str], bool | None]) -> None:
+        self.options, self.equal = options, equal
         self.letters = ascii_uppercase[: len(options) or None]
 
     def named(self, text: str) -> str | None:
@@ -76,7 +75,7 @@ class ChoiceReader:
         if len(hits) > 1:
             hits = [letter for letter, option in pairs if _plain(option).rstrip(".") == exact]
         if not hits and len(text) < 80 and re.search(r"\d", text):
-            hits = [letter for letter, option in pairs if len(option) < 80 and plainly_equal(text, option)]
+            hits = [letter for letter, option in pairs if len(option) < 80 and self.equal(text, option)]
         return hits[0] if len(hits) == 1 else None
 
     def _letter(self, text: str, at: int) -> tuple[str, int] | None:

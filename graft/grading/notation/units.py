@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from graft.grading.numerals import DENOMINATORS
+from graft.grading.notation.numerals import DENOMINATORS
 
 # The first spelling names the unit. Plurals are found by dropping an "s".
 _SPELLINGS = """

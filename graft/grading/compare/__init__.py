@@ -1,0 +1,1 @@
+"""An answer against the gold. Nothing here sees the reply."""

@@ -1,0 +1,1 @@
+"""From a reply to its answer. Nothing here sees the gold."""

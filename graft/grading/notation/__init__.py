@@ -1,0 +1,1 @@
+"""How answers are written, which both finding and comparing need to know."""
