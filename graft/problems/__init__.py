@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 
 from graft.errors import GraftError
-from graft.problems import builtin, files, hub
+from graft.problems import builtin, hub
 from graft.problems.columns import Columns
 from graft.problems.reading import Reading, distinct, from_rows
 from graft.records import Problem, digest
+from graft.tables import read_rows
 
 BUILTIN = "builtin"
 
@@ -24,11 +25,12 @@ def load_problems(
     gold_column: str | None = None,
     id_column: str | None = None,
     options_column: str | None = None,
+    encoding: str | None = None,
 ) -> list[Problem]:
     """Read `data`: a file, a saved `datasets` folder, a hub data set, a short name, or "builtin".
 
     Columns that are not named are detected. `limit` takes a seeded sample, in the source's order;
-    a larger limit contains a smaller one.
+    a larger limit contains a smaller one. `encoding` names a text file's, where it cannot be told.
     """
     reading = read_problems(
         data,
@@ -39,6 +41,7 @@ def load_problems(
         gold_column=gold_column,
         id_column=id_column,
         options_column=options_column,
+        encoding=encoding,
     )
     return sample(reading.problems, limit, seed)
 
@@ -53,6 +56,7 @@ def read_problems(
     gold_column: str | None = None,
     id_column: str | None = None,
     options_column: str | None = None,
+    encoding: str | None = None,
     needs_gold: bool = True,
 ) -> Reading:
     """Every problem of `data`, and counts of what was left out."""
@@ -61,11 +65,12 @@ def read_problems(
         return distinct(builtin.generate(seed), name)
     columns = Columns(question_column, gold_column, id_column, options_column, needs_gold)
     if not is_local(name):
-        return from_rows(hub.read_rows(name, split, config), name, columns)
+        return from_rows(hub.load_rows(name, split, config), name, columns)
     if config:
         raise GraftError(f"--config is for hub data sets, and {name} is a local path. Leave it out.")
-    rows = files.read_rows(Path(name).expanduser(), split=split, is_header=columns.is_header)
-    return from_rows(rows, name, columns)
+    if not (path := Path(name).expanduser()).exists():
+        raise GraftError(f"No such file: {path}. Give a file, a hub data set, or a short name such as gsm8k.")
+    return from_rows(read_rows(path, is_header=columns.is_header, split=split, encoding=encoding), name, columns)
 
 
 def is_local(name: str) -> bool:

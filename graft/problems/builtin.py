@@ -9,14 +9,7 @@ from graft.records import Problem
 SIZE = 600
 _PEOPLE = (
     *(("Nadia", "she"), ("Omar", "he"), ("Lucia", "she"), ("Felix", "he"), ("Priya", "she"), ("Jonas", "he")),
-    *(
-        ("Amara", "she"),
-        ("Mateo", "he"),
-        ("Ingrid", "she"),
-        ("Kenji", "he"),
-        ("Zofia", "she"),
-        ("Tariq", "he"),
-    ),
+    *(("Amara", "she"), ("Mateo", "he"), ("Ingrid", "she"), ("Kenji", "he"), ("Zofia", "she"), ("Tariq", "he")),
 )
 _THINGS = ("marbles", "stamps", "shells", "buttons", "stickers", "postcards", "acorns", "beads", "pencils")
 _GOODS = ("notebook", "candle", "mug", "puzzle", "kite", "basket", "poster", "ticket")
@@ -61,10 +54,7 @@ def generate(seed: int) -> Iterator[Problem]:
 @family(1)
 def finding(s: Scene) -> tuple[str, int]:
     a, b = s.number(5, 40), s.number(3, 20)
-    return (
-        f"{s.name} has {a} {s.things} and finds {b} more. How many {s.things} does {s.they} have now?",
-        a + b,
-    )
+    return f"{s.name} has {a} {s.things} and finds {b} more. How many {s.things} does {s.they} have now?", a + b
 
 
 @family(1)

@@ -7,9 +7,10 @@ from typing import Any
 
 from graft.errors import GraftError
 from graft.grading import last_box
-from graft.grading.choices import ChoiceReader, lone_letter
-from graft.problems.literals import structure
-from graft.problems.values import shown, text_of
+from graft.grading.compare.equality import plainly_equal
+from graft.grading.find.choices import ChoiceFinder, lone_letter
+from graft.tables.literals import structure
+from graft.tables.values import shown, text_of
 
 _THOUSANDS = re.compile(r"-?\$?\d{1,3}(,\d{3})+(\.\d+)?")
 _SPACED = re.compile(r"-?\d{1,3}([\xa0\u2009\u202f]\d{3})+(\.\d+)?")
@@ -80,18 +81,18 @@ def _scalar(item: Any) -> Any:
 
 
 def _letter(text: str, options: Sequence[str]) -> str:
-    reader = ChoiceReader(options[:26])
+    finder = ChoiceFinder(options[:26], plainly_equal)
     letter = (lone_letter(text) or "").upper()
-    if letter and letter in reader.letters and (text.isupper() or text not in options):
+    if letter and letter in finder.letters and (text.isupper() or text not in options):
         return letter
     if text in options[:26]:
-        return reader.letters[options.index(text)]
-    if found := reader.named(text) or letter_at(text, options):
+        return finder.letters[options.index(text)]
+    if found := finder.named(text) or letter_at(text, options):
         return found
-    if (labelled := _LABELLED.fullmatch(text)) and reader.named(labelled[2]) == labelled[1].upper():
+    if (labelled := _LABELLED.fullmatch(text)) and finder.named(labelled[2]) == labelled[1].upper():
         return labelled[1].upper()
     raise GraftError(
-        f"the gold {shown(text)} names no option. Write a letter from A to {reader.letters[-1]}, an option's "
+        f"the gold {shown(text)} names no option. Write a letter from A to {finder.letters[-1]}, an option's "
         "text or its position from 0. If these are not options, pass --options-column none."
     )
 

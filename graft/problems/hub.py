@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graft.errors import GraftError
-from graft.problems.grids import choose_split
-from graft.problems.values import Row
+from graft.tables.grids import choose_split
+from graft.tables.values import Row
 
 _MATH_SUBJECTS = (
     *("algebra", "counting_and_probability", "geometry", "intermediate_algebra"),
@@ -19,7 +19,7 @@ SHORT_NAMES: dict[str, tuple[str, tuple[str | None, ...]]] = {
     "math500": ("HuggingFaceH4/MATH-500", (None,)),
     "mmlu-pro": ("TIGER-Lab/MMLU-Pro", (None,)),
 }
-_FILE = re.compile(r".*\.(jsonl?|ndjson|csv|tsv|txt|xlsx?|parquet|gz|arrow)", re.IGNORECASE)
+_FILE = re.compile(r".*\.(jsonl?|ndjson|csv|tsv|txt|xlsx?|parquet|arrow|gz|zst|bz2|xz)", re.IGNORECASE)
 
 
 def is_hub_name(name: str) -> bool:
@@ -27,7 +27,7 @@ def is_hub_name(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not _FILE.fullmatch(name) and not Path(name).exists()
 
 
-def read_rows(name: str, split: str | None, config: str | None) -> Iterator[Row]:
+def load_rows(name: str, split: str | None, config: str | None) -> Iterator[Row]:
     """Without `split`: the test split, or the only one."""
     import datasets
 

@@ -5,16 +5,14 @@ from typing import Any
 
 from graft.errors import GraftError
 from graft.grading import canonical
-from graft.grading.compare import plainly_equal
+from graft.grading.compare.equality import plainly_equal
 from graft.problems.columns import DETECTED, INDEXES, SOLUTIONS, Columns, Layout, Route, detect, fetch, normal
 from graft.problems.golds import gold_of, letter_at, options_of, solution_gold
-from graft.problems.literals import structure
-from graft.problems.values import plain, shown, text_of
 from graft.records import Problem
+from graft.tables.literals import structure
+from graft.tables.values import plain, shown, text_of
 
-__all__ = ["Columns", "gold_of", "same_gold", "to_problem"]
-
-Messages = tuple[dict[str, str], ...]
+Messages = tuple[Mapping[str, str], ...]
 
 
 def to_problem(fields: Mapping[str, Any], default_id: str, columns: Columns = DETECTED) -> Problem | None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from graft.errors import GraftError, log
 from graft.problems.columns import Columns, detect, listed
 from graft.problems.layouts import same_gold, to_problem
-from graft.problems.values import Row, shown
 from graft.records import Problem
+from graft.tables.values import Row, shown
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError, suggest
-from graft.problems.columns import Columns, normal
-from graft.problems.files import read_rows
+from graft.problems.columns import DETECTED, Columns, normal
 from graft.problems.layouts import same_gold, to_problem
-from graft.problems.values import shown, text_of
 from graft.records import Problem
 from graft.rewrites import DISTRACTOR, REWRITES, as_twin
 from graft.rewrites.written import REQUESTS
+from graft.tables import read_rows
+from graft.tables.values import shown, text_of
 
 
 def lineage(fields: Mapping[str, Any]) -> tuple[str, str] | None:
@@ -40,10 +40,12 @@ def check_twin(twin: Problem, parents: Mapping[str, Problem]) -> None:
         raise GraftError(f"{name} has the same text as its parent {shown(parent.id)}. Reword it or remove it.")
 
 
-def read_twins(path: Path, problems: Iterable[Problem], source_ids: Callable[[], Collection[str]]) -> Iterator[Problem]:
+def read_twins(
+    path: Path, problems: Iterable[Problem], source_ids: Callable[[], Collection[str]], *, encoding: str | None = None
+) -> Iterator[Problem]:
     """The twins of `problems`. Those of the source's other problems, which a limit left out, are passed over."""
     parents, rows = {problem.id: problem for problem in problems}, 0
-    for rows, (where, fields) in enumerate(read_rows(path), 1):
+    for rows, (where, fields) in enumerate(read_rows(path, is_header=DETECTED.is_header, encoding=encoding), 1):
         try:
             if not (named := lineage(fields)):
                 raise GraftError("there is no twin_of. Give the parent's id, as `graft twins` does.")

@@ -3,13 +3,15 @@
 import re
 from typing import Literal, NamedTuple
 
-Kind = Literal["maths", "command", "verbatim"]
+from graft.grading.notation.boxes import closing_brace
+
+SpanKind = Literal["maths", "command", "verbatim"]
 
 
 class Span(NamedTuple):
     start: int
     end: int
-    kind: Kind  # "command" is LaTeX outside any delimiters
+    kind: SpanKind  # "command" is LaTeX outside any delimiters
 
 
 NUMBER_WORDS = (
@@ -26,7 +28,7 @@ _OPENER = re.compile(
     r"|(?<![^\s(])['‘][^\n'‘’$]{1,200}['’](?!\w))",
     re.M,
 )
-_CLOSERS: dict[str, tuple[str, Kind]] = {
+_CLOSERS: dict[str, tuple[str, SpanKind]] = {
     "$$": ("$$", "maths"),
     "\\(": ("\\)", "maths"),
     "\\[": ("\\]", "maths"),
@@ -39,7 +41,6 @@ _CLOSERS: dict[str, tuple[str, Kind]] = {
 _INLINE = re.compile(r"((?:[^$\\]|\\.)+)\$", re.S)
 _AMOUNT = re.compile(r" ?\.?\d")
 _PROSE = re.compile(r"\b[A-Za-z]{2,},? +[A-Za-z]{2,}\b|[a-z]{2}[.?!]\s")
-_BRACE = re.compile(r"\\.|[{}]", re.S)
 
 
 def find_spans(text: str) -> list[Span]:
@@ -84,13 +85,7 @@ def _inline_end(text: str, start: int) -> int | None:
 
 def _arguments_end(text: str, at: int) -> int:
     while text.startswith("{", at):
-        depth = 0
-        for brace in _BRACE.finditer(text, at):
-            depth += {"{": 1, "}": -1}.get(brace[0], 0)
-            if not depth:
-                at = brace.end()
-                break
-        else:
+        if not (at := closing_brace(text, at) + 1):
             return len(text)
     return at
 

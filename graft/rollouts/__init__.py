@@ -4,16 +4,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from graft.errors import GraftError
-from graft.problems import files
 from graft.rollouts import inspect_logs
-from graft.rollouts.layouts import TEXT_COLUMNS, Group, Reader, Rollout
+from graft.rollouts.layouts import TEXT_COLUMNS, Group, Rollout, RolloutReader
+from graft.tables import read_rows
 
-__all__ = ["Group", "Reader", "Rollout", "read_groups"]
+__all__ = ["Group", "Rollout", "RolloutReader", "read_groups"]
 
 
-def read_groups(path: Path, reader: Reader) -> Iterator[Group]:
+def read_groups(path: Path, reader: RolloutReader) -> Iterator[Group]:
     """Stream `path`. One `reader` serves all the files of an import, since it numbers and checks across them."""
-    rows = inspect_logs.read_rows(path) if inspect_logs.is_log(path) else files.read_rows(path, is_header=_is_header)
+    if inspect_logs.is_log(path):
+        rows = inspect_logs.read_samples(path, reader.encoding)
+    else:
+        rows = read_rows(path, is_header=_is_header, encoding=reader.encoding)
     for where, fields in rows:
         try:
             if group := reader.read(fields):

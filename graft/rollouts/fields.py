@@ -1,15 +1,14 @@
 """Single values, as the various writers spell them."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from graft.errors import GraftError
-from graft.problems.literals import structure
-from graft.problems.values import encodable
+from graft.problems.layouts import Messages
 from graft.records import Stop
+from graft.tables.literals import structure
+from graft.tables.values import encodable
 
-Messages = tuple[Mapping[str, str], ...]
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("eos", "stop", "end", "end_turn", "eos_token", "stop_sequence"), "eos"),
     **dict.fromkeys(("length", "max_tokens", "max_new_tokens", "model_length", "cap", "abort"), "length"),
@@ -47,7 +46,7 @@ def ids_of(value: Any) -> tuple[int, ...] | None:
     return tuple(value)
 
 
-def text_of(content: Any) -> str:
+def content_of(content: Any) -> str:
     """A response or message: a string, or a list of typed parts."""
     if isinstance(content, list):
         return "".join(
@@ -65,7 +64,7 @@ def messages_of(value: Any) -> Messages | None:
     if not isinstance(value, list) or not all(isinstance(m, dict) and "role" in m for m in value):
         return None
     turns = max((i + 1 for i, message in enumerate(value) if message["role"] == "user"), default=0)
-    return tuple({"role": m["role"], "content": text_of(m["content"])} for m in value[:turns]) or None
+    return tuple({"role": m["role"], "content": content_of(m["content"])} for m in value[:turns]) or None
 
 
 def messages_in(prompt: str) -> Messages | None:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError
-from graft.problems.files import Row
+from graft.tables import Row
+from graft.tables.files import TableFile
+from graft.tables.values import MAX_DOCUMENT
 
 if sys.version_info >= (3, 14):
     import zipfile
 else:
     from backports.zstd import zipfile
-
-_MEMBER_LIMIT = 256 << 20
 
 
 def is_log(path: Path) -> bool:
@@ -25,9 +25,9 @@ def is_log(path: Path) -> bool:
         return bool(re.match(rb'\W*\{[^[]*?"(eval"\s*:\s*\{|samples"\s*:\s*\[)', file.read(4096)))
 
 
-def read_rows(path: Path) -> Iterator[Row]:
+def read_samples(path: Path, encoding: str | None) -> Iterator[Row]:
     try:
-        for log, sample in _archive(path) if path.suffix == ".eval" else _document(path):
+        for log, sample in _archive(path) if path.suffix == ".eval" else _document(TableFile(path, encoding)):
             config = {**log.get("eval", {}).get("model_generate_config", {}), **log.get("plan", {}).get("config", {})}
             yield Row(f"sample {sample.get('id')}, epoch {sample.get('epoch')}", {**sample, "config": config})
     except GraftError:
@@ -36,8 +36,8 @@ def read_rows(path: Path) -> Iterator[Row]:
         raise GraftError(f"Cannot read {path} as an Inspect log: {error}. Check that it is whole.") from error
 
 
-def _document(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    log = json.loads(path.read_bytes())
+def _document(file: TableFile) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    log = json.loads("".join(file.lines(sys.maxsize - 1)))  # a log cannot be written as JSONL, so it has no limit
     return ((log, sample) for sample in log.get("samples") or ())
 
 
@@ -45,8 +45,8 @@ def _archive(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     with zipfile.ZipFile(path) as archive:
 
         def load(name: str) -> Any:
-            if archive.getinfo(name).file_size > _MEMBER_LIMIT:
-                raise GraftError(f"{path}: {name} unpacks to over {_MEMBER_LIMIT >> 20} MB. Remove that sample.")
+            if archive.getinfo(name).file_size > MAX_DOCUMENT:
+                raise GraftError(f"{path}: {name} unpacks to over {MAX_DOCUMENT >> 20} MB. Remove that sample.")
             return json.loads(archive.read(name))
 
         # A retried sample is written again under its name, and the later copy counts.

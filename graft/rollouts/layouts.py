@@ -8,7 +8,7 @@ from graft.errors import GraftError
 from graft.problems.layouts import Columns, gold_of, to_problem
 from graft.records import Arm, Problem, Stop
 from graft.rewrites.files import lineage
-from graft.rollouts.fields import decoded, ids_of, messages_in, messages_of, stop_of, text_of, verdict_of
+from graft.rollouts.fields import content_of, decoded, ids_of, messages_in, messages_of, stop_of, verdict_of
 
 Fields = Mapping[str, Any]
 _LISTS = ("responses", "generations", "code", "completions", "outputs", "samples")
@@ -20,17 +20,11 @@ _FACTS = {
     "stop": ("stop", "finish_reason", "finish_reasons", "stop_reason"),
     "correct": ("correct", "acc", "is_correct", "correctness_math_verify", "score", "scores", "reward", "rewards"),
 }
-_PER_CHAIN = {*TEXT_COLUMNS, *(name for names in _FACTS.values() for name in names)}
-_PER_CHAIN |= {
-    "prompt_tokens",
-    "prompt_token_ids",
-    "pred",
-    "report",
-    "outcome",
-    "answer_source",
-    "messages",
-    "twin_of",
-    "rewrite",
+_PER_CHAIN = {
+    *TEXT_COLUMNS,
+    *(name for names in _FACTS.values() for name in names),
+    *("prompt_tokens", "prompt_token_ids", "messages", "twin_of", "rewrite"),
+    *("pred", "report", "outcome", "answer_source"),
 }
 
 
@@ -49,11 +43,12 @@ class Group(NamedTuple):
 
 
 @dataclass
-class Reader:
+class RolloutReader:
     """Remembers what spans rows: the layout, the training step and the sampling settings."""
 
     columns: Columns = field(default_factory=Columns)
     step: int | None = None  # the one to keep; None if there must be only one
+    encoding: str | None = None  # of text files
     layout: str = ""
     settings: dict[str, set[Any]] = field(default_factory=dict)
     steps: set[Any] = field(default_factory=set)
@@ -75,16 +70,16 @@ class Reader:
         return {name: next(iter(seen)) for name, seen in self.settings.items() if len(seen) == 1 and all(seen)}
 
 
-_LAYOUTS: list[tuple[str, set[str], Callable[[Reader, Fields], Group | None]]] = []
+_LAYOUTS: list[tuple[str, set[str], Callable[[RolloutReader, Fields], Group | None]]] = []
 
 
-def layout(name: str, *keys: str) -> Callable[[Callable[[Reader, Fields], Group | None]], None]:
+def layout(name: str, *keys: str) -> Callable[[Callable[[RolloutReader, Fields], Group | None]], None]:
     """Register a reader for rows that have all of `keys`. The first that fits is used."""
     return lambda read: _LAYOUTS.append((name, set(keys), read))
 
 
 @layout("lm-eval", "doc", "resps")
-def _lm_eval(reader: Reader, row: Fields) -> Group | None:
+def _lm_eval(reader: RolloutReader, row: Fields) -> Group | None:
     arguments = row.get("arguments") or [[None, {}]]
     prompt, options = arguments["gen_args_0"].values() if isinstance(arguments, dict) else arguments[0]
     if not isinstance(options, dict):
@@ -103,18 +98,18 @@ def _lm_eval(reader: Reader, row: Fields) -> Group | None:
     # The metric is about one filtered answer, so it says nothing of several responses.
     correct = verdict_of(row.get((row.get("metrics") or ["exact_match"])[0])) if len(texts) == 1 else None
     problem = problem and replace(problem, messages=chat, prompt=None if chat else prompt)
-    return Group(problem, [Rollout(text_of(text), correct=correct) for text in texts])
+    return Group(problem, [Rollout(content_of(text), correct=correct) for text in texts])
 
 
 @layout("verl dump", "input", "output", "gts")
-def _verl_dump(reader: Reader, row: Fields) -> Group | None:
+def _verl_dump(reader: RolloutReader, row: Fields) -> Group | None:
     if reader.step is not None and str(row.get("step")) != str(reader.step):
         return None
     reader.steps.add(row.get("step"))
     if len(reader.steps) > 1:
         steps = " and ".join(sorted(map(str, reader.steps)))
         raise GraftError(f"steps {steps} are different models, so their samples cannot be pooled. Pass --step.")
-    prompt, gold = text_of(row["input"]), gold_of(row["gts"])
+    prompt, gold = content_of(row["input"]), gold_of(row["gts"])
     chat = messages_in(prompt) or ({"role": "user", "content": prompt},)
     columns = {name: row[name] for name in ("step", "data_source") if name in row}
     problem = Problem("", chat[-1]["content"], gold, None, chat, prompt, columns) if gold else None
@@ -122,7 +117,7 @@ def _verl_dump(reader: Reader, row: Fields) -> Group | None:
 
 
 @layout("Inspect", "epoch", "input", "target")
-def _inspect(reader: Reader, row: Fields) -> Group | None:
+def _inspect(reader: RolloutReader, row: Fields) -> Group | None:
     def attached(text: str) -> str:
         return str((row.get("attachments") or {}).get(text.removeprefix("attachment://"), text))
 
@@ -140,12 +135,12 @@ def _inspect(reader: Reader, row: Fields) -> Group | None:
     if not choices:
         return Group(problem, [])  # the request failed: a missing chain, not a wrong one
     correct = next((verdict_of(score.get("value")) for score in (row.get("scores") or {}).values()), None)
-    text = attached(text_of(choices[0]["message"]["content"]))
+    text = attached(content_of(choices[0]["message"]["content"]))
     return Group(problem, [Rollout(text, stop=stop_of(choices[0].get("stop_reason")), correct=correct)])
 
 
 @layout("Qwen2.5-Math", "code", "gt", "question")
-def _qwen(reader: Reader, row: Fields) -> Group | None:
+def _qwen(reader: RolloutReader, row: Fields) -> Group | None:
     # `gt` has been normalised with loss.
     gold = next((name for name in ("answer", "gt") if gold_of(row.get(name))), "gt")
     columns = replace(reader.columns, question="question", gold=reader.columns.gold or gold)
@@ -153,18 +148,18 @@ def _qwen(reader: Reader, row: Fields) -> Group | None:
 
 
 @layout("OpenR1", "generations", "problem")
-def _open_r1(reader: Reader, row: Fields) -> Group | None:
+def _open_r1(reader: RolloutReader, row: Fields) -> Group | None:
     # `messages` there is a training example made from a generation, not the prompt.
     return _general({**row, "messages": None}, "generations", reader.columns)
 
 
 @layout("verl generation", "responses", "reward_model")
-def _verl_generation(reader: Reader, row: Fields) -> Group | None:
+def _verl_generation(reader: RolloutReader, row: Fields) -> Group | None:
     return _general(row, "responses", reader.columns)
 
 
 @layout("chains")
-def _chains(reader: Reader, row: Fields) -> Group | None:
+def _chains(reader: RolloutReader, row: Fields) -> Group | None:
     """graft's own export, and any table with a question, a gold and responses."""
     row = {low if (low := name.strip().lower()) in _PER_CHAIN else name: value for name, value in row.items()}
     column = next((name for name in TEXT_COLUMNS if name in row), None)
@@ -213,5 +208,5 @@ def _rollouts(row: Fields, column: str) -> list[Rollout]:
 def _rollout(text: Any, facts: Fields) -> Rollout:
     arm, tokens, stop, correct = (next((facts[n] for n in names if n in facts), None) for names in _FACTS.values())
     return Rollout(
-        text_of(text), Arm.parse(arm).name if arm else None, ids_of(tokens), stop_of(stop), verdict_of(correct)
+        content_of(text), Arm.parse(arm).name if arm else None, ids_of(tokens), stop_of(stop), verdict_of(correct)
     )

@@ -1,8 +1,10 @@
+import bz2
 import csv
 import datetime
 import gzip
 import io
 import json
+import lzma
 import subprocess
 import sys
 import zipfile
@@ -18,8 +20,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graft import GraftError, load_problems
-from graft.problems.files import read_rows
-from graft.store.tables import write_table
+from graft.problems.columns import DETECTED
+from graft.tables import read_rows
+from graft.tables.writing import write_table
 
 ROWS = [{"question": 'A café, "Zoë";\nhow many?', "answer": "2.5"}, {"question": "None left?", "answer": "0"}]
 EXPECTED = [(str(i), row["question"], row["answer"]) for i, row in enumerate(ROWS)]
@@ -174,7 +177,7 @@ def test_a_tab_separated_cell_may_open_with_a_quotation(read):
 def test_exported_csv_reads_back(tmp_path):
     row = {"question": "=1+1", "gold": "-1/2", "text": " so\n" * 50_000}
     write_table(tmp_path / "c.csv", [row], pa.schema(dict.fromkeys(row, pa.string())))
-    assert [fields for _, fields in read_rows(tmp_path / "c.csv")] == [row]
+    assert [fields for _, fields in read_rows(tmp_path / "c.csv", is_header=DETECTED.is_header)] == [row]
 
 
 def sheet(gold):
@@ -196,13 +199,13 @@ def sheet(gold):
         ("question,answer,answer\nQ,1,2\n", "given twice"),
         ("question,level\nQ,1\n", "--gold-column, from: question, level"),
         ("question,answer\n", "holds no problems"),
-        ("question,answer\nСколько,1\n".encode("cp1251"), "line 2.*UTF-8"),
         (sheet(datetime.date(2020, 1, 2)), "row 2.*B2 is stored as a date"),
         (sheet("=1+1"), "B2 is a formula with no stored result"),
         (sheet("#DIV/0!"), "error value"),
         (sheet(10**17), "15 digits"),
-        (jsonl(ROWS) + '{"question": "Q', "line 3 is not JSON.*ends too early"),
-        ('{"question": "\\sqrt 4"}\n' + jsonl(ROWS), "line 1 is not JSON.*backslash"),
+        (jsonl(ROWS) + '{"question": "Q', "line 3 is not JSON: Unterminated string"),
+        ('{"question": "\\sqrt 4"}\n' + jsonl(ROWS), "line 1 is not JSON: Invalid .escape: column 15"),
+        ('\n[\n\n{"question": 1,}]', "line 4 is not JSON"),
         (jsonl(ROWS) + "3\n", "line 3 is not a JSON object"),
         ("[" * 100_000, "nested more than 64"),
         ('{"question": "Q", "answer": 1, "x": ' + "[" * 70 + "]" * 70 + "}", "nested more than 64"),
@@ -233,9 +236,24 @@ def test_oversized_input_is_refused(read):
         read(file.getvalue())
 
 
-def test_rows_come_before_the_file_is_read_through(tmp_path):
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)])
+def test_other_compressions(read, pack):
+    for writer in "jsonl", "csv", "xlsx", "parquet":
+        assert read(pack(encoded(WRITERS[writer](ROWS)))) == EXPECTED
+    with pytest.raises(GraftError, match="damaged or incomplete"):
+        read(pack(jsonl(ROWS).encode())[:-12])
+    with pytest.raises(GraftError, match="300 times its size"):
+        read(pack(b"x" * (1 << 20)) * 40)
+
+
+def test_a_suffix_does_not_make_a_file_compressed(tmp_path):
+    (tmp_path / "set.jsonl.gz").write_bytes(jsonl(ROWS).encode())
+    assert len(load_problems(tmp_path / "set.jsonl.gz")) == 2
+
+
+def test_rows_come_before_the_file_is_parsed_through(tmp_path):
     (tmp_path / "r.jsonl").write_text(jsonl(ROWS) + "{broken", encoding="utf-8")
-    assert next(read_rows(tmp_path / "r.jsonl")) == ("line 1", ROWS[0])
+    assert next(read_rows(tmp_path / "r.jsonl", is_header=DETECTED.is_header)) == ("line 1", ROWS[0])
 
 
 def test_split_names_a_sheet_or_a_list(read):

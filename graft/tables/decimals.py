@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
-from graft.problems.values import Row, Unclear, shown
+from graft.tables.grids import Cells, to_rows
+from graft.tables.values import IsHeader, Row, Unclear, shown
 
 # How likely a format is to hold decimal commas: semicolon files, tab-separated files, and the rest.
 Habit = Literal["usual", "possible", "rare"]
@@ -20,13 +21,15 @@ _NO_LIST = re.compile(r"\d[.\s']\d{3}[.,]|,0\d")
 _PROOF = "a comma that no list would have"
 
 
-def with_points(rows: Iterable[Row], again: Callable[[], Iterable[Row]], habit: Habit) -> Iterator[Row]:
-    """`rows` with decimal points. `again` gives a second pass, made only if a number is in doubt."""
+def rows_with_points(
+    grid: Callable[[], Iterable[Cells]], source: str, is_header: IsHeader, habit: Habit
+) -> Iterator[Row]:
+    """The grid's rows, with decimal points. It is read a second time only if a number is in doubt."""
     evidence: dict[str, set[str]] | None = None
-    for row in rows:
+    for row in to_rows(grid(), source, is_header):
         for name, text in row.fields.items():
             if "," in _marks(text):
-                evidence = _evidence(again()) if evidence is None else evidence
+                evidence = _evidence(to_rows(grid(), source, is_header, quiet=True)) if evidence is None else evidence
                 row.fields[name] = _read(text, evidence[name], evidence[""], habit)
         yield row
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
@@ -13,10 +12,9 @@ import pyarrow.parquet as pq
 
 from graft.errors import GraftError
 from graft.store.atomic import replacing
+from graft.tables.cells import guarded
 
 Rows = Iterable[Mapping[str, Any]]
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 def write_table(path: Path, rows: Rows, schema: pa.Schema | None = None) -> None:
@@ -56,16 +54,8 @@ def _typed(rows: list[dict[str, Any]]) -> tuple[Rows, pa.Schema]:
 def _csv(path: Path, rows: Rows, schema: pa.Schema) -> None:
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_cell, schema.names))
-        writer.writerows([_cell(row.get(name)) for name in schema.names] for row in rows)
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return "'" + value  # or a spreadsheet would run it
-    return value
+        writer.writerow(map(guarded, schema.names))
+        writer.writerows([guarded(row.get(name)) for name in schema.names] for row in rows)
 
 
 def _parquet(path: Path, rows: Rows, schema: pa.Schema) -> None:

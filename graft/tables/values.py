@@ -10,7 +10,7 @@ from graft.errors import GraftError
 
 MAX_RECORD = 64 << 20  # characters in a JSONL line or a CSV row
 MAX_DOCUMENT = 256 << 20  # bytes of what has to be held whole: a JSON document, a workbook
-MAX_TEXT = 1_000_000  # characters in a question, an option or a solution
+MAX_TEXT = 1_000_000  # characters in a value that is used as text
 MAX_DEPTH = 64
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_BLANK_ROWS = 1_048_576  # a whole sheet of Excel's

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from graft.errors import GraftError, log
-from graft.problems.values import MAX_BLANK_ROWS, MAX_COLUMNS, IsHeader, Row, Unclear, shown
+from graft.tables.values import MAX_BLANK_ROWS, MAX_COLUMNS, IsHeader, Row, Unclear, shown
 
 HEADER_SEARCH = 50  # rows that are not empty
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
@@ -31,7 +31,7 @@ def filled(grid: Iterable[Cells], source: str) -> Iterator[Cells]:
     blank = 0
     for cells in grid:
         if len(cells.values) > MAX_COLUMNS:
-            raise GraftError(f"{source}, {cells.where} has over {MAX_COLUMNS:,} cells. Write a problem a row.")
+            raise GraftError(f"{source}, {cells.where} has over {MAX_COLUMNS:,} cells. Write one record a row.")
         if not all(map(is_blank, cells.values)):
             blank = 0
             yield cells

@@ -1,10 +1,14 @@
-"""Undoing what spreadsheets do to a cell when they save it as text."""
+"""A CSV cell: keeping a spreadsheet from running it, and undoing what one did to it."""
 
+import json
 import re
+from typing import Any
 
-from graft.problems.values import Unclear, shown
+from graft.tables.values import Unclear, shown
 
 RETYPE = "Format the column as text and enter it again."
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _GUARDED = re.compile(r"'(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 _MONTH = "(?:jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez)"
@@ -15,6 +19,14 @@ _DAMAGE = {
     "is a long number that a spreadsheet rounded": re.compile(r"-?\d[.,]\d{4,5}E\+(?:1[1-9]|[2-9]\d)"),
     "is a spreadsheet's error value": re.compile(r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|#{4,})"),
 }
+
+
+def guarded(value: Any) -> Any:
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return "'" + value  # or a spreadsheet would run it
+    return value
 
 
 def restored(text: str) -> str:

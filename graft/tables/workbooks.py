@@ -10,12 +10,18 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from graft.errors import GraftError
-from graft.problems import decimals, grids
-from graft.problems.cells import RETYPE, restored
-from graft.problems.values import MAX_DOCUMENT, MAX_EXPANSION, SMALL, IsHeader, Row, Unclear, shown
+from graft.tables import decimals, grids
+from graft.tables.cells import RETYPE, restored
+from graft.tables.files import TableFile
+from graft.tables.values import MAX_DOCUMENT, MAX_EXPANSION, SMALL, IsHeader, Row, Unclear, shown
 
 
-def read(file: BinaryIO, path: Path, split: str | None, is_header: IsHeader) -> Iterator[Row]:
+def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Row]:
+    with file.seekable() as whole:
+        yield from _rows(whole, file.path, split, is_header)
+
+
+def _rows(file: BinaryIO, path: Path, split: str | None, is_header: IsHeader) -> Iterator[Row]:
     import openpyxl
 
     _check_archive(file, path)
@@ -33,13 +39,9 @@ def read(file: BinaryIO, path: Path, split: str | None, is_header: IsHeader) -> 
         visible = [name for name in names if results[name].sheet_state == "visible"] or names
         names = [name for name in visible if grids.has_header(grid(name), str(path), is_header)] or visible[:1]
         if len(names) > 1:
-            raise GraftError(f"{path} has several sheets of problems. Pass --split with one of: {', '.join(names)}.")
+            raise GraftError(f"{path} has several sheets with a table. Pass --split with one of: {', '.join(names)}.")
     chosen = grids.choose_split(names, split, str(path), "sheet")
-
-    def rows(quiet: bool = True) -> Iterator[Row]:
-        return grids.to_rows(grid(chosen), str(path), is_header, quiet=quiet)
-
-    yield from decimals.with_points(rows(quiet=False), rows, "rare")
+    return decimals.rows_with_points(lambda: grid(chosen), str(path), is_header, "rare")
 
 
 def _check_archive(file: BinaryIO, path: Path) -> None:

@@ -1,4 +1,7 @@
-"""CSV and TSV."""
+"""CSV and TSV.
+
+Libraries guess a dialect from the whole text, and so fail on titles, short files and prose full of commas.
+"""
 
 import csv
 import re
@@ -8,52 +11,50 @@ from itertools import islice
 from pathlib import Path
 
 from graft.errors import GraftError
-from graft.problems import cells, decimals, grids, streams
-from graft.problems.grids import Cells
-from graft.problems.values import MAX_RECORD, IsHeader, Row
+from graft.tables import cells, decimals, grids
+from graft.tables.files import TableFile
+from graft.tables.grids import Cells
+from graft.tables.values import MAX_RECORD, IsHeader, Row, refuse_split
 
 _DELIMITERS = ",\t;|"
 _HABITS: dict[str, decimals.Habit] = {";": "usual", "\t": "possible"}
 _SEP = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
-def read(path: Path, is_header: IsHeader) -> Iterator[Row]:
-    delimiter, spaced = _dialect(path, is_header)
+def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Row]:
+    refuse_split(file.path, split)
+    delimiter, spaced = _dialect(file, is_header)
 
-    def rows(quiet: bool = True) -> Iterator[Row]:
-        grid = _aligned(_records(path, delimiter, spaced, quiet), path, delimiter, is_header)
-        return grids.to_rows(grid, str(path), is_header, quiet=quiet)
+    def grid() -> Iterator[Cells]:
+        return _aligned(_records(file, delimiter, spaced), file.path, delimiter, is_header)
 
-    return decimals.with_points(rows(quiet=False), rows, _HABITS.get(delimiter, "rare"))
+    return decimals.rows_with_points(grid, str(file.path), is_header, _HABITS.get(delimiter, "rare"))
 
 
-def _dialect(path: Path, is_header: IsHeader) -> tuple[str, bool]:
+def _dialect(file: TableFile, is_header: IsHeader) -> tuple[str, bool]:
     """The delimiter, and whether spaces follow it. The header decides: questions are full of commas."""
-    lines = (line for line in streams.lines(path, quiet=True) if line.strip(" \n" + _DELIMITERS))
+    lines = (line for line in file.lines() if line.strip(" \n" + _DELIMITERS))
     head = [line[:20_000] for line in islice(lines, grids.HEADER_SEARCH)]
     declared = _SEP.fullmatch(head[0]) if head else None
     candidates = declared[1] if declared else _DELIMITERS
     for line in head:
         for delimiter in sorted(candidates, key=line.count, reverse=True):
             with suppress(csv.Error, ValueError):
-                if is_header([name.strip() for name in _loosely(line, delimiter)]):
+                names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                if is_header([name.strip() for name in names]):
                     return delimiter, f"{delimiter} " in line
     # A delimiter is on every line; punctuation is only on some.
     return max(candidates, key=lambda delimiter: sum(delimiter in line for line in head)), False
 
 
-def _loosely(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-
-
-def _records(path: Path, delimiter: str, spaced: bool, quiet: bool) -> Iterator[Cells]:
+def _records(file: TableFile, delimiter: str, spaced: bool) -> Iterator[Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     taken: list[str] = []  # the lines of the row being read
     start, size = 1, 0
 
     def feed() -> Iterator[str]:
         nonlocal size
-        for line in streams.lines(path, quiet=quiet):
+        for line in file.lines():
             taken.append(line)
             size += len(line)
             if size > MAX_RECORD or len(taken) > 1_000_000:
@@ -67,7 +68,7 @@ def _records(path: Path, delimiter: str, spaced: bool, quiet: bool) -> Iterator[
         except csv.Error:
             if (values := _hand_typed(taken, delimiter)) is None:
                 raise GraftError(
-                    f"{path}, line {start}: a quote is not closed where its cell ends. "
+                    f"{file.path}, line {start}: a quote is not closed where its cell ends. "
                     'Close it, and write a quote inside a quoted cell as "".'
                 ) from None
         if values is None:

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError
-from graft.problems import grids, streams
-from graft.problems.values import MAX_DEPTH, MAX_DOCUMENT, MAX_RECORD, Exact, IsHeader, Row, refuse_split
+from graft.tables import grids
+from graft.tables.files import TableFile
+from graft.tables.values import MAX_DEPTH, MAX_DOCUMENT, MAX_RECORD, Exact, IsHeader, Row, refuse_split
 
 _BETWEEN = re.compile(r"[\s,]*")
 
@@ -21,25 +22,19 @@ def _number(text: str) -> float:
 _DECODER = json.JSONDecoder(parse_float=_number, object_pairs_hook=grids.record, strict=False)
 
 
-def read(path: Path, split: str | None, is_header: IsHeader, *, array: bool) -> Iterator[Row]:
-    numbered = enumerate(streams.lines(path, MAX_DOCUMENT if array else MAX_RECORD), 1)
-    head: list[tuple[int, str]] = []
-    for number, line in numbered:
-        if line.strip():
-            head.append((number, line))
-            if len(head) == 2:
-                break
-    if len(head) == 2 and _is_jsonl(head[0][1], head[1][1]):
+def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Row]:
+    path, limit = file.path, MAX_DOCUMENT if file.start().startswith("[") else MAX_RECORD
+    head = list(islice(filter(str.strip, file.lines(limit)), 2))
+    if len(head) == 2 and _is_jsonl(*head):
         refuse_split(path, split)
-        yield from _jsonl(chain(head, numbered), path)
-        return
-    values = list(_values(_joined(chain(head, numbered), path), path, 1))
+        return _jsonl(file)
+    file.check_fits("Write it as JSONL.")
+    values = list(_values("".join(file.lines(limit)), path, 1))
     if len(values) == 1 and isinstance(values[0], dict):
-        yield from _unwrapped(values[0], path, split, is_header)
-    else:
-        refuse_split(path, split)
-        items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-        yield from _items(items, path, is_header)
+        return _unwrapped(values[0], path, split, is_header)
+    refuse_split(path, split)
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return _items(items, path, is_header)
 
 
 def _is_jsonl(first: str, second: str) -> bool:
@@ -56,23 +51,12 @@ def _is_whole(line: str) -> bool:
     return True
 
 
-def _jsonl(numbered: Iterable[tuple[int, str]], path: Path) -> Iterator[Row]:
-    for number, line in numbered:
-        for value in _values(line, path, number):
+def _jsonl(file: TableFile) -> Iterator[Row]:
+    for number, line in enumerate(file.lines(), 1):
+        for value in _values(line, file.path, number):
             if not isinstance(value, dict):
-                raise GraftError(f"{path}, line {number} is not a JSON object. Write one object a line.")
+                raise GraftError(f"{file.path}, line {number} is not a JSON object. Write one object a line.")
             yield Row(f"line {number}", value)
-
-
-def _joined(numbered: Iterable[tuple[int, str]], path: Path) -> str:
-    """The lines as one text in which each keeps its number."""
-    text, last = bytearray(), 0
-    for number, line in numbered:
-        text += b"\n" * (number - last - 1) + line.encode(errors="surrogatepass")
-        last = number
-        if len(text) > MAX_DOCUMENT:
-            raise GraftError(f"{path} is a JSON document of over {MAX_DOCUMENT >> 20} MiB. Write it as JSONL.")
-    return text.decode(errors="surrogatepass")
 
 
 def _values(text: str, path: Path, line: int) -> Iterator[Any]:
@@ -83,29 +67,12 @@ def _values(text: str, path: Path, line: int) -> Iterator[Any]:
             value, at = _DECODER.raw_decode(text, gap.end())
         except json.JSONDecodeError as error:
             line += text.count("\n", 0, min(error.pos, len(text.rstrip()) - 1))
-            raise GraftError(f"{path}, line {line} is not JSON: {_diagnosis(error)}") from None
+            raise GraftError(f"{path}, line {line} is not JSON: {error.msg}: column {error.colno}.") from None
         except RecursionError:
-            raise GraftError(
-                f"{path}, line {line}: values are nested more than {MAX_DEPTH} deep. Flatten the rows."
-            ) from None
+            raise GraftError(f"{path}, line {line}: values are nested more than {MAX_DEPTH} deep.") from None
         except ValueError:
             raise GraftError(f"{path}, line {line}: an integer has too many digits. Put it in quotes.") from None
         yield value
-
-
-def _diagnosis(error: json.JSONDecodeError) -> str:
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
-    if "escape" in error.msg:
-        mend = r"Double each backslash, as in \\sqrt."
-    elif not rest or error.msg.startswith("Unterminated"):
-        mend = "It ends too early: complete the row, or delete it."
-    elif rest.startswith(("//", "/*", "#")):
-        mend = "Delete the comment."
-    elif rest[0] in "]}," and (before + rest[0]).endswith((",", ",]", ",}")):
-        mend = "Delete the last comma."
-    else:
-        mend = "Put names and text in double quotes, with commas between them."
-    return f"{error.msg.removesuffix(' at')} at column {error.colno}. {mend}"
 
 
 def _items(items: list[Any], path: Path, is_header: IsHeader) -> Iterator[Row]:
