@@ -5,7 +5,7 @@ import numpy as np
 import graft
 from graft.design import Design
 from graft.pipeline.importing import import_run
-from graft.rollouts import Reader
+from graft.rollouts import RolloutReader
 from graft.stats.summary import summarise
 from graft.stats.table import Table
 from tests.helpers import write_jsonl
@@ -38,7 +38,7 @@ def summary_of(table, design=DESIGN):
 
 def imported(folder, rows, **settings):
     folder.parent.mkdir(parents=True, exist_ok=True)
-    import_run([write_jsonl(folder.with_suffix(".jsonl"), rows)], folder, graft.Study(**settings), Reader())
+    import_run([write_jsonl(folder.with_suffix(".jsonl"), rows)], folder, graft.Study(**settings), RolloutReader())
     return graft.open_run(folder)
 
 

@@ -69,7 +69,7 @@ def import_(
     """Make a run from chains that were generated elsewhere."""
     from graft.pipeline.importing import DISAGREEMENTS, import_run
     from graft.problems.layouts import Columns
-    from graft.rollouts import Reader
+    from graft.rollouts import RolloutReader
 
     stated = o.given(
         model=model,
@@ -81,7 +81,9 @@ def import_(
         fragile_above=fragile_above,
         checker=checker,
     )
-    reader = Reader(Columns(question_column, gold_column, id_column, options_column, needs_gold=not checker), step)
+    reader = RolloutReader(
+        Columns(question_column, gold_column, id_column, options_column, needs_gold=not checker), step
+    )
     disagreements = import_run(files, out, graft.Study(**stated), reader)
     run = graft.open_run(out)
     run.report()

@@ -37,7 +37,7 @@ def predict(
     from graft.report.terminal import print_sections
     from graft.runs import predicting
     from graft.runs.contents import Contents
-    from graft.store.tables import write_table
+    from graft.tables.writing import write_table
 
     if to and not data:
         raise GraftError("--to writes the ranking of --data. Give both.")

@@ -17,16 +17,16 @@ from graft.pipeline.regrade import grade_chains
 from graft.problems.layouts import same_gold
 from graft.records import Arm, Chain, Problem
 from graft.rewrites.files import check_twin
-from graft.rollouts import Reader, read_groups
+from graft.rollouts import RolloutReader, read_groups
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger, Prompted
-from graft.store.tables import write_jsonl
 from graft.study import Study
+from graft.tables.writing import write_jsonl
 
 DISAGREEMENTS = "disagreements.jsonl"
 
 
-def import_run(paths: Sequence[Path], out: Path, stated: Study, reader: Reader) -> list[dict[str, Any]]:
+def import_run(paths: Sequence[Path], out: Path, stated: Study, reader: RolloutReader) -> list[dict[str, Any]]:
     """Returns the chains on which the source's grade and ours disagree. A failure leaves nothing behind."""
     folder = Folder(out)
     folder.check_usable()
@@ -46,7 +46,7 @@ def import_run(paths: Sequence[Path], out: Path, stated: Study, reader: Reader) 
 
 
 class _Import:
-    def __init__(self, path: Path, stated: Study, reader: Reader) -> None:
+    def __init__(self, path: Path, stated: Study, reader: RolloutReader) -> None:
         self.folder, self.stated, self.reader = Folder(path), stated, reader
         self.ledger = Ledger(path, [], Rules.given(stated.strict, stated.checker), None)
         self.ids: set[str] = set()

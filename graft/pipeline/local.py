@@ -13,7 +13,7 @@ from graft.engine.build import build_engine
 from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
 from graft.grading.rules import Rules
-from graft.grading.worker import WORKER, usable_cores
+from graft.grading.sandbox.worker import WORKER, usable_cores
 from graft.pipeline.plan import Task
 from graft.pipeline.solver import Grading, Solver
 from graft.records import Arm, Chain

@@ -10,13 +10,13 @@ from typing import Any
 from graft.errors import GraftError, log
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
-from graft.problems.files import read_rows
 from graft.problems.layouts import gold_of
 from graft.records import Chain, Grade, Problem
-from graft.rollouts.fields import decoded, stop_of, text_of
+from graft.rollouts.fields import content_of, decoded, stop_of
 from graft.store.folder import Folder
 from graft.store.ledger import Graded, Ledger
 from graft.store.probes import FOLDER as PROBES
+from graft.tables import read_rows
 
 # While a slow comparison runs, later chains are taken up until both of these are in hand.
 _AHEAD_CHAINS, _AHEAD_CHARACTERS = 2048, 16 << 20
@@ -96,7 +96,7 @@ def grade_file(path: Path, rules: Rules) -> Iterator[dict[str, Any]]:
                     tuple(options) if options else None,
                     columns=fields,
                 ),
-                text_of(row["response"]),
+                content_of(row["response"]),
                 stop,
             )
         except GraftError as error:

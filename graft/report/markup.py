@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from latex2mathml.converter import convert_to_element
 
-from graft.grading.boxes import boxes
+from graft.grading.notation.boxes import boxes
 
 SHARED, ANSWER, DEPARTS = 1, 2, 4  # a piece's marks; browser.js has the same numbers
 _MATHS = re.compile(

@@ -15,7 +15,7 @@ from graft.runs.contents import Contents
 from graft.stats.table import RIGHT, UNKNOWN
 from graft.stats.tries import first_success
 from graft.stats.verdicts import success_bound
-from graft.store.tables import write_table
+from graft.tables.writing import write_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -196,7 +196,7 @@ def test_the_sources_prompt_is_templated_exactly_once(cli, tmp_path, layout, pro
 
 def test_a_stripped_prompt_keeps_its_own_date():
     from graft.engine.prompts import Prompter
-    from graft.rollouts import Reader
+    from graft.rollouts import RolloutReader
     from tests.models import tiny_tokenizer
 
     tokenizer = tiny_tokenizer()
@@ -206,5 +206,5 @@ def test_a_stripped_prompt_keeps_its_own_date():
     )
     original = "<s>system<pad>\n\nToday: 03 Mar 2025\n\n</s>user<pad>\n\nWhy?</s>assistant<pad>\n\n"
     stripped = tokenizer.decode(tokenizer(original).input_ids, skip_special_tokens=True)
-    problem = Reader().read({"input": stripped, "output": "", "gts": "1"}).problem
+    problem = RolloutReader().read({"input": stripped, "output": "", "gts": "1"}).problem
     assert problem.question == "Why?" and tokenizer.decode(Prompter(tokenizer, "").encode(problem)) == original

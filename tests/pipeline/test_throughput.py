@@ -22,7 +22,7 @@ from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.prompts import Prompter
 from graft.errors import Interrupted
 from graft.grading.rules import Rules
-from graft.grading.worker import WORKER
+from graft.grading.sandbox.worker import WORKER
 from graft.pipeline.execute import execute
 from graft.pipeline.local import LocalSolver
 from graft.pipeline.plan import Task
