@@ -1,5 +1,6 @@
 """Which encoding a text file is in."""
 
+import math
 import re
 from pathlib import Path
 
@@ -14,15 +15,19 @@ _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _NOT_WESTERN = re.compile(
     r"[¡-ÿ]{4}"  # another script
     r"|[Â-ß][\x80-¿]|[à-ï][\x80-¿]{2}"  # UTF-8 with a damaged byte
-    r"|[ìù][a-z]|[èÈ][aeiouáí]|ø[íáì]|õ(?!e)|ãþ| ºi|[a-z]{3}[³¹]|[a-z][³¹¿¾][a-zó]{2}"  # ě ů č ř ő ţ ş ł ą ż ľ
+    r"|[ìù][a-z]|[a-z]{2}[cdklnr]ù|[èÈ][aeiouáí]|ø[íáì]"  # Czech and Croatian: ě ů č ř
+    r"|[a-z][¹¿¾][a-z]|[a-z]³[aeouó][a-z]|a³[aoy]|[£¯][a-zó]{3}"  # Polish and Slovak: ą ż ľ ł Ł Ż
+    r"|õ(?!e)|[ãr]þi|þ\b| ºi"  # Hungarian, Romanian and Turkish: ő ţ ş
 )
 
 
 def encoding_of(sample: bytes, path: Path, given: str | None) -> str:
-    # LaTeX is a mess by the library's measure, so the threshold is one that only control characters reach.
-    candidates = _NARROW + _WIDE if 0 in sample else _NARROW
-    matches = from_bytes(sample, threshold=3, cp_isolation=candidates, enable_fallback=False)
-    found = next((match for match in matches if match.encoding == "utf_8"), matches.best())
+    # By the library's measure LaTeX is a mess, so the threshold is only to tell UTF-16 from text full of NULs.
+    candidates, threshold = (_NARROW + _WIDE, 3) if 0 in sample else (_NARROW, math.inf)
+    matches = from_bytes(sample, threshold=threshold, cp_isolation=candidates)
+    # UTF-16 in the wrong byte order still decodes, but to nothing that separates cells.
+    sound = [match for match in matches if match.encoding in _NARROW or re.search("[\n,:]", str(match))]
+    found = min(sound, key=lambda match: match.encoding != "utf_8", default=None)
     if found is not None and found.encoding != "cp1252":
         if given and sample.decode(given, "replace").lstrip("\ufeff") != str(found).lstrip("\ufeff"):
             raise GraftError(f"{path} is {found.encoding.replace('_', '-')}, not {given}. Leave out --encoding.")

@@ -15,7 +15,7 @@ WESTERN = [
     "João comprou três maçãs. Quais são as opções?",
     "¿Cuántos años tiene José?",
     "Søren køber 3 æbler på lørdag.",
-    "Find x²y³z + ½ in cm³.",
+    "Find x²y³z + ½ in cm³, or sin³a in inches³.",
     "è",
 ]
 OTHERS = [
@@ -54,6 +54,10 @@ def test_other_code_pages_need_the_flag(last_question, encoding, question):
     with pytest.raises(GraftError, match="--encoding"):
         last_question(question, encoding)
     assert last_question(question, encoding, encoding=encoding) == question
+
+
+def test_odd_text_is_still_utf_8(last_question):
+    assert last_question("é" * 3000, "utf-8") == "é" * 3000
 
 
 def test_a_late_letter_decides(last_question):
