@@ -16,7 +16,7 @@ from graft.engine.build import build_engine
 from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
 from graft.grading.rules import Rules
-from graft.grading.worker import WORKER, usable_cores
+from graft.grading.sandbox.worker import WORKER, usable_cores
 from graft.plan import Task
 from graft.records import Arm, Chain
 from graft.store.ledger import Prompted, Record

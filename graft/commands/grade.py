@@ -8,14 +8,14 @@ from graft.errors import GraftError, log
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import regrade
-from graft.problems.files import read_rows
 from graft.problems.layouts import gold_of
 from graft.records import Problem
-from graft.rollouts.fields import decoded, stop_of, text_of
+from graft.rollouts.fields import content_of, decoded, stop_of
 from graft.runs.noise import FOLDER as REPEATS
 from graft.store.folder import Folder
 from graft.store.ledger import Ledger
 from graft.store.probes import FOLDER as PROBES
+from graft.tables import read_rows
 
 
 def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> None:
@@ -57,7 +57,7 @@ def grade_file(
                     tuple(options) if options else None,
                     columns=fields,
                 ),
-                text_of(row["response"]),
+                content_of(row["response"]),
                 stop,
             )
         except GraftError as error:

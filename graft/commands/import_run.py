@@ -19,13 +19,13 @@ from graft.problems.columns import Columns
 from graft.problems.layouts import same_gold
 from graft.records import Arm, Chain, Problem
 from graft.rewrites.files import check_twin
-from graft.rollouts import Reader, read_groups
+from graft.rollouts import RolloutReader, read_groups
 from graft.runs import Run
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger, Prompted
-from graft.store.tables import write_jsonl
 from graft.study import Role, Study
 from graft.study.resolving import model_name
+from graft.tables.writing import write_jsonl
 
 DISAGREEMENTS = "disagreements.jsonl"
 
@@ -63,7 +63,7 @@ def build_run(paths: Sequence[Path], out: Path, stated: Study, step: int | None 
 class _Import:
     def __init__(self, path: Path, stated: Study, step: int | None) -> None:
         named = stated.question_column, stated.gold_column, stated.id_column, stated.options_column
-        self.reader = Reader(Columns(*named, needs_gold=not stated.checker), step, stated.encoding)
+        self.reader = RolloutReader(Columns(*named, needs_gold=not stated.checker), step, stated.encoding)
         self.folder, self.stated = Folder(path), stated
         self.ledger = Ledger(path, [], Rules.given(stated.strict, stated.checker), None)
         self.ids: set[str] = set()

@@ -17,8 +17,8 @@ from graft.report.sections.predictor import described
 from graft.runs import Run, predicting
 from graft.runs.contents import Contents
 from graft.stats.bootstrap import Floats
-from graft.store.tables import write_table
 from graft.study import Role, Study
+from graft.tables.writing import write_table
 
 if TYPE_CHECKING:
     from graft.pipeline.job import Job

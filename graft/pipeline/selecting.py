@@ -81,7 +81,7 @@ def select_twins(
     else:
         limited = study.limit and not (stored and stored.imported)
         source_ids = cache(lambda: {p.id for p in read_source(study).problems} if limited else set())
-        twins = list(read_twins(Path(study.twins), problems, source_ids, study.encoding))
+        twins = list(read_twins(Path(study.twins), problems, source_ids, encoding=study.encoding))
     return _distinct(problems, twins)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graft.atomic import replacing
 from graft.errors import GraftError
 from graft.records import digest
 from graft.report import comparison as forms
@@ -18,7 +19,6 @@ from graft.stats import fragility, invariance
 from graft.stats.proportions import holm, mcnemar
 from graft.stats.summary import headline, plain
 from graft.stats.tries import first_success, tries
-from graft.store.atomic import replacing
 
 # A difference in one of these makes two rates unlike, whatever the models.
 _COMPARABLE = (

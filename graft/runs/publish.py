@@ -4,13 +4,13 @@ import json
 import shlex
 from pathlib import Path
 
+from graft.atomic import replacing
 from graft.report import browser
 from graft.report.figures.style import encode
 from graft.report.page import render
 from graft.report.sections import Section, sections
 from graft.runs.contents import Contents
 from graft.stats.verdicts import success_bound
-from graft.store.atomic import replacing
 from graft.store.folder import ENDPOINT
 
 _KINDS = ("png", "pdf")

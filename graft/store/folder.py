@@ -9,11 +9,11 @@ from typing import Any
 
 from filelock import FileLock
 
+from graft.atomic import replacing
 from graft.design import Design
 from graft.errors import GraftError
 from graft.grading.rules import Rules
 from graft.records import ENDPOINT, Problem
-from graft.store.atomic import replacing
 from graft.study import Study
 
 FORMAT = 1

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from graft.atomic import replacing
 from graft.errors import log
-from graft.store.atomic import replacing
 
 FOLDER = "predictor"
 
