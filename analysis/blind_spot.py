@@ -6,38 +6,38 @@ python analysis/blind_spot.py --runs runs/blind-spot --to runs/blind-spot/paper
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
-import graft
+from graft.records import Estimate
 from graft.report import comparison, words
 from graft.report.figures import style
+from graft.runs.contents import Contents
+from graft.stats.summary import Summary
 
 STUDIES = Path(__file__).parent.parent / "experiments" / "blind-spot"
-Summary = dict[str, Any]
 
 
-def greedy_recovery(summary: Summary) -> dict[str, float] | None:
-    return (summary["recovery"]["curves"]["grafts"] or [None])[0]
+def greedy_recovery(summary: Summary) -> Estimate | None:
+    return curve[0] if (curve := summary.recovery.curves["grafts"]) else None
 
 
 def largest_jaccard(summary: Summary) -> float | None:
-    matrix = (summary["fix_sets"] or {}).get("jaccard", [])
+    matrix = summary.fix_sets.jaccard if summary.fix_sets else []
     return max((value for i, row in enumerate(matrix) for value in row[:i] if value is not None), default=None)
 
 
 def lift_at_a_tenth(summary: Summary) -> float | None:
-    return summary["label_free"] and next(b["lift"] for b in summary["label_free"]["budgets"] if b["percent"] == 10)
+    return next(b.lift for b in summary.label_free.budgets if b.percent == 10) if summary.label_free else None
 
 
 # Each rate, with its published range over the twelve cells.
-RATES: dict[str, tuple[Callable[[Summary], Any], tuple[float, float] | None]] = {
-    "Stratum": (lambda s: s["stratum_share"], (0.051, 0.435)),
+RATES: dict[str, tuple[Callable[[Summary], Estimate | None], tuple[float, float] | None]] = {
+    "Stratum": (lambda s: s.stratum_share, (0.051, 0.435)),
     "Greedy (R1)": (greedy_recovery, (0.0, 0.09)),
-    "Grafts (R6)": (lambda s: s["recovery"]["grafts"], (0.10, 0.29)),
-    "More samples": (lambda s: s["recovery"]["resample"], None),
-    "Branching": (lambda s: s["recovery"]["branch"], None),
+    "Grafts (R6)": (lambda s: s.recovery.grafts, (0.10, 0.29)),
+    "More samples": (lambda s: s.recovery.resample, None),
+    "Branching": (lambda s: s.recovery.branch, None),
 }
 OTHERS = {"Largest Jaccard": (largest_jaccard, "at most 0.47"), "Lift, top 10%": (lift_at_a_tenth, "3 to 5")}
 MATHS_RANGE = "10.3% to 22.9%"
@@ -76,9 +76,9 @@ def curves_figure(finished: dict[str, Summary]) -> Figure:
     panels = figure.subplots(rows, 3, sharey=True, squeeze=False).ravel()
     for axes, (name, summary) in zip(panels, finished.items(), strict=False):
         axes.vlines(6, *RATES["Grafts (R6)"][1], color=style.PALE, linewidth=8, label="Published R6")
-        for kind, curve in summary["recovery"]["curves"].items():
+        for kind, curve in summary.recovery.curves.items():
             look = {"color": style.KIND_COLOURS[kind], "marker": style.MARKERS[kind], "label": words.KINDS[kind]}
-            axes.plot([p["chains"] for p in curve or ()], [p["rate"] for p in curve or ()], markersize=3, **look)
+            axes.plot([p.chains for p in curve or ()], [p.rate for p in curve or ()], markersize=3, **look)
         axes.set(title=name, xlabel="Chains", xticks=[2, 4, 6, 8])
         style.as_percent(axes.yaxis)
     for axes in panels[len(finished) :]:
@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--to", type=Path, default=Path("runs/blind-spot/paper"))
     args = parser.parse_args()
     folders = [args.runs / study.stem for study in sorted(STUDIES.glob("*.toml"))]
-    cells = {f.name: graft.open_run(f).summary() if (f / "run.json").exists() else None for f in folders}
+    cells = {f.name: Contents(f).summary if (f / "run.json").exists() else None for f in folders}
     args.to.mkdir(parents=True, exist_ok=True)
     for suffix, form in (("md", comparison.markdown), ("tex", comparison.latex)):
         (args.to / f"cells.{suffix}").write_text(form("The sampling blind spot", table(cells)), "utf-8")

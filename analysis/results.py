@@ -11,6 +11,7 @@ from typing import Any
 import graft
 from graft.report.figures.style import encode
 from graft.report.sections import sections
+from graft.stats.summary import Summary
 
 ROOT = Path(__file__).parent.parent
 FIGURES = {
@@ -39,6 +40,11 @@ def summarise(folder: Path) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
+def read(file: Path) -> Summary:
+    """A summary from before batch noise was measured lacks those fields."""
+    return Summary.from_json({"batch_invariant": None, "batch_noise": None, **json.loads(file.read_text())})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=Path, help="the folder that holds a run for each study")
@@ -51,7 +57,7 @@ def main() -> None:
         file = args.summaries / f"{study}.json"
         if args.runs and (args.runs / study).exists():
             file.write_text(summarise(args.runs / study))
-        for section in sections(json.loads(file.read_text())) if file.exists() else ():
+        for section in sections(read(file)) if file.exists() else ():
             if section.name in names and (figure := section.figure()):
                 (args.figures / f"{study}-{section.name}.png").write_bytes(encode(figure, "png"))
                 print(f"{study}: {section.reading}")

@@ -1,7 +1,6 @@
 """Held-out predictions, scored beside the baselines."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -9,6 +8,7 @@ from scipy.stats import rankdata
 from graft.predictor.inputs import Fit, Inputs
 from graft.stats.bootstrap import Floats
 from graft.stats.correlation import comparable, cross_fitted, folds, linear_fit, spearman
+from graft.stats.evaluation import Evaluation, RankerScore, RecallRange
 from graft.stats.ranking import expected_hits
 from graft.stats.table import Mask
 
@@ -43,13 +43,11 @@ def evaluate(
     fragile: Mask,
     ceiling: float | None,
     seed: int,
-) -> dict[str, Any]:
+    featuriser: str,
+) -> Evaluation:
     """`others` are scored like `baselines`, but are not combined or partialled out."""
     usable = {name: values for name, values in baselines.items() if len(np.unique(values[np.isfinite(values)])) > 1}
-    pairs = {
-        "frail_pi": (predicted, target),
-        **{name: (values, target) for name, values in {**usable, **others}.items()},
-    }
+    pairs = {name: (scores, target) for name, scores in {"frail_pi": predicted, **usable, **others}.items()}
     if usable:
         features = np.column_stack(list(usable.values()))
         combined = [cross_fitted(features, target, seed + i, for_ranking=True) for i in range(len(predicted))]
@@ -60,16 +58,10 @@ def evaluate(
         found = spearman(scores, against, seed)
         over = found.value / ceiling if found and ceiling else None
         caught = None if name == "frail_pi_partial" else recall(scores, fragile)
-        rows.append({"ranker": name, "spearman": found, "over_ceiling": over, "recall": caught})
-    return {
-        "n": len(target),
-        "fragile": int(fragile.sum()),
-        "seeds": len(predicted),
-        "ceiling": ceiling,
-        "rankers": rows,
-        "recall": {"budget": BUDGET, "random": BUDGET, "oracle": recall(fragile.astype(float), fragile)},
-        "unavailable": [name for name in baselines if name not in usable],
-    }
+        rows.append(RankerScore(name, found, over, caught))
+    reach = RecallRange(budget=BUDGET, random=BUDGET, oracle=recall(fragile.astype(float), fragile))
+    unavailable = [name for name in baselines if name not in usable]
+    return Evaluation(featuriser, len(target), int(fragile.sum()), len(predicted), ceiling, rows, reach, unavailable)
 
 
 def _beyond(features: Floats, values: Floats) -> Floats:

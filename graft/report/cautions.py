@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from graft.records import Arm
 from graft.report import twin_words
-from graft.report.words import Summary, count, percent
+from graft.report.words import count, percent
+from graft.stats.summary import Summary
 
 _SMALL_STRATUM = 50
 _LEFT_OUT = {
@@ -16,7 +17,7 @@ _LEFT_OUT = {
 
 
 def cautions(summary: Summary) -> list[str]:
-    twins = twin_words.cautions(summary["fragility"]) if summary["fragility"] else ()
+    twins = twin_words.cautions(summary.fragility) if summary.fragility else ()
     return [*_misleading(summary), *_left_out(summary), *twins]
 
 
@@ -31,48 +32,45 @@ def first_token_only(layers: Sequence[int], caching_blocks: int | None) -> str |
 
 
 def _misleading(summary: Summary) -> Iterator[str]:
-    recovery, chains = summary["recovery"], summary["chains"]
-    if summary["batch_invariant"] is False:
-        unmeasured = "" if summary["batch_noise"] or not summary["stratum"] else " `graft run` on it measures how much."
+    chains = summary.chains
+    if summary.batch_invariant is False:
+        unmeasured = "" if summary.batch_noise or not summary.stratum else " `graft run` on it measures how much."
         yield f"Not all of this run was decoded so that a chain is the same in any batch and place.{unmeasured}"
-    if 0 < (rated := min(summary["stratum"], summary["audit"] or summary["stratum"])) < _SMALL_STRATUM:
-        test = summary["grafts_vs_resample"]
-        needed = f" Telling 5 points apart would take about {test['stratum_needed']:,}." if test else ""
+    if 0 < (rated := min(summary.stratum, summary.audit or summary.stratum)) < _SMALL_STRATUM:
+        test = summary.grafts_vs_resample
+        needed = f" Telling 5 points apart would take about {test.stratum_needed:,}." if test else ""
         yield f"The stratum is small: rates from {count(rated, 'problem')} have wide intervals.{needed}"
-    if chains["cut_off"] > 0.1 * chains["total"]:
-        mend = "" if summary["imported"] else " Raising --max-new-tokens reruns just those."
-        share = percent(chains["cut_off"] / chains["total"])
+    if chains.cut_off > 0.1 * chains.total:
+        mend = "" if summary.imported else " Raising --max-new-tokens reruns just those."
+        share = percent(chains.cut_off / chains.total)
         yield f"{share} of chains were cut off by the token cap, so some of the stratum may only be slow.{mend}"
-    grafts = [row for row in summary["arm_health"] if Arm.parse(row["arm"]).kind == "graft"]
-    for fault, does in (("empty", "is empty"), ("same_as_greedy", "repeats greedy")):
-        if rows := [row for row in grafts if 2 * (row[fault] or 0) >= row["chains"]]:
-            named = ", ".join(f"{row['arm']} ({row[fault]:,} of {row['chains']:,})" for row in rows)
+    grafts = [row for row in summary.arm_health if Arm.parse(row.arm).kind == "graft"]
+    empty, repeats = [(row, row.empty) for row in grafts], [(row, row.same_as_greedy or 0) for row in grafts]
+    for does, faults in (("is empty", empty), ("repeats greedy", repeats)):
+        if named := ", ".join(f"{row.arm} ({n:,} of {row.chains:,})" for row, n in faults if 2 * n >= row.chains):
             yield f"A chain that {does} is no new try, and at least half are such for {named}."
-    if (found := recovery["grafts"]) and found["hits"]:
-        chance = recovery["curves"]["grafts"][recovery["chains"] - 1]["chance"]
-        if chance and found["low"] <= chance:
-            yield f"Recovery by grafts is near chance: {percent(chance)} would be recovered against other golds."
-    samples = [row for row in summary["arm_health"] if Arm.parse(row["arm"]).kind == "sample"]
-    if summary["unavailable"] and samples and all(row["same_as_greedy"] == row["chains"] for row in samples):
+    if (point := summary.recovery.point("grafts")) and point.hits and point.chance and point.low <= point.chance:
+        yield f"Recovery by grafts is near chance: {percent(point.chance)} would be recovered against other golds."
+    samples = [row for row in summary.arm_health if Arm.parse(row.arm).kind == "sample"]
+    if summary.unavailable and samples and all(row.same_as_greedy == row.chains for row in samples):
         yield "Every sample repeats greedy, so the endpoint may be ignoring the temperature."
-    if summary["imported"] and not summary["imported"]["matched"]:
+    if summary.imported and not summary.imported.matched:
         yield "The source's sampling settings are unknown, so new samples are unmatched with its own."
 
 
 def _left_out(summary: Summary) -> Iterator[str]:
-    chains = summary["chains"]
-    if summary["skipped"]:
-        yield f"Skipped {count(summary['skipped'], 'problem')} with a prompt too long for the model."
-    if (undecided := summary["undecided"] - summary["skipped"]) > 0:
-        yield f"Left out of the stratum: {count(undecided, 'problem')} without {summary['k']} graded samples."
-    recovery = summary["recovery"]
-    if recovery["grafts"] and (incomplete := recovery["curves"]["grafts"][recovery["chains"] - 1]["incomplete"]):
-        yield f"Left out of the graft rate: {count(incomplete, 'stratum problem')} lacking a chain or a grade."
-    for reason, n in summary["left_out"].items():
+    chains = summary.chains
+    if summary.skipped:
+        yield f"Skipped {count(summary.skipped, 'problem')} with a prompt too long for the model."
+    if (undecided := summary.undecided - summary.skipped) > 0:
+        yield f"Left out of the stratum: {count(undecided, 'problem')} without {summary.k} graded samples."
+    if (point := summary.recovery.point("grafts")) and point.incomplete:
+        yield f"Left out of the graft rate: {count(point.incomplete, 'stratum problem')} lacking a chain or a grade."
+    for reason, n in summary.left_out.items():
         yield f"Left out of the source for {_LEFT_OUT.get(reason, reason)}: {n:,}."
-    if chains["timeouts"]:
-        yield f"The grader timed out on {count(chains['timeouts'], 'chain')}: unknown, not wrong."
-    for row in summary["checker"]["errors"] if summary["checker"] else ():
-        yield f"The checker failed on {count(row['chains'], 'chain')}, with {row['error']}: unknown, not wrong."
-    if chains["ungraded"]:
-        yield f"No grade for {count(chains['ungraded'], 'chain')}: unknown, not wrong. `graft grade` tries again."
+    if chains.timeouts:
+        yield f"The grader timed out on {count(chains.timeouts, 'chain')}: unknown, not wrong."
+    for row in summary.checker.errors if summary.checker else ():
+        yield f"The checker failed on {count(row.chains, 'chain')}, with {row.error}: unknown, not wrong."
+    if chains.ungraded:
+        yield f"No grade for {count(chains.ungraded, 'chain')}: unknown, not wrong. `graft grade` tries again."

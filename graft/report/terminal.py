@@ -10,6 +10,7 @@ from rich.text import Text
 
 from graft.report import words
 from graft.report.finding import finding
+from graft.stats.summary import Summary
 from graft.text import printable
 
 if TYPE_CHECKING:
@@ -30,13 +31,13 @@ def table(rows: Sequence[Sequence[str]]) -> Table:
     return grid
 
 
-def print_summary(summary: words.Summary) -> None:
+def print_summary(summary: Summary) -> None:
     console = Console()
     for sentence in finding(summary):
         console.print(plain(sentence), soft_wrap=not console.is_terminal)
     if len(rows := words.recovery_rows(summary)) > 1:
         console.print(table(rows))
-    for caution in summary["warnings"]:
+    for caution in summary.warnings:
         console.print(plain(f"Note: {caution}", "yellow"), soft_wrap=not console.is_terminal)
 
 

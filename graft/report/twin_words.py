@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from graft.report.words import Summary, count, p_value, points, rate
-from graft.stats.invariance import ALL
+from graft.report.words import count, p_value, points, rate
+from graft.stats.fragility import FragilitySummary, RewriteRates
+from graft.stats.invariance import ALL, Change
 from graft.stats.proportions import ALPHA
 from graft.stats.robustness import NON_ROBUST
 
@@ -30,55 +31,52 @@ MEASURES = {
 }
 
 
-def rewrite_name(row: Summary) -> str:
-    return str(row["rewrite"]) + " (unverified)" * row["unverified"]
+def rewrite_name(row: RewriteRates) -> str:
+    return row.rewrite + " (unverified)" * row.unverified
 
 
-def change(row: Summary | None) -> str:
-    if not row or row["mark"]:
-        return str(row["mark"]) if row else "M"
-    value, low, high = (
-        row["difference"][part] * (1 if row["endpoint"] == "length" else 100) for part in ("value", "low", "high")
-    )
-    return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"
+def change(row: Change) -> str:
+    if not (gap := row.difference):
+        return str(row.mark)
+    scale = 1 if row.endpoint == "length" else 100
+    return f"{gap.value * scale:+.1f} ({gap.low * scale:+.1f} to {gap.high * scale:+.1f})"
 
 
-def moved(row: Summary, p: str = "p") -> bool:
-    return bool(not row["mark"] and row[p] < ALPHA and row["difference"]["low"] * row["difference"]["high"] > 0)
+def moved(row: Change, corrected: bool = False) -> bool:
+    gap, p = row.difference, row.p_holm if corrected else row.p
+    return bool(gap and p is not None and p < ALPHA and gap.low * gap.high > 0)
 
 
-def finding(found: Summary) -> Iterator[str]:
-    solver = "Greedy" if found["label"] == "greedy" else "The first sample"
-    solves = f"{solver} solves {count(found['solvable'], 'original')}"
-    if not found["ccd"]:
+def finding(found: FragilitySummary) -> Iterator[str]:
+    solver = "Greedy" if found.label == "greedy" else "The first sample"
+    solves = f"{solver} solves {count(found.solvable, 'original')}"
+    if not found.ccd or not found.fragile:
         yield f"{solves}, and none of those has a graded twin, so CCD is unknown."
     else:
         yield (
-            f"{solves}. It fails their twins at a rate (CCD) of {rate(found['ccd'])}; "
-            f"{found['fragile']['hits']:,} of {found['fragile']['n']:,} are fragile ({rate(found['fragile'])})."
+            f"{solves}. It fails their twins at a rate (CCD) of {rate(found.ccd)}; "
+            f"{found.fragile.hits:,} of {found.fragile.n:,} are fragile ({rate(found.fragile)})."
         )
-    net = next(row for row in found["invariance"] if (row["endpoint"], row["rewrite"]) == ("accuracy", ALL))
-    if not net["mark"]:
-        detail = f"{points(net['difference'])}, {p_value(net['p'])}"
+    net = next(row for row in found.invariance if (row.endpoint, row.rewrite) == ("accuracy", ALL))
+    if net.difference:
+        detail = f"{points(net.difference)}, {p_value(net.p)}"
         if moved(net):
-            yield (
-                "Over all originals, "
-                f"rewriting {'lowers' if net['difference']['value'] < 0 else 'raises'} accuracy: {detail}."
-            )
+            verb = "lowers" if net.difference.value < 0 else "raises"
+            yield f"Over all originals, rewriting {verb} accuracy: {detail}."
         else:
             yield f"Over all originals, these data show no effect of rewriting on accuracy: {detail}."
 
 
-def cautions(found: Summary) -> Iterator[str]:
-    if found["missing"]:
-        yield f"Left out of CCD: {count(found['missing'], 'twin')} lacking a chain or a grade."
-    if names := [row["rewrite"] for row in found["rewrites"] if row["unverified"]]:
+def cautions(found: FragilitySummary) -> Iterator[str]:
+    if found.missing:
+        yield f"Left out of CCD: {count(found.missing, 'twin')} lacking a chain or a grade."
+    if names := [row.rewrite for row in found.rewrites if row.unverified]:
         yield f"Nothing has checked that these twins keep the answer: {', '.join(names)}."
-    if found["label"] != "greedy":
+    if found.label != "greedy":
         yield "Twins are labelled by one sample, so CCD includes sampling noise. Read its excess over fresh samples."
-    if found["robustness"] and found["robustness"]["accuracy"] < NON_ROBUST / 2:
+    if found.robustness and found.robustness.accuracy < NON_ROBUST / 2:
         yield "The originals are so rarely solved that accuracy has no room to drop. They only look robust."
-    if found["solvable_only"]:
+    if found.solvable_only:
         yield (
             "Twins ran on solvable originals only, which gives CCD and nothing paired. --twin-scope all adds the rest."
         )

@@ -1,11 +1,14 @@
 """The finding in plain sentences, shared by the terminal and the page."""
 
-from collections.abc import Mapping
-from typing import Any
+from graft.records import Estimate
+from graft.stats.bootstrap import Interval
+from graft.stats.fragility import Rate
+from graft.stats.headline import by_kind
+from graft.stats.proportions import ALPHA, Paired
+from graft.stats.recovery import OrderRange
+from graft.stats.sampling import MeasuredPassRate
+from graft.stats.summary import BatchNoise, Summary
 
-from graft.stats.proportions import ALPHA
-
-Summary = Mapping[str, Any]
 KINDS = {"grafts": "Grafts", "resample": "More samples", "branch": "Branching"}
 
 
@@ -26,25 +29,29 @@ def percent(rate: float | None) -> str:
     return f"{rate:.1%}" if 0 < rate < 0.0995 or 0.99 < rate < 0.9995 else f"{rate:.0%}"
 
 
-def points(change: Mapping[str, float]) -> str:
-    value, low, high = (100 * change[name] for name in ("value", "low", "high"))
-    return f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+def points(change: Interval) -> str:
+    return f"{100 * change.value:+.1f} points (95% interval {100 * change.low:+.1f} to {100 * change.high:+.1f})"
 
 
-def cell(estimate: Mapping[str, Any] | None) -> str:
-    return f"{percent(estimate['rate'])} ({interval(estimate)})" if estimate else "–"
+def bare(estimate: Estimate | None) -> str:
+    """Without its interval."""
+    return percent(estimate.rate if estimate else None)
 
 
-def interval(estimate: Mapping[str, Any]) -> str:
-    return f"{percent(estimate['low'])} to {percent(estimate['high'])}"
+def cell(estimate: Estimate | Rate | None) -> str:
+    return f"{percent(estimate.rate)} ({interval(estimate)})" if estimate else "–"
 
 
-def rate(estimate: Mapping[str, Any]) -> str:
-    return f"{percent(estimate['rate'])}, 95% interval {interval(estimate)}"
+def interval(estimate: Estimate | Rate | Interval | MeasuredPassRate | OrderRange) -> str:
+    return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
-def signed(found: Mapping[str, float] | None) -> str:
-    return f"{found['value']:+.2f} ({found['low']:+.2f} to {found['high']:+.2f})" if found else "–"
+def rate(estimate: Estimate | Rate) -> str:
+    return f"{percent(estimate.rate)}, 95% interval {interval(estimate)}"
+
+
+def signed(found: Interval | None) -> str:
+    return f"{found.value:+.2f} ({found.low:+.2f} to {found.high:+.2f})" if found else "–"
 
 
 def p_value(p: float | None) -> str:
@@ -53,89 +60,87 @@ def p_value(p: float | None) -> str:
 
 def verdict(summary: Summary) -> str:
     """The whole finding in a line."""
-    stratum, unreached, test = summary["stratum"], summary["verdicts"]["unreached"], summary["grafts_vs_resample"]
+    stratum, unreached, test = summary.stratum, summary.verdicts["unreached"], summary.grafts_vs_resample
     if not stratum:
-        return "No problem was missed by every sample." if summary["stratum_share"] else "No problem is decided yet."
-    hard = f"{count(stratum, 'problem')} with pass@{summary['k']} = 0"
-    if not unreached and not any(summary["recovery"][kind] for kind in KINDS):
+        return "No problem was missed by every sample." if summary.stratum_share else "No problem is decided yet."
+    hard = f"{count(stratum, 'problem')} with pass@{summary.k} = 0"
+    if not unreached and not any(by_kind(summary.recovery).values()):
         return f"{hard} {'awaits' if stratum == 1 else 'await'} further tries."
     line = f"Of {hard}, {unreached:,} {'is' if unreached == 1 else 'are'} only unreached."
     if not test:
         return line
-    if test["p"] >= ALPHA:
+    if test.p >= ALPHA:
         return f"{line} The data cannot tell grafts from more samples."
-    better = "better" if test["only_grafts"] > test["only_control"] else "worse"
-    return f"{line} Grafts did {better} than more samples{'' if test['matched'] else ', on unmatched settings'}."
+    better = "better" if test.only_grafts > test.only_control else "worse"
+    return f"{line} Grafts did {better} than more samples{'' if test.matched else ', on unmatched settings'}."
 
 
 def finding(summary: Summary) -> list[str]:
-    k, share = summary["k"], summary["stratum_share"]
+    k, share = summary.k, summary.stratum_share
     samples = "its one sample" if k == 1 else f"all {k} samples"
     if share is None:
-        return [f"None of the {count(summary['problems'], 'problem')} has {samples} graded, so the stratum is unknown."]
+        return [f"None of the {count(summary.problems, 'problem')} has {samples} graded, so the stratum is unknown."]
     sentences = [
-        f"The model missed {share['hits']:,} of {count(share['n'], 'problem')} in {samples} ({rate(share)}): "
+        f"The model missed {share.hits:,} of {count(share.n, 'problem')} in {samples} ({rate(share)}): "
         f"the pass@{k} = 0 stratum."
     ]
-    if not summary["stratum"]:
-        return [
-            *sentences,
-            "The stratum is empty, so there is nothing to recover. Harder or more problems may fill it.",
-        ]
-    if summary["audit"] and summary["audit"] < summary["stratum"]:
+    if not summary.stratum:
+        sentences.append("The stratum is empty, so there is nothing to recover. Harder or more problems may fill it.")
+        return sentences
+    if summary.audit and summary.audit < summary.stratum:
         sentences.append(
-            f"In all, {summary['verdicts']['unreached']:,} of those were recovered. "
-            f"The rates below come from an audit of {summary['audit']:,}, which got every arm."
+            f"In all, {summary.verdicts['unreached']:,} of those were recovered. "
+            f"The rates below come from an audit of {summary.audit:,}, which got every arm."
         )
-    recovery = summary["recovery"]
-    chains = recovery["chains"]
+    recovery = summary.recovery
+    chains = recovery.chains
     subjects = {
-        "grafts": f"Greedy decoding plus {count(chains - 1, 'graft')} at block {recovery['layer']} recovers",
+        "grafts": f"Greedy decoding plus {count(chains - 1, 'graft')} at block {recovery.layer} recovers",
         "resample": f"Drawing {count(chains, 'more sample')} recovers",
         "branch": f"Branching on the {count(chains, 'likeliest first token')} recovers",
     }
     for kind, subject in subjects.items():
-        if estimate := recovery[kind]:
-            sentences.append(f"{subject} {estimate['hits']:,} of {estimate['n']:,} ({rate(estimate)}).")
-    if noise := summary["batch_noise"]:
+        if estimate := by_kind(recovery)[kind]:
+            sentences.append(f"{subject} {estimate.hits:,} of {estimate.n:,} ({rate(estimate)}).")
+    if noise := summary.batch_noise:
         sentences.append(batch_noise(noise))
-    if summary["unavailable"]:
+    if summary.unavailable:
         sentences.append("Grafts and branching need the model's weights, so they are unavailable through an endpoint.")
-    elif not recovery["grafts"]:
+    elif not recovery.grafts:
         sentences.append("Grafts have not been run on the stratum; graft run --out RUN runs what is missing.")
-    return sentences + [s for kind in ("resample", "branch") if (s := _comparison(summary, kind))]
+    if test := summary.grafts_vs_resample:
+        sentences.append(contrast(test, "resample", test.matched))
+    if summary.grafts_vs_branch:
+        sentences.append(contrast(summary.grafts_vs_branch, "branch"))
+    return sentences
 
 
-def batch_noise(noise: Mapping[str, Any]) -> str:
-    changed, recovered = noise["changed"], noise["recovered"]
+def batch_noise(noise: BatchNoise) -> str:
+    changed, recovered = noise.changed, noise.recovered
     return (
-        f"With no graft, another batch alone changes {changed['hits']:,} of {count(changed['n'], 'greedy chain')} "
-        f"({rate(changed)}), and turns {recovered['hits']:,} right ({rate(recovered)})."
+        f"With no graft, another batch alone changes {changed.hits:,} of {count(changed.n, 'greedy chain')} "
+        f"({rate(changed)}), and turns {recovered.hits:,} right ({rate(recovered)})."
     )
 
 
-def _comparison(summary: Summary, kind: str) -> str | None:
-    if not (test := summary[f"grafts_vs_{kind}"]):
-        return None
-    control, wins, losses = KINDS[kind].lower(), test["only_grafts"], test["only_control"]
-    detail = f"({wins:,} only by grafts, {losses:,} only by {control}; {p_value(test['p'])})"
-    if not test.get("matched", True):
+def contrast(test: Paired, kind: str, matched: bool = True) -> str:
+    control, wins, losses = KINDS[kind].lower(), test.only_grafts, test.only_control
+    detail = f"({wins:,} only by grafts, {losses:,} only by {control}; {p_value(test.p)})"
+    if not matched:
         detail += ", but the comparison is unmatched: the imported samples' settings are unknown"
-    if test["p"] >= ALPHA:
+    if test.p >= ALPHA:
         return f"These data cannot tell grafts from {control} {detail}."
     return f"Grafts did {'better' if wins > losses else 'worse'} than {control} {detail}."
 
 
 def recovery_rows(summary: Summary) -> list[list[str]]:
     """The headline as a table, with its header first."""
-    recovery = summary["recovery"]
     rows = [["Retry", "Chains", "Recovered", "Rate", "95% interval", "Chance", "Tokens"]]
     for kind, label in KINDS.items():
-        if recovery[kind]:
-            point = recovery["curves"][kind][recovery["chains"] - 1]
-            rest = interval(point), percent(point["chance"]), number(point["tokens"])
-            hits = f"{point['hits']:,} of {point['n']:,}"
-            rows.append([label, str(point["chains"]), hits, percent(point["rate"]), *rest])
-    if noise := summary["batch_noise"]:
-        return [[*rows[0], "Changed by batch"], *([*row, percent(noise["changed"]["rate"])] for row in rows[1:])]
+        if point := summary.recovery.point(kind):
+            rest = interval(point), percent(point.chance), number(point.tokens)
+            hits = f"{point.hits:,} of {point.n:,}"
+            rows.append([label, str(point.chains), hits, percent(point.rate), *rest])
+    if noise := summary.batch_noise:
+        return [[*rows[0], "Changed by batch"], *([*row, percent(noise.changed.rate)] for row in rows[1:])]
     return rows

@@ -42,7 +42,7 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """The object that `graft report --json` prints."""
-        return deepcopy(self._contents.summary)
+        return self._contents.summary.to_json()
 
     def report(self) -> Path:
         """Write report.html and the figures in the run folder, and return the page's path."""

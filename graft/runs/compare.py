@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +14,10 @@ from graft.records import digest
 from graft.report import comparison as forms
 from graft.runs.contents import Contents
 from graft.stats import fragility, invariance
+from graft.stats.comparison import ComparedFragility, ComparedRun, RunComparison, RunPair
+from graft.stats.headline import headline
 from graft.stats.proportions import holm, mcnemar
-from graft.stats.summary import headline, plain
-from graft.stats.tries import first_success, tries
+from graft.stats.tries import ListedTries, ProblemTries, Tries, first_success, tries
 from graft.store.atomic import replacing
 
 # A difference in one of these makes two rates unlike, whatever the models.
@@ -39,58 +39,56 @@ class _Member:
         return np.array([self.rows[key] for key in shared])
 
 
-def compare(paths: Sequence[Path]) -> dict[str, Any]:
-    """The object that `graft compare --json` prints."""
+def compare(paths: Sequence[Path]) -> RunComparison:
     runs = [Contents(path) for path in {path.resolve(): path for path in paths}.values()]
     members = [_Member(run, {digest(p.question, p.options): i for i, p in enumerate(run.problems)}) for run in runs]
     rows, pairs, warnings = [], [], list(_unlike(runs))
     for benchmark, group, shared in _benchmarks(members):
         for member in group:
-            run, at = member.run, member.at(shared)
-            named = {
-                "path": str(run.path),
-                "model": run.settings["model"],
-                "label": member.label,
-                "benchmark": benchmark,
-                "unavailable": run.unavailable,
-            }
-            rows.append(
-                named
-                | headline(run.table.rows(at), run.design, run.rated[at])
-                | {"fragility": _fragility(run, at), "first_success": _first_success(run, at)}
-            )
+            run = member.run
+            rows.append(_row(member, benchmark, member.at(shared)))
             if dropped := len(run.problems) - len(shared):
                 warnings.append(f"{run.path}: {dropped:,} problems that other runs of {benchmark} lack are left out.")
             if run.unmatched:
                 warnings.append(f"{run.path}: the imported samples' settings are unknown, so resampling is unmatched.")
         if any(len({m.run.problems[m.rows[key]].gold for m in group}) > 1 for key in shared):
             warnings.append(f"The runs of {benchmark} give different golds for some shared problems.")
-        pairs += [{"benchmark": benchmark, **p} for a, b in combinations(group, 2) if (p := _pair(a, b, shared))]
-    for table, ps in (
-        (rows, [(r["grafts_vs_resample"] or {}).get("p") for r in rows]),
-        (pairs, [p["p"] for p in pairs]),
-    ):
-        for row, corrected in zip(table, holm(ps), strict=True):
-            row["p_holm"] = corrected
-    return {"runs": rows, "pairs": pairs, "warnings": warnings}
+        pairs += [pair for a, b in combinations(group, 2) if (pair := _pair(a, b, benchmark, shared))]
+    ps = holm([row.grafts_vs_resample.p if row.grafts_vs_resample else None for row in rows])
+    rows = [replace(row, p_holm=p) for row, p in zip(rows, ps, strict=True)]
+    pairs = [replace(pair, p_holm=p) for pair, p in zip(pairs, holm([pair.p for pair in pairs]), strict=True)]
+    return RunComparison(rows, pairs, warnings)
 
 
-def _first_success(run: Contents, at: NDArray[np.int_]) -> Any:
-    found = tries(run.table.rows(at))
-    if found and len(at) <= _LISTED:
-        taken, solved = first_success(run.table)
-        found["problems"] = [
-            {"id": run.problems[i].id, "tries": int(taken[i]), "censored": not solved[i]} for i in sorted(at)
-        ]
-    return plain(found)
+def _row(member: _Member, benchmark: str, at: NDArray[np.int_]) -> ComparedRun:
+    run = member.run
+    return ComparedRun(
+        **vars(headline(run.table.rows(at), run.design, run.rated[at])),
+        path=str(run.path),
+        model=run.settings["model"],
+        label=member.label,
+        benchmark=benchmark,
+        unavailable=run.unavailable,
+        fragility=_fragility(run, at),
+        first_success=_first_success(run, at),
+    )
 
 
-def _fragility(run: Contents, at: NDArray[np.int_]) -> Any:
+def _first_success(run: Contents, at: NDArray[np.int_]) -> Tries | None:
+    if not (found := tries(run.table.rows(at))) or len(at) > _LISTED:
+        return found
+    taken, solved = first_success(run.table)
+    listed = [ProblemTries(run.problems[i].id, int(taken[i]), censored=not solved[i]) for i in sorted(at)]
+    return ListedTries(**vars(found), problems=listed)
+
+
+def _fragility(run: Contents, at: NDArray[np.int_]) -> ComparedFragility | None:
     if not run.fragility or not len((twins := run.fragility.twins.of(at)).table):
         return None
     found = fragility.headline(twins, run.fragility.threshold, run.seed)
-    sources = invariance.sources(twins, np.array(run.fragility.categories(run.groupings))[at].tolist())
-    return plain({**found, "invariance": invariance.invariance(twins, run.design, run.seed), "sources": sources})
+    sources = invariance.sources(twins, np.array(run.categories)[at].tolist())
+    changes = invariance.invariance(twins, run.design, run.seed)
+    return ComparedFragility(**vars(found), invariance=changes, sources=sources)
 
 
 def _benchmarks(members: Sequence[_Member]) -> Iterator[tuple[str, list[_Member], list[str]]]:
@@ -117,14 +115,13 @@ def _benchmarks(members: Sequence[_Member]) -> Iterator[tuple[str, list[_Member]
         yield name if used[name] == 1 else f"{name} ({used[name]})", group, sorted(shared)
 
 
-def _pair(a: _Member, b: _Member, shared: Sequence[str]) -> dict[str, Any] | None:
-    """Whether the two runs miss the same problems."""
+def _pair(a: _Member, b: _Member, benchmark: str, shared: Sequence[str]) -> RunPair | None:
     both = np.logical_and(*(m.run.table.complete(m.run.design.samples)[m.at(shared)] for m in (a, b)))
     first, second = (m.run.table.failed(m.run.design.samples)[m.at(shared)][both] for m in (a, b))
     if not (test := mcnemar(first, second)):
         return None
-    counts = {"both": int((first & second).sum()), "only_first": test.only_grafts, "only_second": test.only_control}
-    return {"first": a.label, "second": b.label, "n": test.n, **counts, "p": test.p}
+    missed = int((first & second).sum())
+    return RunPair(benchmark, a.label, b.label, test.n, missed, test.only_grafts, test.only_control, test.p)
 
 
 def _unlike(runs: Sequence[Contents]) -> Iterator[str]:
@@ -135,14 +132,11 @@ def _unlike(runs: Sequence[Contents]) -> Iterator[str]:
         for run in runs:
             values.setdefault(repr(run.settings[name]), []).append(str(run.path))
         if len(values) > 1:
-            yield (
-                f"{name} differs: "
-                + "; ".join(f"{value} in {', '.join(paths)}" for value, paths in values.items())
-                + "."
-            )
+            where = "; ".join(f"{value} in {', '.join(paths)}" for value, paths in values.items())
+            yield f"{name} differs: {where}."
 
 
-def write(comparison: dict[str, Any], to: Path) -> None:
+def write(comparison: RunComparison, to: Path) -> None:
     """As a page, Markdown or LaTeX, by the suffix of `to`."""
     tables = forms.tables(comparison)
     if to.suffix in (".md", ".tex"):

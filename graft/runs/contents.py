@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
 
 import numpy as np
 
 from graft.errors import GraftError, suggest
+from graft.predictor.saved import read_predictor
 from graft.problems import seeded_order
 from graft.records import Chain, Grade, Problem
 from graft.report.cautions import cautions, first_token_only
@@ -17,12 +18,12 @@ from graft.runs.fragility import Fragility
 from graft.runs.mechanism import Mechanism
 from graft.runs.noise import Noise, is_batch_invariant
 from graft.runs.tabulate import tabulate
-from graft.stats.summary import plain, summarise
+from graft.stats.fragility import FragilitySummary
+from graft.stats.summary import CheckerFault, CheckerSummary, Provenance, Summary, summarise
 from graft.stats.table import Mask, Table
 from graft.stats.verdicts import verdicts
 from graft.store.folder import Folder
 from graft.store.ledger import Ledger
-from graft.store.predictor import read_predictor
 
 _GROUPINGS = {
     "subject": ("subject", "category", "type", "problem_type", "topic", "data_source"),
@@ -75,6 +76,11 @@ class Contents:
     def groupings(self) -> dict[str, list[str]]:
         return {name: labels for name, columns in _GROUPINGS.items() if (labels := self._labels(columns))}
 
+    @property
+    def categories(self) -> list[str]:
+        """Each problem's label under the first grouping."""
+        return next(iter(self.groupings.values()), ["all"] * len(self.problems))
+
     @cached_property
     def verdicts(self) -> list[str]:
         return list(verdicts(self.table, self.design).tolist())
@@ -123,38 +129,37 @@ class Contents:
         return bool(imported and {"temperature", "top_p"} & set(imported["unknown_settings"]))
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        checker, invariant = self.header.checker, is_batch_invariant(self.header)
-        summary: dict[str, Any] = {
-            **{name: self.settings[name] for name in ("model", "data")},
-            **summarise(self.table, self.design, self.rated, self.groupings, self.seed),
-            "mechanism": plain(self.mechanism.summary(self.seed)),
-            "fragility": self.fragility and self._fragility_summary(self.fragility),
-            "unavailable": self.unavailable,
-            "batch_invariant": invariant,
-            "batch_noise": plain(self.noise.summary()) if invariant is False else None,
-            "checker": {"name": checker["name"], "errors": self._checker_errors()} if checker else None,
-            "audit": self.settings["audit"],
-            "skipped": sum(problem.key in self.ledger.skipped for problem in self.problems),
-            "left_out": self.header.left_out,
-            "imported": self.header.imported and {**self.header.imported, "matched": not self.unmatched},
-        }
-        if summary["grafts_vs_resample"]:
-            summary["grafts_vs_resample"]["matched"] = not self.unmatched
+    def summary(self) -> Summary:
+        checker, imported, invariant = self.header.checker, self.header.imported, is_batch_invariant(self.header)
+        summary = Summary(
+            **vars(summarise(self.table, self.design, self.rated, self.groupings, self.seed, not self.unmatched)),
+            model=self.settings["model"],
+            data=self.settings["data"],
+            mechanism=self.mechanism.summary(self.seed),
+            fragility=self._fragility_summary(self.fragility) if self.fragility else None,
+            unavailable=self.unavailable,
+            batch_invariant=invariant,
+            batch_noise=self.noise.summary() if invariant is False else None,
+            checker=CheckerSummary(checker["name"], self._checker_errors()) if checker else None,
+            audit=self.settings["audit"],
+            skipped=sum(problem.key in self.ledger.skipped for problem in self.problems),
+            left_out=self.header.left_out,
+            imported=Provenance(**imported, matched=not self.unmatched) if imported else None,
+            warnings=[],
+        )
         shallow = self.design.grafts and first_token_only(self.design.layers, self.header.model.get("caching_blocks"))
-        return {**summary, "warnings": [*cautions(summary), *filter(None, [shallow])]}
+        return replace(summary, warnings=[*cautions(summary), shallow] if shallow else cautions(summary))
 
-    def _fragility_summary(self, fragility: Fragility) -> Any:
+    def _fragility_summary(self, fragility: Fragility) -> FragilitySummary:
         saved = read_predictor(self.path, fragility.labels)
-        return plain({**fragility.summary(self.rated, self.groupings), "predictor": saved and saved["evaluation"]})
+        return fragility.summary(self.rated, self.categories, saved.evaluation if saved else None)
 
-    def _checker_errors(self) -> list[dict[str, Any]]:
-        """The commonest few."""
+    def _checker_errors(self) -> list[CheckerFault]:
         grades = (
             self.ledger.grade(key, entry) for key in self.ledger.problems for entry in self.ledger.current(key).values()
         )
         errors = Counter(grade.error for grade in grades if grade and grade.error)
-        return [{"error": error, "chains": n} for error, n in errors.most_common(3)]
+        return [CheckerFault(error, n) for error, n in errors.most_common(3)]
 
     def _labels(self, columns: Sequence[str]) -> list[str] | None:
         """Each problem's value in the first of `columns` that splits the run into a few groups."""

@@ -1,7 +1,7 @@
 """The tables that `graft export` writes."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from graft.errors import GraftError, log, suggest
 from graft.messages import chat_of
 from graft.records import Arm, Chain, Grade, Problem
 from graft.runs.contents import Contents
+from graft.stats.result import Result
 from graft.stats.table import RIGHT, UNKNOWN
 from graft.stats.tries import first_success
 from graft.stats.verdicts import success_bound
@@ -129,40 +130,38 @@ _TABLES: dict[str, dict[str | None, Callable[[Contents], Rows]]] = {
 }
 
 
-def _find_table(what: str, format: str | None) -> Callable[[Contents], Rows]:
-    if what not in _TABLES:
-        raise GraftError(f"There is no table {what!r}. {suggest(what, _TABLES)}")
-    if format not in _TABLES[what]:
-        raise GraftError(f"{what} has no format {format!r}. Only recovered has formats: trl and verl.")
-    return _TABLES[what][format]
-
-
 def frame(run: Contents, what: str) -> "pd.DataFrame":
     """An export's rows, or one analysis of the summary, for pandas."""
     import pandas as pd
 
-    summary = run.summary
-    curves = summary["recovery"]["curves"].items()
+    def rows(results: Iterable[Result] | None, **first: str) -> list[dict[str, Any]]:
+        return [first | result.to_json() for result in results or ()]
+
+    summary, mechanism, fragility = run.summary, run.summary.mechanism, run.summary.fragility
     analyses = {
-        "recovery": [{"kind": kind, **point} for kind, curve in curves for point in curve or ()],
-        "pass_at_k": (summary["pass_at_k"] or {}).get("measured"),
-        "substitution": summary["substitution"],
-        "label_free": (summary["label_free"] or {}).get("budgets"),
-        "arm_health": summary["arm_health"],
-        "breakdowns": [{"by": by, **group} for by, groups in summary["breakdowns"].items() for group in groups],
+        "recovery": [row for kind, curve in summary.recovery.curves.items() for row in rows(curve, kind=kind)],
+        "pass_at_k": rows(summary.pass_at_k.measured) if summary.pass_at_k else [],
+        "substitution": rows(summary.substitution),
+        "label_free": rows(summary.label_free.budgets) if summary.label_free else [],
+        "arm_health": rows(summary.arm_health),
+        "breakdowns": [row for by, groups in summary.breakdowns.items() for row in rows(groups, by=by)],
+        "token_or_cache": rows(mechanism.token_or_cache) if mechanism else [],
+        "rewrites": rows(fragility.rewrites) if fragility else [],
+        "invariance": rows(fragility.invariance) if fragility else [],
+        "layers": rows(summary.recovery.layers),
     }
-    analyses["token_or_cache"] = (summary["mechanism"] or {}).get("token_or_cache")
-    analyses |= {name: (summary["fragility"] or {}).get(name) for name in ("rewrites", "invariance")}
-    analyses["layers"] = summary["recovery"]["layers"]
     if what in analyses:
-        return pd.json_normalize(analyses[what] or [], sep="_")
+        return pd.json_normalize(analyses[what], sep="_")
     if what not in _TABLES:
         raise GraftError(f"There is no table {what!r}. {suggest(what, [*_TABLES, *analyses])}")
     return pd.DataFrame(_TABLES[what][None](run))
 
 
 def export(run: Contents, what: str, format: str | None, to: Path) -> None:
-    rows = _find_table(what, format)
+    if what not in _TABLES:
+        raise GraftError(f"There is no table {what!r}. {suggest(what, _TABLES)}")
+    if not (rows := _TABLES[what].get(format)):
+        raise GraftError(f"{what} has no format {format!r}. Only recovered has formats: trl and verl.")
     own = any(
         to.resolve().is_relative_to(run.path.resolve() / name) for name in ("chains", "grades", "prompts", "probes")
     )

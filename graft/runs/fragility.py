@@ -1,6 +1,6 @@
 """A run's twins, joined with their originals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 from graft.design import DISTRACTOR, REWRITES, Design
 from graft.problems import traits
 from graft.records import Problem, digest
-from graft.stats import fragility, invariance, robustness
+from graft.stats import fragility, robustness
 from graft.stats.bootstrap import Floats
+from graft.stats.evaluation import Evaluation
+from graft.stats.fragility import FragilitySummary
 from graft.stats.proportions import wilson
 from graft.stats.table import Mask, Table
 from graft.stats.twins import Twins
@@ -23,10 +25,8 @@ class Fragility:
         self, problems: list[Problem], twins: list[Problem], table: Table, design: Design, threshold: float, seed: int
     ) -> None:
         self.problems, self.variants, self.design, self.threshold, self.seed = problems, twins, design, threshold, seed
-        rows, is_twin = (
-            {problem.id: row for row, problem in enumerate(problems)},
-            np.arange(len(table)) >= len(problems),
-        )
+        rows = {problem.id: row for row, problem in enumerate(problems)}
+        is_twin = np.arange(len(table)) >= len(problems)
         parents = np.array([rows[str(twin.twin_of)] for twin in twins])
         self.twins = Twins(table.rows(~is_twin), table.rows(is_twin), parents, np.array([t.rewrite for t in twins]))
 
@@ -51,18 +51,10 @@ class Fragility:
             for trait in (traits.gold_steps, traits.declared_level)
         }
 
-    def summary(self, rated: Mask, groupings: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-        twins = self.twins
-        return {
-            **fragility.fragility(twins, self.design, rated, self.hardness, self.crd, self.threshold, self.seed),
-            "solvable_only": twins.selected,
-            "robustness": robustness.robustness(twins, self.seed),
-            "invariance": invariance.invariance(twins, self.design, self.seed),
-            "sources": invariance.sources(twins, self.categories(groupings)),
-        }
-
-    def categories(self, groupings: Mapping[str, Sequence[str]]) -> Sequence[str]:
-        return next(iter(groupings.values()), ["all"] * len(self.problems))
+    def summary(self, rated: Mask, categories: Sequence[str], predictor: Evaluation | None) -> FragilitySummary:
+        return fragility.fragility(
+            self.twins, self.design, rated, self.hardness, self.crd, categories, predictor, self.threshold, self.seed
+        )
 
     def problem_columns(self) -> Iterator[dict[str, Any]]:
         """What each original's exported row gains."""

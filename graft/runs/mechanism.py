@@ -11,7 +11,7 @@ import numpy as np
 
 from graft.design import GREEDY, Design
 from graft.records import Arm, Problem
-from graft.stats.mechanism import CELLS, Observation, divergence, token_or_cache
+from graft.stats.mechanism import CELLS, MechanismSummary, Observation, TokenOrCache, divergence, token_or_cache
 from graft.store.ledger import Ledger
 from graft.store.probes import FOLDER, ProbeStore
 
@@ -56,11 +56,11 @@ class Mechanism:
                         left = next((i for i, (a, b) in enumerate(zip_longest(greedy, tokens)) if a != b), None)
                         yield Observation(self.probes.read(problem.key, arm.name), problem.id, results[arm.name], left)
 
-    def summary(self, seed: int) -> dict[str, Any] | None:
+    def summary(self, seed: int) -> MechanismSummary | None:
         found = divergence(self.observations(), self.design.layers[0], seed) if self.design.layers else None
-        return found and {**found, "token_or_cache": self._token_or_cache() or None}
+        return replace(found, token_or_cache=self._token_or_cache() or None) if found else None
 
-    def _token_or_cache(self) -> list[dict[str, Any]]:
+    def _token_or_cache(self) -> list[TokenOrCache]:
         # A problem that was not chosen can have every cell by luck, and would bias the table.
         chosen = [problem for problem in self.stratum if self.crossed.prompt_tokens(problem.key)]
         table = {arm: np.full((len(chosen), len(CELLS)), -1, np.int8) for arm in self.design.graft_arms}

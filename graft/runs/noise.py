@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from graft.design import GREEDY
 from graft.problems import seeded_order
 from graft.records import Problem
-from graft.stats.proportions import wilson
+from graft.stats.proportions import known_share
+from graft.stats.summary import BatchNoise
 from graft.store.folder import Header
 from graft.store.ledger import Ledger
 
@@ -40,18 +42,15 @@ class Noise:
     def repeats(self) -> Ledger:
         return Ledger(self.path / FOLDER, self.sample, self.ledger.rules, self.ledger.cap)
 
-    def summary(self) -> dict[str, Any] | None:
-        """How often greedy's tokens changed, and how often that alone turned a wrong chain right."""
+    def summary(self) -> BatchNoise | None:
         keys = {
             p.key: self._tokens(self.ledger, p) != new for p in self.sample if (new := self._tokens(self.repeats, p))
         }
         if not keys:
             return None
         grades = [[ledger.results(key).get(GREEDY.name) for ledger in (self.ledger, self.repeats)] for key in keys]
-        return {
-            "changed": wilson(sum(keys.values()), len(keys)),
-            "recovered": wilson(grades.count([False, True]), len(keys)),
-        }
+        recovered = [pair == [False, True] for pair in grades]
+        return BatchNoise(known_share(np.array(list(keys.values()))), known_share(np.array(recovered)))
 
     @staticmethod
     def _tokens(ledger: Ledger, problem: Problem) -> tuple[int, ...] | None:

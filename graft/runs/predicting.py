@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +12,18 @@ from graft.errors import GraftError
 from graft.predictor.evaluate import evaluate, held_out
 from graft.predictor.inputs import Fit, Inputs, Model
 from graft.predictor.linear import Linear
+from graft.predictor.saved import FOLDER, Options, SavedPredictor, read_predictor, write_predictor
 from graft.progress import counted
 from graft.records import Problem, digest
 from graft.runs.contents import Contents
 from graft.stats.bootstrap import Floats
 from graft.stats.fragility import ceiling
-from graft.stats.summary import plain
-from graft.store.predictor import FOLDER, read_predictor, write_predictor
 
 FEWEST = 30
 Sensitivity = Callable[[Sequence[Problem]], Floats]
 
 
-@dataclass(frozen=True)
-class Options:
-    encoder: str | None = None
-    epochs: int = 4
-    kl: bool = False
-    seeds: int = 5
-
-
-def saved_predictor(run: Contents) -> dict[str, Any] | None:
+def saved_predictor(run: Contents) -> SavedPredictor | None:
     return read_predictor(run.path, run.fragility.labels) if run.fragility else None
 
 
@@ -54,15 +44,14 @@ def check_trainable(run: Contents) -> None:
 
 def train(
     run: Contents, options: Options, solvers: Sequence[Path], kl: Sensitivity | None, device: str
-) -> dict[str, Any]:
+) -> SavedPredictor:
     """Evaluate on held-out folds, then fit on every solvable problem and save."""
     fragility = run.fragility
     assert fragility
     rows = np.flatnonzero(np.isfinite(fragility.ccd))
     problems, target = [run.problems[row] for row in rows], fragility.ccd[rows]
-    baselines = {name: values[rows] for name, values in fragility.hardness.items()} | _other_solvers(
-        run, problems, solvers
-    )
+    baselines = {name: values[rows] for name, values in fragility.hardness.items()}
+    baselines |= _other_solvers(run, problems, solvers)
     fit: Fit = Linear.fit
     if options.encoder:
         from graft.predictor.encoder import fine_tuner
@@ -71,32 +60,27 @@ def train(
     others = {"first_token_kl": kl(problems)} if kl else {}
     inputs = Inputs.of(problems, others.get("first_token_kl"))
     predicted = held_out(fit, inputs, target, counted(range(run.seed, run.seed + options.seeds), "Training", True))
-    limit = ceiling(fragility.twins, run.seed)
-    evaluation = evaluate(predicted, target, baselines, others, target > fragility.threshold, limit, run.seed)
+    limit, fragile = ceiling(fragility.twins, run.seed), target > fragility.threshold
+    evaluation = evaluate(predicted, target, baselines, others, fragile, limit, run.seed, options.encoder or "TF-IDF")
     model = fit(inputs, target - target.mean(), run.seed)
     shutil.rmtree(run.path / FOLDER, ignore_errors=True)
-    saved = {
-        "labels": fragility.labels,
-        "options": asdict(options),
-        "evaluation": {"featuriser": options.encoder or "TF-IDF", **plain(evaluation)},
-        "mean": float(target.mean()),
-        "model": model.save(run.path / FOLDER / "encoder"),
-    }
+    weights = model.save(run.path / FOLDER / "encoder")
+    saved = SavedPredictor(fragility.labels, options, evaluation, float(target.mean()), weights)
     write_predictor(run.path, saved)
     return saved
 
 
 def rank(
-    run: Contents, saved: dict[str, Any], problems: Sequence[Problem], kl: Sensitivity | None
+    run: Contents, saved: SavedPredictor, problems: Sequence[Problem], kl: Sensitivity | None
 ) -> list[dict[str, Any]]:
     """The most fragile first."""
     load: Callable[[dict[str, Any], Path], Model] = Linear.load
-    if saved["options"]["encoder"]:
+    if saved.options.encoder:
         from graft.predictor.encoder import Encoder
 
         load = Encoder.load
-    model = load(saved["model"], run.path / FOLDER / "encoder")
-    scores = saved["mean"] + model.predict(Inputs.of(problems, kl(problems) if kl else None))
+    model = load(saved.model, run.path / FOLDER / "encoder")
+    scores = saved.mean + model.predict(Inputs.of(problems, kl(problems) if kl else None))
     return [
         {
             "id": problems[row].id,

@@ -1,17 +1,17 @@
 """Seeded percentile intervals from resampling problems."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from graft.stats.result import Result
 
 DRAWS = 2000
 Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(Result):
     value: float
     low: float
     high: float
@@ -28,16 +28,16 @@ def from_counts(counts: ArrayLike, statistic: Callable[[Floats], Floats], seed: 
     return Interval(float(statistic(observed[None])[0]), float(low), float(high))
 
 
-def means(values: Floats, seed: int = 0) -> dict[str, Floats]:
-    """`mean` for each entry of `values` [problems, ...], on the same draws."""
+def means(values: Floats, seed: int = 0) -> Floats:
+    """[value, low, high] of `mean` for each entry of `values` [problems, ...], on the same draws."""
     rng, n, flat = np.random.default_rng(seed), len(values), values.reshape(len(values), -1)
     drawn = np.concatenate([rng.multinomial(n, np.full(n, 1 / n), 100) @ flat / n for _ in range(DRAWS // 100)])
     low, high = np.quantile(drawn, [0.025, 0.975], axis=0).reshape(2, *values.shape[1:])
-    return {"value": values.mean(0), "low": low, "high": high}
+    return np.stack([values.mean(0), low, high])
 
 
 def mean(values: ArrayLike, seed: int = 0) -> Interval:
     kinds, counts = np.unique(values, return_counts=True)
     if len(kinds) > 100:
-        return Interval(**{part: float(band) for part, band in means(np.asarray(values, float), seed).items()})
+        return Interval(*means(np.asarray(values, float), seed).tolist())
     return from_counts(counts, lambda drawn: drawn @ kinds / counts.sum(), seed)

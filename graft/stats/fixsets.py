@@ -1,19 +1,22 @@
 """Which stratum problems each arm solves, and how those sets overlap."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
 from graft.records import Arm
+from graft.stats.result import Result
 from graft.stats.table import Mask, Table
 
 
-@dataclass(frozen=True)
-class FixSets:
+class Intersection(Result):
+    arms: list[str]
+    problems: int
+
+
+class FixSets(Result):
     n: int
     arms: list[str]
     sizes: list[int]
@@ -21,7 +24,7 @@ class FixSets:
     jaccard: list[list[float | None]]
     independent: list[list[float | None]]  # expected of random sets of the same sizes
     resample: float | None  # the mean over pairs of resample seeds
-    intersections: list[dict[str, Any]]  # arms, problems; each problem counts once
+    intersections: list[Intersection]  # each problem counts once
 
 
 def jaccard(a: Mask, b: Mask) -> float | None:
@@ -57,7 +60,7 @@ def fix_sets(stratum: Table, arms: Sequence[Arm], resamples: Sequence[Arm]) -> F
         independent=[[independent_jaccard(a, b, n) for b in sizes] for a in sizes],
         resample=float(np.mean(between_seeds)) if between_seeds else None,
         intersections=[
-            {"arms": [names[column] for column in np.flatnonzero(patterns[i])], "problems": int(counts[i])}
+            Intersection([names[column] for column in np.flatnonzero(patterns[i])], int(counts[i]))
             for i in np.lexsort((patterns.sum(1), -counts))
         ],
     )

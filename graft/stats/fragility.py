@@ -1,31 +1,96 @@
 """Conditional causal difficulty: how often a rewrite breaks a problem that the model solves."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.stats import fisher_exact
 
 from graft.design import DISTRACTOR, GREEDY, REWRITES, Design
+from graft.records import Estimate
 from graft.stats import bootstrap
-from graft.stats.bootstrap import Floats
+from graft.stats.bootstrap import Floats, Interval
 from graft.stats.correlation import FOLDS, cross_fitted, pearson, spearman
+from graft.stats.evaluation import Evaluation
+from graft.stats.invariance import Change, PairCounts, invariance, sources
 from graft.stats.proportions import mcnemar, share, wilson
+from graft.stats.result import Result
+from graft.stats.robustness import Robustness, robustness
 from graft.stats.table import NONE, Mask, Table
 from graft.stats.twins import Twins
 
 _SPLITS = 50
 
 
-@dataclass(frozen=True)
-class Rate:
+class Rate(Result):
     """A mean of problems' own shares, with its 95% interval."""
 
     n: int
     rate: float
     low: float
     high: float
+
+
+class CcdCount(Result):
+    ccd: float
+    problems: int
+
+
+class RewriteRates(Result):
+    rewrite: str
+    unverified: bool
+    twins: int
+    coverage: float
+    ccd: Rate | None
+    fragile: Estimate | None
+
+
+class Excess(Result):
+    n: int
+    twins: float
+    original: float
+    difference: Interval
+
+
+class CrdFit(Result):
+    explained: float  # the share of CCD's variance
+    sd: float
+
+
+class Rewording(Result):
+    n: int
+    tries: int
+    both: int
+    only_grafts: int
+    only_twins: int
+    neither: int
+    both_if_independent: float
+    p_overlap: float
+    p: float
+
+
+class FragilityHeadline(Result):
+    twins: int
+    label: str
+    solvable: int
+    missing: int
+    ccd: Rate | None
+    fragile: Estimate | None
+    fragile_above: float
+
+
+class FragilitySummary(FragilityHeadline):
+    distribution: list[CcdCount]
+    rewrites: list[RewriteRates]
+    excess: Excess | None
+    crd: CrdFit | None
+    ceiling: float | None
+    rankers: dict[str, Interval | None]  # each hardness measure's correlation with CCD
+    rewording: Rewording | None
+    solvable_only: bool
+    robustness: Robustness | None
+    invariance: list[Change]
+    sources: list[PairCounts]
+    predictor: Evaluation | None
 
 
 def mean_rate(shares: Floats, seed: int) -> Rate | None:
@@ -83,17 +148,15 @@ def hardness(table: Table, design: Design) -> dict[str, Floats]:
     }
 
 
-def headline(twins: Twins, threshold: float, seed: int) -> dict[str, Any]:
-    own = ccd(twins)
-    return {
-        "twins": len(twins.table),
-        "label": twins.label.name,
-        "solvable": int(twins.solvable.sum()),
-        "missing": int((twins.solvable[twins.parent] & ~counted(twins)).sum()),
-        "ccd": mean_rate(own, seed),
-        "fragile": share(own[np.isfinite(own)] > threshold),
-        "fragile_above": threshold,
-    }
+def _rates(own: Floats, threshold: float, seed: int) -> tuple[Rate | None, Estimate | None]:
+    """The mean of the problems' `own` CCDs, and the share that are fragile."""
+    return mean_rate(own, seed), share(own[np.isfinite(own)] > threshold)
+
+
+def headline(twins: Twins, threshold: float, seed: int) -> FragilityHeadline:
+    solvable, missing = int(twins.solvable.sum()), int((twins.solvable[twins.parent] & ~counted(twins)).sum())
+    rates = _rates(ccd(twins), threshold, seed)
+    return FragilityHeadline(len(twins.table), twins.label.name, solvable, missing, *rates, threshold)
 
 
 def fragility(
@@ -102,45 +165,40 @@ def fragility(
     rated: Mask,
     measures: Mapping[str, Floats],
     residual: Floats,
+    categories: Sequence[str],
+    predictor: Evaluation | None,
     threshold: float,
     seed: int,
-) -> dict[str, Any]:
+) -> FragilitySummary:
     """`measures` are hardness measures of each original, and `residual` its CRD."""
     own = ccd(twins)
-    known, has_crd = own[np.isfinite(own)], np.isfinite(residual)
+    known, left = own[np.isfinite(own)], residual[np.isfinite(residual)]
     values, counts = np.unique(known.round(2), return_counts=True)
-    explained = None
-    if has_crd.any() and np.ptp(known):
-        explained = {
-            "explained": float(1 - (residual[has_crd] ** 2).mean() / known.var()),
-            "sd": float(residual[has_crd].std()),
-        }
-    return {
-        **headline(twins, threshold, seed),
-        "distribution": [{"ccd": v, "problems": n} for v, n in zip(values.tolist(), counts.tolist(), strict=True)],
-        "rewrites": [_rewrite(twins, name, threshold, seed) for name in twins.rewrites],
-        "excess": _excess(twins, seed),
-        "crd": explained,
-        "ceiling": ceiling(twins, seed),
-        "rankers": {name: spearman(measure, own, seed) for name, measure in measures.items()},
-        "rewording": _rewording(twins, design, rated),
-    }
+    fit = CrdFit(float(1 - (left**2).mean() / known.var()), float(left.std())) if len(left) and np.ptp(known) else None
+    return FragilitySummary(
+        **vars(headline(twins, threshold, seed)),
+        distribution=list(map(CcdCount, values.tolist(), counts.tolist())),
+        rewrites=[_rewrite(twins, name, threshold, seed) for name in twins.rewrites],
+        excess=_excess(twins, seed),
+        crd=fit,
+        ceiling=ceiling(twins, seed),
+        rankers={name: spearman(measure, own, seed) for name, measure in measures.items()},
+        rewording=_rewording(twins, design, rated),
+        solvable_only=twins.selected,
+        robustness=robustness(twins, seed),
+        invariance=invariance(twins, design, seed),
+        sources=sources(twins, categories),
+        predictor=predictor,
+    )
 
 
-def _rewrite(twins: Twins, name: str, threshold: float, seed: int) -> dict[str, Any]:
-    keep = twins.rewrite == name
-    own = ccd(twins, keep)
-    return {
-        "rewrite": name,
-        "unverified": name not in (*REWRITES, DISTRACTOR),
-        "twins": int(keep.sum()),
-        "coverage": float((twins.counts(keep) > 0).mean()),
-        "ccd": mean_rate(own, seed),
-        "fragile": share(own[np.isfinite(own)] > threshold),
-    }
+def _rewrite(twins: Twins, name: str, threshold: float, seed: int) -> RewriteRates:
+    keep, unverified = twins.rewrite == name, name not in (*REWRITES, DISTRACTOR)
+    coverage = float((twins.counts(keep) > 0).mean())
+    return RewriteRates(name, unverified, int(keep.sum()), coverage, *_rates(ccd(twins, keep), threshold, seed))
 
 
-def _excess(twins: Twins, seed: int) -> dict[str, Any] | None:
+def _excess(twins: Twins, seed: int) -> Excess | None:
     """Sampled twins against fresh samples of the original: those that played no part in calling it solvable."""
     sampled = [arm for arm in twins.originals.arms if arm.kind == "sample"]
     every = twins.solvable & (twins.counts(twins.dealt) > 0)
@@ -149,17 +207,14 @@ def _excess(twins: Twins, seed: int) -> dict[str, Any] | None:
     if not twins.samples or not fresh:
         return None
     keep = twins.table.complete(twins.samples) & twins.dealt & (every & twins.originals.complete(fresh))[twins.parent]
-    rewritten, again = (
-        twins.means(1 - twins.table.right(twins.samples).mean(1), keep),
-        1 - twins.originals.right(fresh).mean(1),
-    )
+    rewritten = twins.means(1 - twins.table.right(twins.samples).mean(1), keep)
     if not (known := np.isfinite(rewritten)).any():
         return None
-    rates = {"twins": float(rewritten[known].mean()), "original": float(again[known].mean())}
-    return {"n": int(known.sum()), **rates, "difference": bootstrap.mean((rewritten - again)[known], seed)}
+    rewritten, again = rewritten[known], 1 - twins.originals.right(fresh).mean(1)[known]
+    return Excess(len(again), float(rewritten.mean()), float(again.mean()), bootstrap.mean(rewritten - again, seed))
 
 
-def _rewording(twins: Twins, design: Design, rated: Mask) -> dict[str, Any] | None:
+def _rewording(twins: Twins, design: Design, rated: Mask) -> Rewording | None:
     """Grafts against as many twins, where greedy fails: its successes would be common to both."""
     grafts, originals = design.ladders["grafts"][1 : design.chains], twins.originals
     if not grafts or twins.selected:
@@ -168,19 +223,12 @@ def _rewording(twins: Twins, design: Design, rated: Mask) -> dict[str, Any] | No
     tries = min(len(grafts), int(np.bincount(twins.counts(twins.dealt))[1:].argmax()) + 1) if twins.dealt.any() else 0
     keep, grafts = (places >= 0) & (places < tries) & twins.table.complete([twins.label]), grafts[:tries]
     usable = rated & originals.failed([GREEDY]) & originals.complete(grafts) & (twins.counts(keep) == tries)
-    reworded, grafted = (
-        twins.counts(keep & twins.table.solved([twins.label]))[usable] > 0,
-        originals.solved(grafts)[usable],
-    )
+    reworded = twins.counts(keep & twins.table.solved([twins.label]))[usable] > 0
+    grafted = originals.solved(grafts)[usable]
     if not tries or not (test := mcnemar(grafted, reworded)):
         return None
     both = int((grafted & reworded).sum())
     neither = test.n - both - test.only_grafts - test.only_control
-    return {
-        "n": test.n,
-        "tries": tries,
-        **{"both": both, "only_grafts": test.only_grafts, "only_twins": test.only_control, "neither": neither},
-        "both_if_independent": float(grafted.sum() * reworded.mean()),
-        "p_overlap": float(fisher_exact([[both, test.only_grafts], [test.only_control, neither]]).pvalue),
-        "p": test.p,
-    }
+    independent = float(grafted.sum() * reworded.mean())
+    p_overlap = float(fisher_exact([[both, test.only_grafts], [test.only_control, neither]]).pvalue)
+    return Rewording(test.n, tries, both, test.only_grafts, test.only_control, neither, independent, p_overlap, test.p)

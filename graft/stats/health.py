@@ -1,13 +1,11 @@
 """Whether each arm produces chains that could be right at all."""
 
-from dataclasses import dataclass
-
 from graft.design import GREEDY
+from graft.stats.result import Result
 from graft.stats.table import NONE, RIGHT, UNKNOWN, Mask, Table
 
 
-@dataclass(frozen=True)
-class Health:
+class Health(Result):
     """Counts of an arm's chains."""
 
     arm: str
@@ -19,6 +17,20 @@ class Health:
     recoveries: int
     fallback_recoveries: int  # whose answer was read from the last sentence
     mean_tokens: float | None
+
+
+class ChainCounts(Result):
+    total: int
+    cut_off: int
+    no_answer: int
+    timeouts: int
+    ungraded: int
+
+
+def chain_counts(table: Table) -> ChainCounts:
+    graded = table.result != UNKNOWN
+    no_answer, ungraded = graded & (table.answer == NONE), table.present & ~graded & ~table.timeout
+    return ChainCounts(*(int(m.sum()) for m in (table.present, table.cut_off, no_answer, table.timeout, ungraded)))
 
 
 def arm_health(table: Table, in_stratum: Mask) -> list[Health]:

@@ -1,8 +1,8 @@
 """Whether a rewrite moves each of the numbers that a run reports."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from scipy.stats import ttest_1samp
@@ -11,6 +11,7 @@ from graft.design import GREEDY, Design
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
 from graft.stats.proportions import ALPHA, holm
+from graft.stats.result import Result
 from graft.stats.table import NONE, Mask, Table
 from graft.stats.twins import Twins
 
@@ -19,8 +20,7 @@ ENDPOINTS = ("accuracy", "stratum", "recovery", "length", "cut_off")
 Endpoint = Callable[[Table], tuple[Mask, Floats]]  # whose chains exist, and the values; NaN where not measurable
 
 
-@dataclass
-class Change:
+class Change(Result):
     """Variant less base. M marks a comparison that is unavailable, and NM one that is present but not measurable."""
 
     endpoint: str
@@ -66,9 +66,8 @@ def invariance(twins: Twins, design: Design, seed: int = 0) -> list[Change]:
         present, gap = has_base[twins.parent] & has_variant & (not twins.selected), variant - base[twins.parent]
         groups = {ALL: twins.dealt, **{rewrite: twins.rewrite == rewrite for rewrite in twins.rewrites}}
         rows = [_change(twins, name, rewrite, group, present, gap, seed) for rewrite, group in groups.items()]
-        for row, corrected in zip(rows[1:], holm([row.p for row in rows[1:]]), strict=True):
-            row.p_holm = corrected
-        changes += rows
+        corrected = [None, *holm([row.p for row in rows[1:]])]
+        changes += [replace(row, p_holm=p) for row, p in zip(rows, corrected, strict=True)]
     return changes
 
 
@@ -90,13 +89,14 @@ def _change(twins: Twins, endpoint: str, rewrite: str, group: Mask, present: Mas
     return Change(*counts, None, found, min(1.0, 2.0 ** (1 - len(gaps))) if found.value else 1.0)
 
 
-def sources(twins: Twins, categories: Sequence[str]) -> list[dict[str, Any]]:
-    """Complete pairs, by their original's category and their rewrite."""
+class PairCounts(Result):
+    category: str  # the originals'
+    pairs: dict[str, int]  # complete ones, by rewrite
+
+
+def sources(twins: Twins, categories: Sequence[str]) -> list[PairCounts]:
     of_twin, complete = np.array(categories)[twins.parent], twins.paired([twins.label])
     return [
-        {
-            "category": name,
-            "pairs": {r: int((complete & (of_twin == name) & (twins.rewrite == r)).sum()) for r in twins.rewrites},
-        }
+        PairCounts(name, {r: int((complete & (of_twin == name) & (twins.rewrite == r)).sum()) for r in twins.rewrites})
         for name in sorted(set(categories))
     ]

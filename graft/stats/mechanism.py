@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.records import Arm, Probe
+from graft.records import Arm, Estimate, Probe
 from graft.stats import bootstrap
-from graft.stats.proportions import share
+from graft.stats.bootstrap import Interval
+from graft.stats.proportions import known_share
+from graft.stats.result import Result
 
-MEASURES = ("l2", "relative_l2", "cosine")
 CELLS = ("neither", "token", "cache", "both")
 
 
@@ -23,6 +24,82 @@ class Observation:
     problem_id: str
     recovered: bool | None
     departure: int | None  # the first step at which it differs from greedy; None if it never does
+
+
+class Band(Result):
+    """A mean and its 95% interval at step 0, for each block from the graft's on."""
+
+    value: list[float]
+    low: list[float]
+    high: list[float]
+
+
+class ArmDivergence(Result):
+    arm: str
+    n: int
+    l2: Band
+    relative_l2: Band
+    cosine: Band
+    by_step: list[list[float]]  # [block][step]
+    kl: Interval
+    first_token_changed: Estimate
+    same_as_greedy: int
+    median_departure: float | None
+
+
+class PooledDivergence(Result):
+    problems: int
+    chains: int
+    l2: Band
+    relative_l2: Band
+    cosine: Band
+
+
+class AttentionChange(Result):
+    layer: int
+    change: float
+    heads: list[float]
+
+
+class LensToken(Result):
+    token: int
+    text: str
+    p: float
+
+
+class LensRow(Result):
+    layer: int
+    kl: float
+    clean: list[LensToken]
+    grafted: list[LensToken]
+
+
+class LensExample(Result):
+    problem_id: str
+    arm: str
+    recovered: bool | None
+    layers: list[LensRow]
+
+
+class TokenOrCache(Result):
+    arm: str
+    layer: int
+    neither: Estimate
+    token: Estimate
+    cache: Estimate
+    both: Estimate
+
+
+class MechanismSummary(Result):
+    problems: int
+    layer: int
+    largest_change_before_graft: float
+    arms: list[ArmDivergence]
+    recovered: PooledDivergence | None
+    not_recovered: PooledDivergence | None
+    attention: list[AttentionChange]
+    lens: LensExample
+    token_or_cache: list[TokenOrCache] | None = None
 
 
 class _Sums:
@@ -37,7 +114,7 @@ class _Sums:
         self.before = 0.0
 
     def add(self, seen: Observation) -> None:
-        values = np.array([getattr(seen.probe, name) for name in MEASURES])
+        values = np.array([seen.probe.l2, seen.probe.relative_l2, seen.probe.cosine])
         self.first.append(values[:, :, 0].copy())
         self.kl.append(seen.probe.kl)
         self.departures.append(seen.departure)
@@ -46,27 +123,27 @@ class _Sums:
         for kept, column in zip(self.by_step, values[1, self.arm.layer :].T.copy(), strict=False):
             kept.append(column)
 
-    def summary(self, seed: int) -> dict[str, Any]:
+    def summary(self, seed: int) -> ArmDivergence:
         left = [step for step in self.departures if step is not None]
-        return {
-            "arm": self.arm.name,
-            "n": len(self.kl),
-            **_bands(np.array(self.first), self.arm.layer, seed),
-            "by_step": np.array([np.mean(kept, 0) for kept in self.by_step]).T.tolist(),
-            "kl": bootstrap.mean(self.kl, seed),
-            "first_token_changed": share(np.array([step == 0 for step in self.departures])),
-            "same_as_greedy": len(self.departures) - len(left),
-            "median_departure": float(np.median(left)) if left else None,
-        }
+        return ArmDivergence(
+            self.arm.name,
+            len(self.kl),
+            *_bands(np.array(self.first), self.arm.layer, seed),
+            by_step=np.array([np.mean(kept, 0) for kept in self.by_step]).T.tolist(),
+            kl=bootstrap.mean(self.kl, seed),
+            first_token_changed=known_share(np.array([step == 0 for step in self.departures])),
+            same_as_greedy=len(self.departures) - len(left),
+            median_departure=float(np.median(left)) if left else None,
+        )
 
 
-def _bands(first: NDArray[np.float64], layer: int, seed: int) -> dict[str, Any]:
+def _bands(first: NDArray[np.float64], layer: int, seed: int) -> tuple[Band, Band, Band]:
     """`first` is [problem, measure, block]."""
-    bands = bootstrap.means(first[:, :, layer:], seed)
-    return {name: {part: band[i].tolist() for part, band in bands.items()} for i, name in enumerate(MEASURES)}
+    l2, relative_l2, cosine = bootstrap.means(first[:, :, layer:], seed).swapaxes(0, 1).tolist()
+    return Band(*l2), Band(*relative_l2), Band(*cosine)
 
 
-def divergence(observations: Iterable[Observation], layer: int, seed: int = 0) -> dict[str, Any] | None:
+def divergence(observations: Iterable[Observation], layer: int, seed: int = 0) -> MechanismSummary | None:
     """Curves run from an arm's graft block to the last. What pools arms uses those at `layer`."""
     sums: dict[str, _Sums] = {}
     graded: list[tuple[str, str, bool, NDArray[np.float64]]] = []  # problem, arm, recovered, step 0
@@ -94,35 +171,32 @@ def divergence(observations: Iterable[Observation], layer: int, seed: int = 0) -
         if name in useful:
             outcomes[recovered].setdefault(problem, []).append(first)
     means = {block: np.mean(rows, 0).tolist() for block, rows in attention.items()}
-    return {
-        "problems": len(problems),
-        "layer": layer,
-        "largest_change_before_graft": max(part.before for part in sums.values()),
-        "arms": [part.summary(seed) for part in sums.values()],
-        **{name: _outcome(outcomes[name == "recovered"], layer, seed) for name in ("recovered", "not_recovered")},
-        "attention": [{"layer": block, "change": row[0], "heads": row[1:]} for block, row in means.items()],
-        "lens": {
-            "problem_id": example.problem_id,
-            "arm": example.probe.arm,
-            "recovered": example.recovered,
-            "layers": example.probe.lens,
-        },
-    }
+    lens = [LensRow.from_json(row) for row in example.probe.lens]
+    return MechanismSummary(
+        problems=len(problems),
+        layer=layer,
+        largest_change_before_graft=max(part.before for part in sums.values()),
+        arms=[part.summary(seed) for part in sums.values()],
+        recovered=_pooled(outcomes[True], layer, seed),
+        not_recovered=_pooled(outcomes[False], layer, seed),
+        attention=[AttentionChange(block, row[0], row[1:]) for block, row in means.items()],
+        lens=LensExample(example.problem_id, example.probe.arm, example.recovered, lens),
+    )
 
 
 def _interest(seen: Observation) -> tuple[bool, bool]:
     return bool(seen.recovered), seen.departure == 0
 
 
-def _outcome(chains: Mapping[str, Sequence[NDArray[np.float64]]], layer: int, seed: int) -> dict[str, Any] | None:
+def _pooled(chains: Mapping[str, Sequence[NDArray[np.float64]]], layer: int, seed: int) -> PooledDivergence | None:
     """A problem's chains are averaged first, since they are not independent."""
     if not chains:
         return None
     bands = _bands(np.array([np.mean(rows, 0) for rows in chains.values()]), layer, seed)
-    return {"problems": len(chains), "chains": sum(map(len, chains.values())), **bands}
+    return PooledDivergence(len(chains), sum(map(len, chains.values())), *bands)
 
 
-def token_or_cache(results: Mapping[Arm, NDArray[np.int8]]) -> list[dict[str, Any]]:
+def token_or_cache(results: Mapping[Arm, NDArray[np.int8]]) -> list[TokenOrCache]:
     """`results` is [problem, cell] for each graft, with -1 for unknown. Each layer ends with a row for any graft."""
     rows = []
     for layer in dict.fromkeys(arm.layer for arm in results):
@@ -132,5 +206,5 @@ def token_or_cache(results: Mapping[Arm, NDArray[np.int8]]) -> list[dict[str, An
             stacked = np.array(group)
             right = (stacked == 1).any(0)[(stacked >= 0).all((0, 2))]
             if len(right):
-                rows.append({"arm": name, "layer": layer, **{c: share(right[:, i]) for i, c in enumerate(CELLS)}})
+                rows.append(TokenOrCache(name, layer, *map(known_share, right.T)))
     return rows

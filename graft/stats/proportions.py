@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from scipy.special import bdtr, ndtri
 
 from graft.records import Estimate
+from graft.stats.result import Result
 from graft.stats.table import Mask
 
 Z = float(ndtri(0.975))
@@ -26,8 +26,14 @@ def share(hits: Mask) -> Estimate | None:
     return wilson(int(hits.sum()), len(hits))
 
 
-@dataclass(frozen=True)
-class Paired:
+def known_share(hits: Mask) -> Estimate:
+    """Of `hits` that are known not to be empty."""
+    found = share(hits)
+    assert found
+    return found
+
+
+class Paired(Result):
     """Grafts against a control, on the problems that have both."""
 
     n: int

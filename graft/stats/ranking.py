@@ -1,18 +1,16 @@
 """Finding recoverable problems without golds, by how much three cheap chains disagree."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from graft.design import GREEDY, Design
+from graft.stats.result import Result
 from graft.stats.table import NONE, Mask, Table
 
 PERCENTS = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100)
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Result):
     """The top `percent` of the ranking. The rates are None where there is nothing to find."""
 
     percent: int
@@ -22,8 +20,7 @@ class Budget:
     stratum_lift: float | None
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Result):
     n: int
     targets: int  # in the stratum and recovered by the headline's grafts
     budgets: list[Budget]

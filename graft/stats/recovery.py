@@ -1,7 +1,6 @@
 """How much of the stratum each kind of retry recovers, and how much of that could be luck."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from math import comb
 
@@ -10,13 +9,13 @@ from numpy.typing import NDArray
 
 from graft.records import Arm, Estimate
 from graft.stats.proportions import Paired, mcnemar, share
+from graft.stats.result import Result
 from graft.stats.table import NONE, Table
 
 _MOST_CHOICES = 20_000
 
 
-@dataclass(frozen=True)
-class Point(Estimate):
+class Point(Estimate, Result):
     """Recovery by the first `chains` arms of a ladder, the last of which is `arm`."""
 
     chains: int
@@ -48,12 +47,9 @@ def curve(stratum: Table, ladder: Sequence[Arm], golds: NDArray[np.int32]) -> li
         if estimate := recovered(stratum, arms):
             lengths = stratum.tokens[stratum.complete(arms)][:, stratum.columns(arms)]
             tokens = None if (lengths == NONE).any() else float(lengths.sum(1).mean())
-            luck, left_out = chance(stratum, arms, golds), len(stratum) - estimate.n
-            points.append(
-                Point(
-                    **vars(estimate), chains=chains, arm=arms[-1].name, tokens=tokens, chance=luck, incomplete=left_out
-                )
-            )
+            luck, left_out, last = chance(stratum, arms, golds), len(stratum) - estimate.n, arms[-1].name
+            point = Point(**vars(estimate), chains=chains, arm=last, tokens=tokens, chance=luck, incomplete=left_out)
+            points.append(point)
     return points
 
 
@@ -64,8 +60,7 @@ def versus(stratum: Table, grafts: Sequence[Arm], control: Sequence[Arm]) -> Pai
     return mcnemar(stratum.solved(grafts)[both], stratum.solved(control)[both])
 
 
-@dataclass(frozen=True)
-class OrderRange:
+class OrderRange(Result):
     """The headline rate over every choice of which grafts to count."""
 
     n: int

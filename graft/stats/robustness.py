@@ -1,16 +1,18 @@
 """Accuracy against robustness, beside what sampling noise alone would show."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from graft.records import Estimate
 from graft.stats import bootstrap
-from graft.stats.bootstrap import Floats
+from graft.stats.bootstrap import Floats, Interval
 from graft.stats.correlation import FOLDS
 from graft.stats.proportions import share
+from graft.stats.result import Result
 from graft.stats.twins import Twins
 
 ROBUST, NON_ROBUST = 0.10, 0.25
@@ -18,6 +20,71 @@ PERMUTATIONS = 10_000
 _SHUFFLES = 200
 _MOST_CLUSTERED = 1000  # problems
 _POINTS = 200
+
+
+class Drop(Result):
+    """The mean `max_acc_drop` of the originals near one accuracy."""
+
+    accuracy: float
+    n: int
+    value: float
+    low: float
+    high: float
+    non_robust: float
+
+
+class NoEffectDrop(Result):
+    accuracy: float
+    value: float
+    non_robust: float
+
+
+class Classifier(Result):
+    n: float  # a mean, under no effect
+    accuracy_only: float
+    with_distance: float
+
+
+class NoEffect(Result):
+    non_robust: float
+    p: float
+    curve: list[NoEffectDrop]
+    classifier: Classifier | None
+
+
+class RankedVariants(Result):
+    rank: list[int]
+    accuracy: list[float]
+    rolling: list[float]
+    original: list[float]
+
+
+class Clustering(Result):
+    n: int
+    variance: float
+    permuted: float
+    p: float
+
+
+class Direction(Result):
+    harder: Interval
+    tied: Interval
+    easier: Interval
+    original_rank: Interval  # 1 if the original beats every variant, 0 if every variant beats it
+
+
+class Robustness(Result):
+    n: int
+    samples: int
+    accuracy: float
+    robust: Estimate | None
+    non_robust: Estimate | None
+    curve: list[Drop]
+    no_effect: NoEffect
+    ranked: RankedVariants
+    clustering: Clustering | None
+    direction: Direction
+    classifier: Classifier | None
 
 
 @dataclass(frozen=True)
@@ -58,10 +125,8 @@ class Accuracies:
         """Each problem's samples dealt again among its wordings, as if rewrites had no effect."""
         right = self.original + np.bincount(self.parent, self.variant).astype(int)
         wrong = (np.bincount(self.parent) + 1) * self.samples - right
-        variant, place = (
-            np.empty_like(self.variant),
-            np.arange(len(self.parent)) - np.searchsorted(self.parent, self.parent),
-        )
+        variant = np.empty_like(self.variant)
+        place = np.arange(len(self.parent)) - np.searchsorted(self.parent, self.parent)
         for turn in range(place.max() + 1):
             at = self.parent[place == turn]
             variant[place == turn] = drawn = rng.hypergeometric(right[at], wrong[at], self.samples)
@@ -74,53 +139,47 @@ def labels(drop: Floats) -> NDArray[np.str_]:
     return np.select([drop <= ROBUST, drop >= NON_ROBUST], ["robust", "non-robust"], "unlabelled")
 
 
-def robustness(twins: Twins, seed: int = 0) -> dict[str, Any] | None:
+def robustness(twins: Twins, seed: int = 0) -> Robustness | None:
     if not (seen := Accuracies.of(twins)):
         return None
     rng, drop = np.random.default_rng(seed), seen.drop
+    return Robustness(
+        n=len(drop),
+        samples=seen.samples,
+        accuracy=float(seen.accuracy.mean()),
+        robust=share(drop <= ROBUST),
+        non_robust=share(drop >= NON_ROBUST),
+        curve=[
+            Drop(accuracy, len(here), **vars(bootstrap.mean(here, seed)), non_robust=broken)
+            for accuracy, here, broken in _tenths(seen.accuracy, drop)
+        ],
+        no_effect=_no_effect(seen, rng, seed),
+        ranked=_ranked(seen),
+        clustering=clustering(seen, rng),
+        direction=_direction(seen, seed),
+        classifier=_classify(seen.accuracy, drop, seed),
+    )
+
+
+def _no_effect(seen: Accuracies, rng: np.random.Generator, seed: int) -> NoEffect:
     shuffles = (seen.shuffled(rng) for _ in range(_SHUFFLES))
-    null = [(shuffle.accuracy, shuffle.drop) for shuffle in shuffles]
-    null_shares = np.array([(drops >= NON_ROBUST).mean() for _, drops in null])
-    null_fits = [fit for pair in null[:10] if (fit := _classify(*pair, seed))]
-    return {
-        "n": len(drop),
-        "samples": seen.samples,
-        "accuracy": float(seen.accuracy.mean()),
-        "robust": share(drop <= ROBUST),
-        "non_robust": share(drop >= NON_ROBUST),
-        "curve": _curve(seen.accuracy, drop, seed),
-        "no_effect": {
-            "non_robust": float(null_shares.mean()),
-            "p": float((1 + (null_shares >= (drop >= NON_ROBUST).mean()).sum()) / (1 + _SHUFFLES)),
-            "curve": _curve(np.concatenate([a for a, _ in null]), np.concatenate([d for _, d in null])),
-            "classifier": {key: float(np.mean([f[key] for f in null_fits])) for key in null_fits[0]}
-            if null_fits
-            else None,
-        },
-        "ranked": _ranked(seen),
-        "clustering": clustering(seen, rng),
-        "direction": _direction(seen, seed),
-        "classifier": _classify(seen.accuracy, drop, seed),
-    }
+    accuracies, drops = np.stack([(shuffle.accuracy, shuffle.drop) for shuffle in shuffles], axis=1)
+    shares = (drops >= NON_ROBUST).mean(1)
+    p = float((1 + (shares >= (seen.drop >= NON_ROBUST).mean()).sum()) / (1 + _SHUFFLES))
+    curve = [NoEffectDrop(at, float(here.mean()), broken) for at, here, broken in _tenths(accuracies, drops)]
+    fits = [astuple(fit) for i in range(10) if (fit := _classify(accuracies[i], drops[i], seed))]
+    mean_fit = Classifier(*(float(np.mean(field)) for field in zip(*fits, strict=True))) if fits else None
+    return NoEffect(float(shares.mean()), p, curve, mean_fit)
 
 
-def _curve(accuracy: Floats, drop: Floats, seed: int | None = None) -> list[dict[str, Any]]:
-    """By the original's accuracy, to the nearest tenth. With a seed, it has intervals."""
-    points, tenths = [], np.floor(accuracy * 10 + 0.5 + 1e-9)
-    for tenth in np.unique(tenths):
-        here = drop[tenths == tenth]
-        mean = {"value": float(here.mean())} if seed is None else {"n": len(here), **vars(bootstrap.mean(here, seed))}
-        points.append(
-            {
-                "accuracy": float(accuracy[tenths == tenth].mean()),
-                **mean,
-                "non_robust": float((here >= NON_ROBUST).mean()),
-            }
-        )
-    return points
+def _tenths(accuracy: Floats, drop: Floats) -> Iterator[tuple[float, Floats, float]]:
+    """By the original's accuracy, to the nearest tenth: its mean, the drops, and the share that are non-robust."""
+    tenths = np.floor(accuracy * 10 + 0.5 + 1e-9)
+    for here in (tenths == tenth for tenth in np.unique(tenths)):
+        yield float(accuracy[here].mean()), drop[here], float((drop[here] >= NON_ROBUST).mean())
 
 
-def _ranked(seen: Accuracies) -> dict[str, Any]:
+def _ranked(seen: Accuracies) -> RankedVariants:
     """Variants from least to most accurate, with rolling means of their accuracy and of their originals'."""
     order, n = np.argsort(seen.variant, kind="stable"), len(seen.variant)
     # Ties have no order, so each takes its group's mean.
@@ -133,11 +192,11 @@ def _ranked(seen: Accuracies) -> dict[str, Any]:
         return list(((sums[high] - sums[low]) / (high - low)).tolist())
 
     accuracy = seen.variant[order] / seen.samples
-    means = {"rolling": rolling(accuracy), "original": rolling(parents[seen.variant[order]])}
-    return {"rank": (at + 1).tolist(), "accuracy": accuracy[at].tolist(), **means}
+    originals = rolling(parents[seen.variant[order]])
+    return RankedVariants((at + 1).tolist(), accuracy[at].tolist(), rolling(accuracy), originals)
 
 
-def clustering(seen: Accuracies, rng: np.random.Generator) -> dict[str, float] | None:
+def clustering(seen: Accuracies, rng: np.random.Generator) -> Clustering | None:
     """Whether a problem's variants rank closer together than variants dealt at random within each rewrite."""
     several = np.flatnonzero(np.bincount(seen.parent) > 1)
     if len(several) < 2:
@@ -158,19 +217,16 @@ def clustering(seen: Accuracies, rng: np.random.Generator) -> dict[str, float] |
         null.append(variance(rows))
     observed, drawn = float(variance(ranks)), np.concatenate(null)
     p = (1 + int((drawn <= observed * (1 + 1e-9) + 1e-9).sum())) / (1 + len(drawn))
-    return {"n": len(starts), "variance": observed, "permuted": float(drawn.mean()), "p": p}
+    return Clustering(len(starts), observed, float(drawn.mean()), p)
 
 
-def _direction(seen: Accuracies, seed: int) -> dict[str, Any]:
+def _direction(seen: Accuracies, seed: int) -> Direction:
     gap, variants = seen.variant - seen.original[seen.parent], np.bincount(seen.parent)
-    sides = {"harder": gap < 0, "tied": gap == 0, "easier": gap > 0}
-    shares = {name: np.bincount(seen.parent, side) / variants for name, side in sides.items()}
-    # 1 if the original beats every variant, 0 if every variant beats it.
-    shares["original_rank"] = shares["harder"] + shares["tied"] / 2
-    return {name: bootstrap.mean(values, seed) for name, values in shares.items()}
+    harder, tied, easier = (np.bincount(seen.parent, side) / variants for side in (gap < 0, gap == 0, gap > 0))
+    return Direction(*(bootstrap.mean(shares, seed) for shares in (harder, tied, easier, harder + tied / 2)))
 
 
-def _classify(accuracy: Floats, drop: Floats, seed: int) -> dict[str, float] | None:
+def _classify(accuracy: Floats, drop: Floats, seed: int) -> Classifier | None:
     """How often the label is told from accuracy, on held-out folds of two equal classes."""
     classes = np.flatnonzero(drop <= ROBUST), np.flatnonzero(drop >= NON_ROBUST)
     if (size := min(map(len, classes))) < FOLDS:
@@ -181,10 +237,8 @@ def _classify(accuracy: Floats, drop: Floats, seed: int) -> dict[str, float] | N
     from sklearn.preprocessing import StandardScaler
 
     rng = np.random.default_rng(seed)
-    rows, model = (
-        np.concatenate([rng.permutation(c)[:size] for c in classes]),
-        make_pipeline(StandardScaler(), LogisticRegression()),
-    )
+    rows = np.concatenate([rng.permutation(c)[:size] for c in classes])
+    model = make_pipeline(StandardScaler(), LogisticRegression())
     features, label = np.column_stack([accuracy, np.abs(accuracy - 0.5)])[rows], drop[rows] >= NON_ROBUST
     plain, curved = (float(cross_val_score(model, features[:, :width], label, cv=FOLDS).mean()) for width in (1, 2))
-    return {"n": 2 * size, "accuracy_only": plain, "with_distance": curved}
+    return Classifier(2 * size, plain, curved)

@@ -1,7 +1,6 @@
 """What the samples alone say: pass@k, its extrapolation, and greedy against one sample."""
 
-from dataclasses import dataclass
-from itertools import count, takewhile
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +8,13 @@ from scipy.optimize import minimize
 from scipy.special import betaln
 
 from graft.design import GREEDY, Design
-from graft.records import Arm
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
+from graft.stats.result import Result
 from graft.stats.table import Table
 
 
-@dataclass(frozen=True)
-class BetaBinomial:
+class BetaBinomial(Result):
     """A model in which each problem's success rate is drawn from Beta(alpha, beta)."""
 
     alpha: float
@@ -26,13 +24,22 @@ class BetaBinomial:
         return float(-np.expm1(betaln(self.alpha, self.beta + k) - betaln(self.alpha, self.beta)))
 
 
-@dataclass(frozen=True)
-class PassAtK:
+class PassRate(Result):
+    k: int
+    value: float
+
+
+class MeasuredPassRate(PassRate):
+    low: float
+    high: float
+
+
+class PassAtK(Result):
     n: int
     samples: int
-    measured: list[dict[str, float]]  # k, value, low, high
+    measured: list[MeasuredPassRate]
     fit: BetaBinomial | None
-    extrapolated: list[dict[str, float]]  # k, value; from the fit, not measured
+    extrapolated: list[PassRate]  # from the fit, not measured
 
 
 def pass_chances(right: NDArray[np.int_], samples: int, k: int) -> Floats:
@@ -61,18 +68,16 @@ def pass_at_k(table: Table, design: Design, seed: int = 0) -> PassAtK | None:
     decided = table.complete(design.samples)
     if not decided.any():
         return None
-    every = (Arm("sample", index) for index in count())
-    arms = list(takewhile(lambda arm: arm in table.arms and table.complete([arm])[decided].all(), every))
+    arms = list(takewhile(lambda arm: table.complete([arm])[decided].all(), table.samples))
     right, samples = table.right(arms)[decided].sum(1), len(arms)
     ks = sorted({*range(1, min(samples, 16) + 1), *(2**i for i in range(samples.bit_length())), design.k, samples})
-    measured = [{"k": k, **vars(bootstrap.mean(pass_chances(right, samples, k), seed))} for k in ks]
+    measured = [MeasuredPassRate(k, **vars(bootstrap.mean(pass_chances(right, samples, k), seed))) for k in ks]
     fit = fit_beta_binomial(right, samples)
-    beyond = [{"k": samples * 2**i, "value": fit.pass_at(samples * 2**i)} for i in range(1, 5)] if fit else []
+    beyond = [PassRate(samples * 2**i, fit.pass_at(samples * 2**i)) for i in range(1, 5)] if fit else []
     return PassAtK(len(right), samples, measured, fit, beyond)
 
 
-@dataclass(frozen=True)
-class GreedyGap:
+class GreedyGap(Result):
     n: int
     greedy: float
     sample: float

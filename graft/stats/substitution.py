@@ -1,18 +1,16 @@
 """Is one of the k samples better spent on a graft?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from graft.design import Design
 from graft.records import Arm
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
+from graft.stats.result import Result
 from graft.stats.table import RIGHT, UNKNOWN, WRONG, Mask, Table
 
 
-@dataclass(frozen=True)
-class Substitution:
+class Substitution(Result):
     arm: str
     n: int
     samples: float  # coverage of k samples

@@ -1,7 +1,6 @@
 """Recovery across layers and grafts, and a best one that is not chosen on the problems that score it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,19 +8,18 @@ from graft.design import GREEDY, Design
 from graft.records import Arm, Estimate
 from graft.stats.proportions import holm
 from graft.stats.recovery import recovered, versus
+from graft.stats.result import Result
 from graft.stats.table import Table
 
 
-@dataclass(frozen=True)
-class AtLayer:
+class AtLayer(Result):
     layer: int
     grafts: Estimate | None
     p_holm: float | None  # against resampling, corrected across layers
     by_graft: dict[str, Estimate | None]
 
 
-@dataclass(frozen=True)
-class Best:
+class Best(Result):
     choice: int | str
     chosen_on: Estimate | None  # flattered by the choice
     held_out: Estimate | None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import count, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,11 @@ class Table:
     @cached_property
     def _columns(self) -> dict[Arm, int]:
         return {arm: column for column, arm in enumerate(self.arms)}
+
+    @cached_property
+    def samples(self) -> list[Arm]:
+        """In order, up to the first that has no column."""
+        return list(takewhile(self._columns.__contains__, (Arm("sample", index) for index in count())))
 
     def columns(self, arms: Sequence[Arm]) -> list[int]:
         return [self._columns[arm] for arm in arms]

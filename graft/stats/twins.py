@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,12 +30,8 @@ class Twins:
     @cached_property
     def samples(self) -> list[Arm]:
         """Those that most sampled twins have."""
-        sampled, every = self.table.complete([Arm("sample")]), (Arm("sample", index) for index in count())
-
-        def common(arm: Arm) -> bool:
-            return arm in self.table.arms and 2 * self.table.complete([arm])[sampled].sum() > sampled.sum()
-
-        return list(takewhile(common, every))
+        table, sampled = self.table, self.table.complete([Arm("sample")])
+        return list(takewhile(lambda arm: 2 * table.complete([arm])[sampled].sum() > sampled.sum(), table.samples))
 
     @cached_property
     def solvable(self) -> Mask:

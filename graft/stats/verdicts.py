@@ -1,5 +1,7 @@
 """What each problem's chains say about it."""
 
+from typing import Literal, get_args
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,8 @@ from graft.design import GREEDY, Design
 from graft.stats.proportions import ALPHA
 from graft.stats.table import WRONG, Table
 
-VERDICTS = ("solved", "unreached", "not reached", "incomplete")
+Verdict = Literal["solved", "unreached", "not reached", "incomplete"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
 def verdicts(table: Table, design: Design) -> NDArray[np.str_]:

@@ -12,7 +12,6 @@ from graft.report.twin_words import moved
 from graft.stats import fragility, robustness
 from graft.stats.correlation import cross_fitted, spearman
 from graft.stats.invariance import invariance
-from graft.stats.summary import plain
 from graft.stats.twins import Twins
 from tests.planted import table_of
 
@@ -30,9 +29,7 @@ def twins_of(rng, base, variant, per=8):
 
 
 def overall(twins, endpoint="accuracy"):
-    return next(
-        row for row in plain(invariance(twins, DESIGN)) if (row["endpoint"], row["rewrite"]) == (endpoint, "all")
-    )
+    return next(row for row in invariance(twins, DESIGN) if (row.endpoint, row.rewrite) == (endpoint, "all"))
 
 
 def test_a_known_ccd_is_found_and_its_interval_covers():
@@ -40,8 +37,8 @@ def test_a_known_ccd_is_found_and_its_interval_covers():
     for _ in range(200):
         twins = twins_of(rng, np.resize([1.0, 1.0, 0.0], 150), 1 - rng.beta(0.6, 1.4, 150))
         found = fragility.headline(twins, 0, 0)
-        assert found["solvable"] == found["ccd"].n == 100
-        covered.append(found["ccd"].low <= 0.3 <= found["ccd"].high)
+        assert found.solvable == found.ccd.n == 100
+        covered.append(found.ccd.low <= 0.3 <= found.ccd.high)
     assert 0.9 <= np.mean(covered) <= 0.99
 
 
@@ -53,13 +50,13 @@ def test_no_effect_is_claimed_where_there_is_none_and_a_planted_one_is():
     assert np.mean(claims) <= 0.08
     rate = rng.uniform(0.3, 1, 300)
     planted = overall(twins_of(rng, rate, rate - 0.2))
-    assert moved(planted) and planted["difference"]["low"] < -0.2 < planted["difference"]["high"]
+    assert moved(planted) and planted.difference.low < -0.2 < planted.difference.high
 
 
 def test_sampling_noise_is_no_excess():
     rng = np.random.default_rng(2)
     rate = rng.beta(1, 1, 500)
-    null, planted = (fragility._excess(twins_of(rng, rate, v), 0)["difference"] for v in (rate, rate / 2))
+    null, planted = (fragility._excess(twins_of(rng, rate, v), 0).difference for v in (rate, rate / 2))
     assert null.low < 0 < null.high and planted.low < 1 / 3 < planted.high
 
 
@@ -67,18 +64,18 @@ def test_a_missing_twin_drops_its_pair():
     twins = twins_of(np.random.default_rng(0), np.ones(10), np.ones(10))
     twins.table.result[:11] = -1
     found, net = fragility.headline(twins, 0, 0), overall(twins)
-    assert (found["solvable"], found["missing"], found["ccd"].n, found["ccd"].rate) == (10, 11, 9, 0)
-    assert (net["pairs"], net["dropped"], net["difference"]["value"]) == (69, 11, 0) and net["difference"]["high"] > 0
+    assert (found.solvable, found.missing, found.ccd.n, found.ccd.rate) == (10, 11, 9, 0)
+    assert (net.pairs, net.dropped, net.difference.value) == (69, 11, 0) and net.difference.high > 0
 
 
 def test_marks_are_never_zeros():
     rng = np.random.default_rng(0)
     twins = twins_of(rng, np.resize([1.0, 0.0], 20), np.full(20, 0.5))
-    assert [overall(twins, name)["mark"] for name in ("stratum", "length", "cut_off")] == [None, "NM", "NM"]
+    assert [overall(twins, name).mark for name in ("stratum", "length", "cut_off")] == [None, "NM", "NM"]
     twins.table.result[:, twins.table.columns(DESIGN.samples)] = -1
-    assert [overall(twins, name)["mark"] for name in ("stratum", "recovery")] == ["M", "M"]
+    assert [overall(twins, name).mark for name in ("stratum", "recovery")] == ["M", "M"]
     twins.table.result[twins.parent % 2 == 1] = -1  # only the solvable have twins
-    assert overall(replace(twins)) | {"mark": "M", "difference": None} == overall(replace(twins))
+    assert (overall(replace(twins)).mark, overall(replace(twins)).difference) == ("M", None)
 
 
 def test_the_ceiling_is_the_correlation_with_the_truth():
@@ -118,13 +115,11 @@ def test_noise_alone_makes_the_inverted_u_and_the_no_effect_curve_shows_it():
             binomial.pmf(right) @ (1 - binomial.sf(right - 3) ** 4), abs=0.035
         )
     found = robustness.robustness(twins.of(np.arange(300)))
-    assert found["no_effect"]["p"] > 0.05 and found["no_effect"]["non_robust"] == pytest.approx(broken.mean(), abs=0.03)
-    assert robustness._direction(robustness.Accuracies.of(twins), 0)["original_rank"].value == pytest.approx(
-        0.5, abs=0.02
-    )
+    assert found.no_effect.p > 0.05 and found.no_effect.non_robust == pytest.approx(broken.mean(), abs=0.03)
+    assert robustness._direction(robustness.Accuracies.of(twins), 0).original_rank.value == pytest.approx(0.5, abs=0.02)
     planted = robustness.robustness(twins_of(rng, rate[:90], rate[:90] / 2))
-    assert planted["no_effect"]["p"] < 0.01 and planted["direction"]["harder"].low > 0.5
-    assert planted["classifier"]["accuracy_only"] > 0.8
+    assert planted.no_effect.p < 0.01 and planted.direction.harder.low > 0.5
+    assert planted.classifier.accuracy_only > 0.8
 
 
 def test_clustering_against_every_permutation():
@@ -133,5 +128,5 @@ def test_clustering_against_every_permutation():
     a, b = stats.rankdata(variant).reshape(4, 2).T
     exact = [np.var([a, order], axis=0).mean() for order in permutations(b)]
     found = robustness.clustering(seen, np.random.default_rng(0))
-    assert found["variance"] == pytest.approx(exact[0])
-    assert found["p"] == pytest.approx(np.mean(np.array(exact) <= exact[0]), abs=0.01)
+    assert found.variance == pytest.approx(exact[0])
+    assert found.p == pytest.approx(np.mean(np.array(exact) <= exact[0]), abs=0.01)

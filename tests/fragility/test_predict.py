@@ -6,12 +6,12 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from graft.pipeline.sensitivity import sensitivity
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
 from graft.api import reopened
 from graft.design import DEFAULT_GRAFTS
+from graft.pipeline.sensitivity import sensitivity
 from graft.predictor.evaluate import evaluate, held_out, recall
 from graft.predictor.inputs import Inputs
 from graft.predictor.linear import Linear
@@ -49,6 +49,14 @@ def test_a_planted_signal_is_found_saved_and_applied(cli, tmp_path):
     assert (run / "predictor/predictor.json").stat().st_mtime_ns == before
 
 
+@pytest.mark.parametrize("damage", ["[]", "{", '{"labels": "x", "evaluation": {}}'])
+def test_a_damaged_predictor_is_ignored(damage, tmp_path, caplog):
+    run = planted(tmp_path / "run", 4)
+    (run / "predictor").mkdir()
+    (run / "predictor/predictor.json").write_text(damage)
+    assert graft.open_run(run).summary()["fragility"]["predictor"] is None and "damaged" in caplog.text
+
+
 def test_shuffled_labels_give_about_zero():
     inputs, rng = Inputs.of([Problem("", question(i), "") for i in range(80)]), np.random.default_rng(0)
     targets = [rng.permutation(80) % 5 / 4 for _ in range(20)]
@@ -78,12 +86,11 @@ def test_partialling_out_and_recall():
     rng = np.random.default_rng(0)
     hard = rng.normal(size=400)
     target, echo = hard + rng.normal(size=400), (hard + 0.5 * rng.normal(size=400))[None]
-    found = evaluate(echo, target, {"miss_rate": hard, "gold_steps": np.full(400, np.nan)}, {}, target > 1, 0.8, 0)
-    rows = {row["ranker"]: row["spearman"] for row in found["rankers"]}
+    baselines = {"miss_rate": hard, "gold_steps": np.full(400, np.nan)}
+    found = evaluate(echo, target, baselines, {}, target > 1, 0.8, 0, "TF-IDF")
+    rows = {row.ranker: row.spearman for row in found.rankers}
     assert rows["frail_pi"].low > 0.5 and rows["frail_pi_partial"].low < 0 < rows["frail_pi_partial"].high
-    assert found["unavailable"] == ["gold_steps"] and found["recall"]["oracle"] == pytest.approx(
-        20 / (target > 1).sum()
-    )
+    assert found.unavailable == ["gold_steps"] and found.recall.oracle == pytest.approx(20 / (target > 1).sum())
     assert recall(np.ones(400), target > 1) == pytest.approx(0.05)
 
 

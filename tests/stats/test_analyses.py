@@ -40,7 +40,7 @@ def test_pass_at_k_uses_only_samples_that_every_problem_has(table):
     assert pass_at_k(table, DESIGN).samples == 12
     table.result[np.ix_(table.solved(DESIGN.samples), table.columns(DESIGN.resamples))] = -1
     found = pass_at_k(table, DESIGN)
-    assert found.samples == 6 and found.measured[-1]["value"] == pytest.approx(table.solved(DESIGN.samples).mean())
+    assert found.samples == 6 and found.measured[-1].value == pytest.approx(table.solved(DESIGN.samples).mean())
 
 
 def test_the_beta_binomial_fit_finds_planted_parameters():
@@ -67,9 +67,9 @@ def test_greedy_gap_is_paired_and_needs_greedy_outside_the_stratum():
 def test_a_missing_chain_is_left_out_and_counted():
     results = {"sample:0": [0] * 4, "sample:1": [0, 0, 0, -1], "greedy": [1, 0, 0, 1], "zero@1": [-1, 1, 0, 1]}
     summary = summary_of(table_of(results, SMALL), SMALL)
-    first, second = summary["recovery"]["curves"]["grafts"]
-    assert (summary["stratum"], summary["undecided"]) == (3, 1)
-    assert [(p["hits"], p["n"], p["incomplete"]) for p in (first, second)] == [(1, 3, 0), (1, 2, 1)]
+    first, second = summary.recovery.curves["grafts"]
+    assert (summary.stratum, summary.undecided) == (3, 1)
+    assert [(p.hits, p.n, p.incomplete) for p in (first, second)] == [(1, 3, 0), (1, 2, 1)]
 
 
 def test_the_range_over_choices_of_grafts(table):
@@ -101,7 +101,7 @@ def test_fix_sets():
     sets = fix_sets(table_of(results, SMALL), SMALL.ladders["grafts"], SMALL.resamples)
     assert (sets.sizes, sets.alone, sets.resample) == ([0, 3, 2], [0, 2, 1], 0.5)
     assert sets.jaccard == [[None, 0, 0], [0, 1, 0.25], [0, 0.25, 1]]
-    assert [(g["arms"], g["problems"]) for g in sets.intersections] == [
+    assert [(g.arms, g.problems) for g in sets.intersections] == [
         (["zero@1"], 2),
         (["avg@1"], 1),
         (["zero@1", "avg@1"], 1),

@@ -6,10 +6,10 @@ from scipy import stats
 
 from graft.records import Arm
 from graft.report import words
+from graft.stats.headline import by_kind, headline
 from graft.stats.proportions import Paired, mcnemar, pairs_needed
 from graft.stats.sampling import greedy_gap, pass_at_k
 from graft.stats.substitution import substitution
-from graft.stats.summary import headline
 from tests.planted import DESIGN, simulated
 
 RUNS = 600
@@ -28,7 +28,7 @@ def runs(count, problems, advantage=0.0):
 
 
 def claims(summary):
-    return " ".join(words.finding({**summary, "audit": None, "unavailable": []}))
+    return words.contrast(summary.grafts_vs_resample, "resample")
 
 
 def test_intervals_cover_about_95_percent():
@@ -36,13 +36,13 @@ def test_intervals_cover_about_95_percent():
     for table, summary in runs(RUNS, 300):
         rated = table.failed(DESIGN.samples)
         truths = [
-            (summary["stratum_share"], misses(6)),
-            *((summary["recovery"][kind], 1 - misses(12) / misses(6)) for kind in ("grafts", "resample", "branch")),
+            (summary.stratum_share, misses(6)),
+            *((rate, 1 - misses(12) / misses(6)) for rate in by_kind(summary.recovery).values()),
             (pass_at_k(table, DESIGN).measured[2], 1 - misses(3)),
-            (vars(greedy_gap(table, DESIGN).difference), 0),
-            (vars(substitution(table, DESIGN, Arm.parse("avg@26"), rated).difference), 0),
+            (greedy_gap(table, DESIGN).difference, 0),
+            (substitution(table, DESIGN, Arm.parse("avg@26"), rated).difference, 0),
         ]
-        covered.append([interval["low"] <= truth <= interval["high"] for interval, truth in truths])
+        covered.append([interval.low <= truth <= interval.high for interval, truth in truths])
     assert np.mean(covered, 0) == pytest.approx([0.95] * 7, abs=0.035)
 
 

@@ -1,5 +1,6 @@
 """How the arms differ from one another."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,30 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from graft.report.figures.style import GREY, INK, KIND_COLOURS, PALE, arm_colour, as_percent, canvas, forest, heat_map
-from graft.report.words import Summary
+from graft.stats.fixsets import FixSets
+from graft.stats.health import Health
+from graft.stats.ranking import Budget
+from graft.stats.substitution import Substitution
 
 MOST_INTERSECTIONS = 20
-_FAULTS = {"empty": "Empty", "cut_off": "Cut off", "no_answer": "No answer", "same_as_greedy": "Same as greedy"}
+_FAULTS: dict[str, Callable[[Health], int]] = {
+    "Empty": lambda row: row.empty,
+    "Cut off": lambda row: row.cut_off,
+    "No answer": lambda row: row.no_answer,
+    "Same as greedy": lambda row: row.same_as_greedy or 0,
+}
 
 
-def jaccard(summary: Summary) -> Figure:
-    sets = summary["fix_sets"]
-    names = [name.partition("@")[0] for name in sets["arms"]]
+def jaccard(sets: FixSets) -> Figure:
+    names = [name.partition("@")[0] for name in sets.arms]
     figure = canvas(3.9)
     left, right = figure.subplots(1, 2, sharey=True)
-    image = _triangle(left, sets["jaccard"], names, "Observed")
-    _triangle(right, sets["independent"], names, "Independent sets of the same sizes")
+    image = _triangle(left, sets.jaccard, names, "Observed")
+    _triangle(right, sets.independent, names, "Independent sets of the same sizes")
     bar = figure.colorbar(image, ax=right, shrink=0.8, label="Jaccard index")
-    if sets["resample"] is not None:
-        bar.ax.axhline(sets["resample"], color=KIND_COLOURS["grafts"], linewidth=2.5)
-        bar.set_label(f"Jaccard (line: two resample seeds, {sets['resample']:.2f})", fontsize=9)
+    if sets.resample is not None:
+        bar.ax.axhline(sets.resample, color=KIND_COLOURS["grafts"], linewidth=2.5)
+        bar.set_label(f"Jaccard (line: two resample seeds, {sets.resample:.2f})", fontsize=9)
     return figure
 
 
@@ -43,25 +51,24 @@ def _triangle(axes: Axes, matrix: list[list[float | None]], names: list[str], ti
     return image
 
 
-def upset(summary: Summary) -> Figure:
-    sets = summary["fix_sets"]
-    arms, shown = sets["arms"], sets["intersections"][:MOST_INTERSECTIONS]
+def upset(sets: FixSets) -> Figure:
+    arms, shown = sets.arms, sets.intersections[:MOST_INTERSECTIONS]
     figure = canvas(2.2 + 0.24 * len(arms))
     ratios: Any = {"width_ratios": [4, 1], "height_ratios": [1.7, 0.24 * len(arms)]}
     (top, corner), (dots, side) = figure.subplots(2, 2, sharex="col", sharey="row", **ratios)
     corner.remove()
-    top.bar_label(top.bar(range(len(shown)), [group["problems"] for group in shown], 0.6, color=GREY), fontsize=8)
+    top.bar_label(top.bar(range(len(shown)), [group.problems for group in shown], 0.6, color=GREY), fontsize=8)
     top.set_ylabel("Problems")
     top.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     top.tick_params(bottom=False)
     for column, group in enumerate(shown):
-        rows = [arms.index(arm) for arm in group["arms"]]
+        rows = [arms.index(arm) for arm in group.arms]
         dots.plot([column] * len(rows), rows, color=GREY, linewidth=1.2, zorder=2)
         dots.scatter([column] * len(arms), range(len(arms)), 16, PALE)
-        dots.scatter([column] * len(rows), rows, 48, [arm_colour(arm) for arm in group["arms"]], zorder=3)
+        dots.scatter([column] * len(rows), rows, 48, [arm_colour(arm) for arm in group.arms], zorder=3)
     dots.set_yticks(range(len(arms)), arms)
     dots.set(xticks=[], xlim=(-0.6, max(len(shown), 6) - 0.4), ylim=(len(arms) - 0.5, -0.5))
-    bars = side.barh(range(len(arms)), sets["sizes"], 0.6, color=[arm_colour(arm) for arm in arms])
+    bars = side.barh(range(len(arms)), sets.sizes, 0.6, color=[arm_colour(arm) for arm in arms])
     side.bar_label(bars, fontsize=8, padding=2)
     side.set(xlabel="Solved in all", xticks=[])
     for axes in (dots, side):
@@ -70,28 +77,26 @@ def upset(summary: Summary) -> Figure:
     return figure
 
 
-def substitution(summary: Summary) -> Figure:
-    rows = summary["substitution"]
+def substitution(rows: list[Substitution]) -> Figure:
     figure = canvas(1 + 0.3 * len(rows))
     axes = figure.subplots()
     for row in rows:
-        forest(axes, [other["difference"] if other is row else None for other in rows], color=arm_colour(row["arm"]))
+        forest(axes, [other.difference if other is row else None for other in rows], color=arm_colour(row.arm))
     axes.axvline(0, color=GREY, linewidth=1)
-    axes.set_yticks(range(len(rows)), [row["arm"] for row in rows])
+    axes.set_yticks(range(len(rows)), [row.arm for row in rows])
     axes.set_xlabel("Change in problems solved when the graft replaces one sample")
     return figure
 
 
-def lift(summary: Summary) -> Figure:
-    budgets = summary["label_free"]["budgets"]
+def lift(budgets: list[Budget]) -> Figure:
     figure = canvas(3)
-    axes, shares = figure.subplots(), [budget["percent"] / 100 for budget in budgets]
-    for name, label, colour, line in (
-        ("lift", "In the stratum and recovered", KIND_COLOURS["grafts"], "o-"),
-        ("stratum_lift", "In the stratum", INK, "D-"),
+    axes, shares = figure.subplots(), [budget.percent / 100 for budget in budgets]
+    for lifts, label, colour, line in (
+        ([budget.lift for budget in budgets], "In the stratum and recovered", KIND_COLOURS["grafts"], "o-"),
+        ([budget.stratum_lift for budget in budgets], "In the stratum", INK, "D-"),
     ):
-        if budgets[0][name] is not None:
-            axes.plot(shares, [budget[name] for budget in budgets], line, color=colour, label=label, clip_on=False)
+        if lifts[0] is not None:
+            axes.plot(shares, np.array(lifts), line, color=colour, label=label, clip_on=False)
     axes.axhline(1, color=GREY, linestyle=":", label="Random order")
     axes.set(
         xlabel="Top share of problems, by disagreement among three chains", ylabel="Lift", xlim=(0, 1), ylim=(0, None)
@@ -102,16 +107,16 @@ def lift(summary: Summary) -> Figure:
     return figure
 
 
-def health(summary: Summary) -> Figure:
+def health(arms: list[Health]) -> Figure:
     # Samples are alike, and so are branches: each kind shares a bar.
-    groups: dict[str, list[Summary]] = {}
-    for row in summary["arm_health"]:
-        kind = row["arm"].partition(":")[0]
+    groups: dict[str, list[Health]] = {}
+    for row in arms:
+        kind = row.arm.partition(":")[0]
         groups.setdefault({"sample": "samples", "branch": "branches"}.get(kind, kind), []).append(row)
     figure = canvas(0.9 + 0.24 * len(groups))
-    colours = [arm_colour(rows[0]["arm"]) for rows in groups.values()]
-    for axes, (fault, title) in zip(figure.subplots(1, len(_FAULTS), sharey=True), _FAULTS.items(), strict=True):
-        shares = [sum(r[fault] or 0 for r in rows) / sum(r["chains"] for r in rows) for rows in groups.values()]
+    colours = [arm_colour(rows[0].arm) for rows in groups.values()]
+    for axes, (title, fault) in zip(figure.subplots(1, len(_FAULTS), sharey=True), _FAULTS.items(), strict=True):
+        shares = [sum(map(fault, rows)) / sum(r.chains for r in rows) for rows in groups.values()]
         axes.barh(list(groups), shares, 0.65, color=colours)
         axes.set(title=title, xlim=(0, 1), xticks=[0, 0.5, 1], ylim=(len(groups) - 0.5, -0.5))
         axes.tick_params(left=False, labelsize=9)

@@ -9,30 +9,33 @@ from matplotlib.ticker import MaxNLocator
 
 from graft.report.figures.style import GREY, INK, KIND_COLOURS, as_percent, canvas, forest, rewrite_colour, short
 from graft.report.twin_words import ENDPOINTS, MEASURES, rewrite_name
-from graft.report.words import Summary
+from graft.stats.bootstrap import Interval
+from graft.stats.fragility import FragilitySummary
+from graft.stats.invariance import Change
+from graft.stats.robustness import RankedVariants, Robustness
 
 _MOST_SPOKES = 12
 _MARKERS = "os^Dv<>p"
 
 
-def ccd(found: Summary) -> Figure:
-    rows = found["rewrites"]
+def ccd(found: FragilitySummary, overall: float) -> Figure:
+    rows = found.rewrites
     figure = canvas(max(2.6, 1.2 + 0.3 * len(rows)))
     left, right = figure.subplots(1, 2)
-    shares, counts = ([point[name] for point in found["distribution"]] for name in ("ccd", "problems"))
+    shares, counts = [bar.ccd for bar in found.distribution], [bar.problems for bar in found.distribution]
     left.hist(shares, np.linspace(-1 / 18, 1 + 1 / 18, 11).tolist(), weights=counts, color=GREY, rwidth=0.85)
     left.set(xlabel="A problem's CCD", ylabel="Solvable problems")
     left.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     as_percent(left.xaxis)
     for row in rows:
-        forest(right, [other["ccd"] if other is row else None for other in rows], color=rewrite_colour(row["rewrite"]))
-    right.axvline(found["ccd"]["rate"], color=GREY, linestyle=":", linewidth=1.2)
+        forest(right, [other.ccd if other is row else None for other in rows], color=rewrite_colour(row.rewrite))
+    right.axvline(overall, color=GREY, linestyle=":", linewidth=1.2)
     right.set_yticks(range(len(rows)), [short(rewrite_name(row)) for row in rows])
     right.set(xlabel="CCD by rewrite (dotted: all)", xlim=(0, 1))
     return figure
 
 
-def rankers(correlations: Mapping[str, Summary], ceiling: float | None) -> Figure:
+def rankers(correlations: Mapping[str, Interval | None], ceiling: float | None) -> Figure:
     figure = canvas(1.1 + 0.3 * len(correlations))
     axes = figure.subplots()
     forest(axes, list(correlations.values()), percent=False, color=INK)
@@ -45,36 +48,33 @@ def rankers(correlations: Mapping[str, Summary], ceiling: float | None) -> Figur
     return figure
 
 
-def drop(found: Summary) -> Figure:
+def drop(found: Robustness) -> Figure:
     figure, colour = canvas(3.2), KIND_COLOURS["grafts"]
     panels = figure.subplots(1, 2, sharex=True)
-    seen, null = (
-        {key: np.array([p[key] for p in curve]) for key in curve[0]}
-        for curve in (found["curve"], found["no_effect"]["curve"])
-    )
-    for axes, key, title in zip(
-        panels, ("value", "non_robust"), ("Mean max_acc_drop", "Non-robust problems"), strict=True
+    seen, null = found.curve, found.no_effect.curve
+    accuracy, sizes = [p.accuracy for p in seen], np.array([p.n for p in seen])
+    for axes, title, observed, expected in (
+        (panels[0], "Mean max_acc_drop", [p.value for p in seen], [p.value for p in null]),
+        (panels[1], "Non-robust problems", [p.non_robust for p in seen], [p.non_robust for p in null]),
     ):
-        axes.plot(seen["accuracy"], seen[key], color=colour, label="Observed")
-        axes.scatter(
-            seen["accuracy"], seen[key], 10 + 70 * seen["n"] / seen["n"].max(), colour, zorder=3, clip_on=False
-        )
-        axes.plot(null["accuracy"], null[key], "--", color=INK, label="If rewrites had no effect")
+        axes.plot(accuracy, observed, color=colour, label="Observed")
+        axes.scatter(accuracy, observed, 10 + 70 * sizes / sizes.max(), colour, zorder=3, clip_on=False)
+        axes.plot([p.accuracy for p in null], expected, "--", color=INK, label="If rewrites had no effect")
         axes.set(title=title, xlabel="The original's accuracy", xlim=(-0.03, 1.03))
         axes.grid(axis="y")
         as_percent(axes.xaxis)
         as_percent(axes.yaxis)
-    panels[0].vlines(seen["accuracy"], seen["low"], seen["high"], color=colour, linewidth=1)
+    panels[0].vlines(accuracy, [p.low for p in seen], [p.high for p in seen], color=colour, linewidth=1)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
 
 
-def ranked(found: Summary) -> Figure:
-    figure, curve = canvas(3), found["ranked"]
+def ranked(curve: RankedVariants) -> Figure:
+    figure = canvas(3)
     axes = figure.subplots()
-    axes.plot(curve["rank"], curve["accuracy"], ".", color=GREY, markersize=3, label="Variants", clip_on=False)
-    axes.plot(curve["rank"], curve["rolling"], color=KIND_COLOURS["grafts"], label="Rolling mean")
-    axes.plot(curve["rank"], curve["original"], color=KIND_COLOURS["resample"], label="Their originals' rolling mean")
+    axes.plot(curve.rank, curve.accuracy, ".", color=GREY, markersize=3, label="Variants", clip_on=False)
+    axes.plot(curve.rank, curve.rolling, color=KIND_COLOURS["grafts"], label="Rolling mean")
+    axes.plot(curve.rank, curve.original, color=KIND_COLOURS["resample"], label="Their originals' rolling mean")
     axes.set(xlabel="Variants, ranked by accuracy", ylabel="Accuracy", ylim=(0, 1))
     axes.grid(axis="y")
     as_percent(axes.yaxis)
@@ -82,22 +82,22 @@ def ranked(found: Summary) -> Figure:
     return figure
 
 
-def invariance(runs: Mapping[str, Sequence[Summary]]) -> Figure:
+def invariance(runs: Mapping[str, Sequence[Change]]) -> Figure:
     """A panel for each endpoint, a row for each rewrite, and a marker for each run."""
-    rewrites = list(dict.fromkeys(row["rewrite"] for rows in runs.values() for row in rows))
+    rewrites = list(dict.fromkeys(row.rewrite for rows in runs.values() for row in rows))
     figure = canvas(1.3 + (0.12 + 0.17 * len(runs)) * len(rewrites))
     panels = figure.subplots(1, len(ENDPOINTS), sharey=True)
     for axes, (endpoint, title) in zip(panels, ENDPOINTS.items(), strict=True):
         reach = 0.0
         for i, (label, rows) in enumerate(runs.items()):
             offset, colour = (i - (len(runs) - 1) / 2) * 0.7 / len(runs), [INK, *KIND_COLOURS.values()][i % 4]
-            own = {row["rewrite"]: row for row in rows if row["endpoint"] == endpoint}
-            changes = [own.get(name, {}).get("difference") for name in rewrites]
+            own = {row.rewrite: row for row in rows if row.endpoint == endpoint}
+            changes = [own[name].difference if name in own else None for name in rewrites]
             look = {"color": colour, "marker": _MARKERS[i % len(_MARKERS)], "markersize": 4, "label": short(label, 40)}
             forest(axes, changes, offset, percent=endpoint != "length", **look)
-            reach = max([reach, *(abs(change[end]) for change in changes if change for end in ("low", "high"))])
+            reach = max([reach, *(abs(end) for change in changes if change for end in (change.low, change.high))])
             for place, name in enumerate(rewrites):
-                if mark := own.get(name, {"mark": "M"})["mark"]:
+                if mark := own[name].mark if name in own else "M":
                     axes.text(
                         0, place + offset, mark, ha="center", va="center", color=colour, size=8, backgroundcolor="w"
                     )

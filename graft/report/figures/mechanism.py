@@ -1,7 +1,6 @@
 """What grafts do, block by block."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,59 +10,57 @@ from matplotlib.ticker import MaxNLocator
 
 from graft.records import Arm
 from graft.report.figures.style import INK, KIND_COLOURS, arm_colour, as_percent, canvas, forest, heat_map, short
-from graft.report.words import KINDS, Summary
+from graft.report.words import KINDS
+from graft.stats.headline import Rates
+from graft.stats.mechanism import ArmDivergence, AttentionChange, LensExample, MechanismSummary, PooledDivergence
+from graft.stats.sweep import AtLayer
 
-_MEASURES = {"l2": "L2 distance", "relative_l2": "L2 over the clean norm", "cosine": "Cosine"}
+_L2, _RELATIVE_L2, _COSINE = "L2 distance", "L2 over the clean norm", "Cosine"
 _LENS_ROWS, _LENS_RANKS = 12, 3
 
 
-def first_layer(found: Summary) -> list[Summary]:
-    return [arm for arm in found["arms"] if Arm.parse(arm["arm"]).layer == found["layer"]]
+def first_layer(found: MechanismSummary) -> list[ArmDivergence]:
+    return [arm for arm in found.arms if Arm.parse(arm.arm).layer == found.layer]
 
 
-def sweep(summary: Summary) -> Figure:
-    layers = sorted((row for row in summary["recovery"]["layers"] if row["grafts"]), key=lambda row: row["layer"])
-    grafts = list(layers[0]["by_graft"])
+def sweep(layers: list[AtLayer], recovery: Rates) -> Figure:
+    layers = sorted(layers, key=lambda row: row.layer)
+    grafts = list(layers[0].by_graft)
     figure = canvas(1.3 + 0.34 * len(layers))
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2, 3])
-    rates = np.array([[found["rate"] if found else np.nan for found in row["by_graft"].values()] for row in layers])
-    heat_map(
-        right,
-        rates,
-        [[f"{rate:.0%}" if rate >= 0 else "–" for rate in row] for row in rates],
-        max(np.nanmax(rates), 0.5),
-    )
+    rates = np.array([[found.rate if found else np.nan for found in row.by_graft.values()] for row in layers])
+    cells = [[f"{rate:.0%}" if rate >= 0 else "–" for rate in row] for row in rates]
+    heat_map(right, rates, cells, max(np.nanmax(rates), 0.5))
     right.set_xticks(range(len(grafts)), map(short, grafts), rotation=30, ha="right")
     right.set_title("Each graft alone")
-    forest(left, [row["grafts"] for row in layers], color=KIND_COLOURS["grafts"])
-    if control := summary["recovery"]["resample"]:
-        left.axvline(control["rate"], color=KIND_COLOURS["resample"], linestyle="--", label=KINDS["resample"])
+    forest(left, [row.grafts for row in layers], color=KIND_COLOURS["grafts"])
+    if control := recovery.resample:
+        left.axvline(control.rate, color=KIND_COLOURS["resample"], linestyle="--", label=KINDS["resample"])
         figure.legend(loc="outside lower left")
-    left.set_yticks(range(len(layers)), [f"Block {row['layer']}" for row in layers])
-    left.set(title=f"Recovered by {summary['recovery']['chains']} chains", xlim=(0, None))
+    left.set_yticks(range(len(layers)), [f"Block {row.layer}" for row in layers])
+    left.set(title=f"Recovered by {recovery.chains} chains", xlim=(0, None))
     return figure
 
 
-def divergence(found: Summary) -> Figure:
-    return _curves(found["layer"], {(arm["arm"], arm_colour(arm["arm"])): arm for arm in first_layer(found)})
+def divergence(found: MechanismSummary) -> Figure:
+    return _curves(found.layer, {(arm.arm, arm_colour(arm.arm)): arm for arm in first_layer(found)})
 
 
-def outcomes(found: Summary) -> Figure:
-    sides = {("Recovered", KIND_COLOURS["grafts"]): found["recovered"], ("Not recovered", INK): found["not_recovered"]}
-    return _curves(found["layer"], sides)
+def outcomes(layer: int, good: PooledDivergence, bad: PooledDivergence) -> Figure:
+    return _curves(layer, {("Recovered", KIND_COLOURS["grafts"]): good, ("Not recovered", INK): bad})
 
 
-def _curves(layer: int, lines: Mapping[tuple[str, str], Summary]) -> Figure:
+def _curves(layer: int, lines: Mapping[tuple[str, str], ArmDivergence | PooledDivergence]) -> Figure:
     figure = canvas(3.1)
-    panels = figure.subplots(1, len(_MEASURES))
-    for axes, (measure, title) in zip(panels, _MEASURES.items(), strict=True):
-        for (label, colour), line in lines.items():
-            band = line[measure]
-            blocks = range(layer, layer + len(band["value"]))
-            axes.plot(blocks, band["value"], ".-", color=colour, label=label)
-            axes.fill_between(blocks, band["low"], band["high"], color=colour, alpha=0.15, linewidth=0)
-        values = np.array([line[measure]["value"] for line in lines.values()])
-        if measure != "cosine" and values.min() > 0 and values.max() > 20 * values.min():  # as `bos` often is
+    panels = figure.subplots(1, 3)
+    for i, (axes, title) in enumerate(zip(panels, (_L2, _RELATIVE_L2, _COSINE), strict=True)):
+        bands = [(line.l2, line.relative_l2, line.cosine)[i] for line in lines.values()]
+        for (label, colour), band in zip(lines, bands, strict=True):
+            blocks = range(layer, layer + len(band.value))
+            axes.plot(blocks, band.value, ".-", color=colour, label=label)
+            axes.fill_between(blocks, band.low, band.high, color=colour, alpha=0.15, linewidth=0)
+        values = np.array([band.value for band in bands])
+        if title != _COSINE and values.min() > 0 and values.max() > 20 * values.min():  # as `bos` often is
             axes.set_yscale("log")
             axes.yaxis.set_major_formatter("{x:g}")
             axes.minorticks_off()
@@ -74,55 +71,54 @@ def _curves(layer: int, lines: Mapping[tuple[str, str], Summary]) -> Figure:
     return figure
 
 
-def steps(found: Summary) -> Figure:
-    arms, layer = first_layer(found), found["layer"]
+def steps(found: MechanismSummary) -> Figure:
+    arms, layer = first_layer(found), found.layer
     columns = min(len(arms), 2)
     rows = -(-len(arms) // columns)
     figure = canvas(0.6 + 1.15 * rows)
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False)
-    scale = LogNorm(1e-4, max(1, *(np.max(arm["by_step"]) for arm in arms)))
+    scale = LogNorm(1e-4, max(1, *(np.max(arm.by_step) for arm in arms)))
     for axes, arm in zip(panels.flat, arms, strict=False):
-        values = np.ma.masked_equal(arm["by_step"], 0)
+        values = np.ma.masked_equal(arm.by_step, 0)
         extent = -0.5, values.shape[1] - 0.5, layer - 0.5, layer + len(values) - 0.5
         image = axes.imshow(values, norm=scale, cmap="cividis_r", aspect="auto", origin="lower", extent=extent)
-        axes.set_title(arm["arm"])
+        axes.set_title(arm.arm)
         _whole_ticks(axes, 3)
     for axes in panels.flat[len(arms) :]:
         axes.remove()
     figure.supxlabel("Step of greedy's chain (0 is the last prompt token); white is no change", fontsize=10)
     figure.supylabel("Block", fontsize=10)
-    figure.colorbar(image, ax=figure.axes, label=_MEASURES["relative_l2"], aspect=12 * rows, extend="min", format="%g")
+    figure.colorbar(image, ax=figure.axes, label=_RELATIVE_L2, aspect=12 * rows, extend="min", format="%g")
     return figure
 
 
-def attention(found: Summary) -> Figure:
-    blocks = found["attention"]
+def attention(blocks: list[AttentionChange]) -> Figure:
     figure = canvas(1.4 + 0.2 * len(blocks))
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[1, 2.6])
-    heads = max(len(row["heads"]) for row in blocks)
-    image = heat_map(right, np.array([row["heads"] + [np.nan] * (heads - len(row["heads"])) for row in blocks]))
+    heads = max(len(row.heads) for row in blocks)
+    image = heat_map(right, np.array([row.heads + [np.nan] * (heads - len(row.heads)) for row in blocks]))
     right.set(title="Total variation, in the rows that can change", xlabel="Head")
     right.xaxis.set_major_locator(MaxNLocator(16, integer=True))
     as_percent(figure.colorbar(image, ax=right).ax.yaxis)
-    left.barh(range(len(blocks)), [row["change"] for row in blocks], 0.7, color=KIND_COLOURS["grafts"])
-    left.set_yticks(range(len(blocks)), [str(row["layer"]) for row in blocks])
+    left.barh(range(len(blocks)), [row.change for row in blocks], 0.7, color=KIND_COLOURS["grafts"])
+    left.set_yticks(range(len(blocks)), [str(row.layer) for row in blocks])
     left.set(title="Whole-map mean", ylabel="Block")
     left.ticklabel_format(axis="x", scilimits=(0, 0))
     return figure
 
 
-def lens(example: Summary) -> Figure:
-    every = example["layers"]
+def lens(example: LensExample) -> Figure:
+    every = example.layers
     rows = [every[i] for i in sorted(set(np.linspace(0, len(every) - 1, _LENS_ROWS).round().astype(int)))]
     figure = canvas(1 + 0.3 * len(rows))
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, side in zip(panels, ("clean", "grafted"), strict=True):
-        tops: list[Any] = [row[side][:_LENS_RANKS] for row in rows]
-        labels = [[f"{short(ascii(token['text'])[1:-1], 11)} {token['p']:.0%}" for token in top] for top in tops]
-        heat_map(axes, np.array([[token["p"] for token in top] for top in tops]), labels, most=1)
+    for axes, grafted in zip(panels, (False, True), strict=True):
+        tops = [(row.grafted if grafted else row.clean)[:_LENS_RANKS] for row in rows]
+        labels = [[f"{short(ascii(token.text)[1:-1], 11)} {token.p:.0%}" for token in top] for top in tops]
+        heat_map(axes, np.array([[token.p for token in top] for top in tops]), labels, most=1)
         axes.set_xticks(range(_LENS_RANKS), ["Likeliest", "Second", "Third"])
-        axes.set_title("Clean" if side == "clean" else f"With {example['arm']}")
-    panels[0].set_yticks(range(len(rows)), [f"Block {row['layer']}" for row in rows])
+        axes.set_title(f"With {example.arm}" if grafted else "Clean")
+    panels[0].set_yticks(range(len(rows)), [f"Block {row.layer}" for row in rows])
     return figure
 
 

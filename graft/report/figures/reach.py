@@ -8,7 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graft.report.figures.style import GREY, INK, KIND_COLOURS, MARKERS, PALE, as_percent, canvas, forest, short
-from graft.report.words import KINDS, Summary
+from graft.report.words import KINDS
+from graft.stats.headline import Breakdown, by_kind
+from graft.stats.recovery import Point
+from graft.stats.sampling import GreedyGap, PassAtK
+from graft.stats.summary import Summary
 
 _UNREACHED = {
     "greedy": "Greedy",
@@ -20,16 +24,16 @@ _UNREACHED = {
 
 
 def overview(summary: Summary) -> Figure:
-    verdicts, stratum = summary["verdicts"], summary["stratum"]
+    verdicts, stratum = summary.verdicts, summary.stratum
     figure = canvas(2.9 if stratum else 1.4)
     bars = figure.subplots(2 if stratum else 1, squeeze=False)[:, 0]
     not_reached = ("Not reached", verdicts["not reached"], GREY)
     everything = [("Solved", verdicts["solved"], PALE), ("Unreached", verdicts["unreached"], "#E69F00"), not_reached]
-    _stack(bars[0], f"All {summary['problems']:,} problems", [*everything, ("Incomplete", verdicts["incomplete"], "w")])
+    _stack(bars[0], f"All {summary.problems:,} problems", [*everything, ("Incomplete", verdicts["incomplete"], "w")])
     if stratum:
-        parts = [(label, summary["unreached_by"][kind], KIND_COLOURS[kind]) for kind, label in _UNREACHED.items()]
+        parts = [(label, summary.unreached_by[kind], KIND_COLOURS[kind]) for kind, label in _UNREACHED.items()]
         pending = ("Incomplete", stratum - verdicts["unreached"] - verdicts["not reached"], "w")
-        title = f"The {stratum:,} with pass@{summary['k']} = 0, by what reached them"
+        title = f"The {stratum:,} with pass@{summary.k} = 0, by what reached them"
         _stack(bars[1], title, [*parts, not_reached, pending])
     return figure
 
@@ -51,18 +55,17 @@ def _stack(axes: Axes, title: str, parts: Sequence[tuple[str, int, str]]) -> Non
     axes.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=4, borderaxespad=0, borderpad=0.1, handlelength=1)
 
 
-def recovery(summary: Summary) -> Figure:
-    curves = {kind: points for kind, points in summary["recovery"]["curves"].items() if points}
-    with_tokens = any(points[0]["tokens"] is not None for points in curves.values())
+def recovery(curves: Mapping[str, list[Point]]) -> Figure:
+    with_tokens = any(points[0].tokens is not None for points in curves.values())
     figure = canvas(3.6)
     panels = figure.subplots(1, 1 + with_tokens, sharey=True, squeeze=False)[0]
     for axes, cost in zip(panels, ("chains", "tokens"), strict=False):
         for kind, points in curves.items():
-            known = [point for point in points if point[cost] is not None]
-            x, colour = _column(known, cost), KIND_COLOURS[kind]
-            axes.plot(x, _column(known, "rate"), marker=MARKERS[kind], color=colour, label=KINDS[kind], clip_on=False)
-            axes.fill_between(x, _column(known, "low"), _column(known, "high"), color=colour, alpha=0.09, linewidth=0)
-            axes.plot(x, _column(known, "chance"), color=colour, linestyle=":", linewidth=1.2)
+            known = points if cost == "chains" else [p for p in points if p.tokens is not None]
+            x, colour = [p.chains if cost == "chains" else p.tokens for p in known], KIND_COLOURS[kind]
+            axes.plot(x, [p.rate for p in known], marker=MARKERS[kind], color=colour, label=KINDS[kind], clip_on=False)
+            axes.fill_between(x, [p.low for p in known], [p.high for p in known], color=colour, alpha=0.09, linewidth=0)
+            axes.plot(x, [p.chance for p in known], color=colour, linestyle=":", linewidth=1.2)
         axes.set_xlabel("Chains per problem" if cost == "chains" else "Generated tokens per problem")
         axes.xaxis.set_major_locator(MaxNLocator(8 if cost == "chains" else 5, integer=True))
         axes.grid(axis="y")
@@ -73,19 +76,19 @@ def recovery(summary: Summary) -> Figure:
     return figure
 
 
-def pass_at_k(summary: Summary) -> Figure:
-    measured, beyond = summary["pass_at_k"]["measured"], summary["pass_at_k"]["extrapolated"]
+def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
+    measured, beyond = found.measured, found.extrapolated
     figure, colour = canvas(3), KIND_COLOURS["resample"]
-    axes, ks = figure.subplots(), _column(measured, "k")
-    axes.plot(ks, _column(measured, "value"), marker="s", color=colour, label="Measured", clip_on=False)
-    axes.fill_between(ks, _column(measured, "low"), _column(measured, "high"), color=colour, alpha=0.12, linewidth=0)
+    axes, ks = figure.subplots(), [p.k for p in measured]
+    axes.plot(ks, [p.value for p in measured], marker="s", color=colour, label="Measured", clip_on=False)
+    axes.fill_between(ks, [p.low for p in measured], [p.high for p in measured], color=colour, alpha=0.12, linewidth=0)
     if beyond:
-        line = [measured[-1], *beyond]
-        axes.plot(_column(line, "k"), _column(line, "value"), "--", color=colour, label="Extrapolated (beta-binomial)")
-    if gap := summary["greedy_vs_sample"]:
-        axes.plot(1, gap["greedy"], "D", color=INK, label="Greedy", clip_on=False)
+        line, label = [measured[-1], *beyond], "Extrapolated (beta-binomial)"
+        axes.plot([p.k for p in line], [p.value for p in line], "--", color=colour, label=label)
+    if gap:
+        axes.plot(1, gap.greedy, "D", color=INK, label="Greedy", clip_on=False)
     axes.set_xscale("log", base=2)
-    ticks = sorted({k for k in ks if k <= 4 or not k & (k - 1)} | {ks[-1], *_column(beyond, "k")})
+    ticks = sorted({k for k in ks if k <= 4 or not k & (k - 1)} | {ks[-1], *(p.k for p in beyond)})
     axes.set_xticks(ticks, list(map(str, ticks)))
     axes.set(xlabel="Samples (k)", ylabel="pass@k", ylim=(0, 1))
     axes.minorticks_off()
@@ -95,15 +98,15 @@ def pass_at_k(summary: Summary) -> Figure:
     return figure
 
 
-def by_group(labels: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> Figure:
+def by_group(rows: Sequence[Breakdown]) -> Figure:
     """The stratum's share and its recovery, for subjects, levels or runs."""
     figure = canvas(1.2 + 0.38 * len(rows))
     left, right = figure.subplots(1, 2, sharey=True)
-    forest(left, _column(rows, "stratum_share"), color=INK)
+    forest(left, [row.stratum_share for row in rows], color=INK)
     for offset, kind in zip((-0.22, 0, 0.22), KINDS, strict=True):
-        if any(estimates := _column(rows, kind)):
+        if any(estimates := [by_kind(row)[kind] for row in rows]):
             forest(right, estimates, offset, color=KIND_COLOURS[kind], marker=MARKERS[kind], label=KINDS[kind])
-    left.set_yticks(range(len(rows)), [short(label, 40) for label in labels])
+    left.set_yticks(range(len(rows)), [short(row.group, 40) for row in rows])
     left.set(xlabel="Problems in the stratum", xlim=(0, 1))
     right.set(xlabel="Stratum recovered", xlim=(0, None))
     if right.get_legend_handles_labels()[0]:
@@ -111,7 +114,3 @@ def by_group(labels: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> Figure
     else:
         right.remove()
     return figure
-
-
-def _column(rows: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
-    return [row[name] for row in rows]

@@ -3,7 +3,7 @@
 import io
 import warnings
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,8 +14,11 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from graft.records import Arm
+from graft.records import Arm, Estimate
+from graft.stats.bootstrap import Interval
+from graft.stats.fragility import Rate
 
+_Bounded = Estimate | Rate | Interval
 INK, GREY, PALE = "#222222", "#777777", "#D9D9D9"
 KIND_COLOURS = {"grafts": "#D55E00", "resample": "#0072B2", "branch": "#009E73", "greedy": INK, "several": "#CC79A7"}
 MARKERS = {"grafts": "o", "resample": "s", "branch": "^"}
@@ -91,12 +94,12 @@ def as_percent(axis: Axis) -> None:
 
 
 def forest(
-    axes: Axes, estimates: Sequence[Mapping[str, Any] | None], offset: float = 0, percent: bool = True, **look: Any
+    axes: Axes, estimates: Sequence[_Bounded | None], offset: float = 0, percent: bool = True, **look: Any
 ) -> None:
     """One estimate a row, from the top, with its interval."""
     known = [(row + offset, e) for row, e in enumerate(estimates) if e]
-    rows, values = [row for row, _ in known], [e["rate"] if "rate" in e else e["value"] for _, e in known]
-    axes.hlines(rows, [e["low"] for _, e in known], [e["high"] for _, e in known], color=look["color"], linewidth=1.2)
+    rows, values = [row for row, _ in known], [e.value if isinstance(e, Interval) else e.rate for _, e in known]
+    axes.hlines(rows, [e.low for _, e in known], [e.high for _, e in known], color=look["color"], linewidth=1.2)
     # An empty line that is not clipped would stretch the layout to the figure's corner.
     axes.plot(values, rows, linestyle="", clip_on=not values, **{"marker": "o", **look})
     axes.set_ylim(len(estimates) - 0.5, -0.5)

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from graft.report.sections import fragility, mechanism, predictor, reach
 from graft.report.sections.base import BUILDERS, Section
-from graft.report.words import Summary
+from graft.stats.summary import Summary
 
 
 def sections(summary: Summary, parts: Sequence[ModuleType] = (reach, mechanism, fragility, predictor)) -> list[Section]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from matplotlib.figure import Figure
 
 from graft.report.figures.style import styled
-from graft.report.words import Summary
+from graft.stats.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def section(builder: _Builder) -> _Builder:
 
 
 def lacking(summary: Summary, flag: str = "", command: str = "graft run --out RUN") -> str:
-    if summary["stratum_share"] and not summary["stratum"]:
+    if summary.stratum_share and not summary.stratum:
         return "The stratum is empty, so there is nothing to analyse. A larger --limit or harder --data may fill it."
-    if summary["unavailable"] and ("graft" in flag or "probe" in command or flag == "--scope all"):
+    if summary.unavailable and ("graft" in flag or "probe" in command or flag == "--scope all"):
         return "Unavailable: this needs the model's weights, which an endpoint does not give."
     return f"This needs chains that the run lacks. To add them: {command} {flag}".rstrip()

@@ -7,171 +7,144 @@ from graft.report import twin_words, words
 from graft.report.figures import fragility as draw
 from graft.report.sections.base import Section, section
 from graft.report.twin_words import ENDPOINTS, MEASURES
-from graft.report.words import Summary, count, percent, points
+from graft.report.words import count, percent, points
 from graft.stats.invariance import ALL
 from graft.stats.proportions import ALPHA
+from graft.stats.summary import Summary
 
 _ADD = "This needs chains that the run lacks. To add them: graft run --out RUN"
 
 
 @section
 def _ccd(summary: Summary) -> Iterator[Section]:
-    if not (found := summary["fragility"]):
+    if not (found := summary.fragility):
         return
     title = "Which solved problems are fragile?"
     rows = [["Rewrite", "Twins", "Coverage", "CCD", "Fragile"]] + [
-        [
-            twin_words.rewrite_name(r),
-            f"{r['twins']:,}",
-            percent(r["coverage"]),
-            words.cell(r["ccd"]),
-            words.cell(r["fragile"]),
-        ]
-        for r in found["rewrites"]
+        [twin_words.rewrite_name(r), f"{r.twins:,}", percent(r.coverage), words.cell(r.ccd), words.cell(r.fragile)]
+        for r in found.rewrites
     ]
     notes = [
-        f"Fragile means a CCD above {found['fragile_above']:g}, so more twins find more. "
-        "The distractor is one extra twin, "
-        "outside CCD. CCD counts only losses: a rewrite that wins as many problems as it loses still has one."
+        f"Fragile means a CCD above {found.fragile_above:g}, so more twins find more. The distractor is one extra "
+        "twin, outside CCD. CCD counts only losses: a rewrite that wins as many problems as it loses still has one."
     ]
-    if excess := found["excess"]:
+    if excess := found.excess:
         notes.append(
-            f"Sampled, the twins fail {percent(excess['twins'])} of the time and their originals afresh "
-            f"{percent(excess['original'])}: an excess of {points(excess['difference'])}."
+            f"Sampled, the twins fail {percent(excess.twins)} of the time and their originals afresh "
+            f"{percent(excess.original)}: an excess of {points(excess.difference)}."
         )
-    drawing = partial(draw.ccd, found) if found["ccd"] else None
+    drawing = partial(draw.ccd, found, found.ccd.rate) if found.ccd else None
     yield Section("ccd", title, next(twin_words.finding(found)), drawing, notes, rows)
 
-    if known := {name: value for name, value in found["rankers"].items() if value}:
-        best = max(known, key=lambda name: known[name]["value"])
+    if known := {name: value for name, value in found.rankers.items() if value}:
+        best = max(known, key=lambda name: known[name].value)
         reading = (
             f"The hardness measure that ranks CCD best is {MEASURES[best].lower()}, at {words.signed(known[best])}."
         )
-        notes = (
-            [f"No ranker can beat about {found['ceiling']:.2f} on this many twins."]
-            if found["ceiling"] is not None
-            else []
-        )
-        if crd := found["crd"]:
-            notes.append(f"Complexity explains {percent(max(crd['explained'], 0))} of CCD's variance; the rest is CRD.")
+        ceiling = found.ceiling
+        notes = [] if ceiling is None else [f"No ranker can beat about {ceiling:.2f} on this many twins."]
+        if crd := found.crd:
+            notes.append(f"Complexity explains {percent(max(crd.explained, 0))} of CCD's variance; the rest is CRD.")
         rows = [["Measure", "Spearman"], *([MEASURES[name], words.signed(value)] for name, value in known.items())]
-        yield Section(
-            "rankers",
-            "Is fragility just hardness?",
-            reading,
-            partial(draw.rankers, known, found["ceiling"]),
-            notes,
-            rows,
-        )
+        drawing = partial(draw.rankers, known, ceiling)
+        yield Section("rankers", "Is fragility just hardness?", reading, drawing, notes, rows)
 
 
 @section
 def _rewording(summary: Summary) -> Iterator[Section]:
-    if not summary["fragility"]:
+    if not summary.fragility:
         return
-    title, found = "Does rewording recover what grafts do?", summary["fragility"]["rewording"]
+    title, found = "Does rewording recover what grafts do?", summary.fragility.rewording
     if not found:
         yield Section("rewording", title, "This needs stratum problems that greedy misses, with both grafts and twins.")
         return
-    grafts, twins = (found["both"] + found[only] for only in ("only_grafts", "only_twins"))
+    grafts, twins = found.both + found.only_grafts, found.both + found.only_twins
     reading = (
-        f"Of {count(found['n'], 'stratum problem')} that greedy misses, "
-        f"{count(found['tries'], 'graft')} recover {grafts:,} "
-        f"and as many twins {twins:,} ({words.p_value(found['p'])}). They share {found['both']:,}, against "
-        f"{found['both_if_independent']:.1f} if they were independent ({words.p_value(found['p_overlap'])})."
+        f"Of {count(found.n, 'stratum problem')} that greedy misses, {count(found.tries, 'graft')} recover "
+        f"{grafts:,} and as many twins {twins:,} ({words.p_value(found.p)}). They share {found.both:,}, against "
+        f"{found.both_if_independent:.1f} if they were independent ({words.p_value(found.p_overlap)})."
     )
     rows = [
         ["", "A twin is solved", "No twin is"],
-        ["A graft recovers it", f"{found['both']:,}", f"{found['only_grafts']:,}"],
-        ["No graft does", f"{found['only_twins']:,}", f"{found['neither']:,}"],
+        ["A graft recovers it", f"{found.both:,}", f"{found.only_grafts:,}"],
+        ["No graft does", f"{found.only_twins:,}", f"{found.neither:,}"],
     ]
     yield Section("rewording", title, reading, rows=rows)
 
 
 @section
 def _robustness(summary: Summary) -> Iterator[Section]:
-    if not summary["fragility"]:
+    if not summary.fragility:
         return
-    title, found = "Accuracy against robustness", summary["fragility"]["robustness"]
+    title, found = "Accuracy against robustness", summary.fragility.robustness
     if not found:
         yield Section("robustness", title, f"{_ADD} --twin-samples 10 --twin-scope all")
         return
-    null = found["no_effect"]
-    reading = (
-        f"{words.cell(found['non_robust'])} of {count(found['n'], 'problem')} are non-robust; with no rewrite effect, "
-    )
-    reading += f"{percent(null['non_robust'])} would be ({words.p_value(null['p'])})"
-    reading += "." if null["p"] < ALPHA else ", so noise is enough to explain it."
+    null = found.no_effect
+    reading = f"{words.cell(found.non_robust)} of {count(found.n, 'problem')} are non-robust; with no rewrite effect, "
+    reading += f"{percent(null.non_robust)} would be ({words.p_value(null.p)})"
+    reading += "." if null.p < ALPHA else ", so noise is enough to explain it."
     notes = [
-        f"Each wording has {found['samples']} samples, and larger dots hold more problems. "
-        f"Robust: {words.cell(found['robust'])}."
+        f"Each wording has {found.samples} samples, and larger dots hold more problems. "
+        f"Robust: {words.cell(found.robust)}."
     ]
     rows = []
-    if fit := found["classifier"]:
-        rows = [["Label told from", "Observed", "With no effect"]] + [
-            [label, percent(fit[key]), percent(null["classifier"] and null["classifier"][key])]
-            for key, label in (("accuracy_only", "Accuracy"), ("with_distance", "Accuracy and its distance from 0.5"))
+    if fit := found.classifier:
+        plain, curved = (luck.accuracy_only, luck.with_distance) if (luck := null.classifier) else (None, None)
+        rows = [
+            ["Label told from", "Observed", "With no effect"],
+            ["Accuracy", percent(fit.accuracy_only), percent(plain)],
+            ["Accuracy and its distance from 0.5", percent(fit.with_distance), percent(curved)],
         ]
     else:
         notes.append("The logistic regression needs five problems of each label.")
     yield Section("robustness", title, reading, partial(draw.drop, found), notes, rows)
 
-    sides = found["direction"]
-    reading = ", ".join(f"{percent(sides[side]['value'])} {side}" for side in ("harder", "easier", "tied"))
-    rank = sides["original_rank"]
+    sides = found.direction
+    reading = f"Against their originals, variants are {percent(sides.harder.value)} harder, "
+    reading += f"{percent(sides.easier.value)} easier, {percent(sides.tied.value)} tied."
+    rank = sides.original_rank
     notes = [
-        f"An original outranks {percent(rank['value'])} ({words.interval(rank)}) of its variants; 50% is no direction."
+        f"An original outranks {percent(rank.value)} ({words.interval(rank)}) of its variants; 50% is no direction."
     ]
-    if test := found["clustering"]:
+    if test := found.clustering:
         notes.append(
-            f"Ranks vary within a problem by {test['variance']:,.0f}, "
-            f"against {test['permuted']:,.0f} for shuffled variants "
-            f"({words.p_value(test['p'])}). Problems that merely differ in difficulty cluster too."
+            f"Ranks vary within a problem by {test.variance:,.0f}, against {test.permuted:,.0f} for shuffled variants "
+            f"({words.p_value(test.p)}). Problems that merely differ in difficulty cluster too."
         )
-    yield Section(
-        "ranked",
-        "Variants by accuracy",
-        f"Against their originals, variants are {reading}.",
-        partial(draw.ranked, found),
-        notes,
-    )
+    yield Section("ranked", "Variants by accuracy", reading, partial(draw.ranked, found.ranked), notes)
 
 
 @section
 def _invariance(summary: Summary) -> Iterator[Section]:
-    if not (found := summary["fragility"]):
+    if not (found := summary.fragility):
         return
-    changes = found["invariance"]
+    changes = found.invariance
     moved = [
-        f"{c['rewrite']} on {ENDPOINTS[c['endpoint']].lower()}"
+        f"{c.rewrite} on {ENDPOINTS[c.endpoint].lower()}"
         for c in changes
-        if c["rewrite"] != ALL and twin_words.moved(c, "p_holm")
+        if c.rewrite != ALL and twin_words.moved(c, corrected=True)
     ]
-    reading = (
-        f"After Holm's correction, these stand out: {'; '.join(moved)}."
-        if moved
-        else "No single rewrite is shown to move a metric."
-    )
+    reading = "No single rewrite is shown to move a metric."
+    if moved:
+        reading = f"After Holm's correction, these stand out: {'; '.join(moved)}."
     notes = [twin_words.MARKS]
-    if any(c["mark"] == "M" for c in changes):
+    if any(c.mark == "M" for c in changes):
         notes.append("--twin-grafts adds the samples and grafts that the stratum and recovery need.")
     rows = [["Rewrite", "Endpoint", "Pairs", "Dropped", "Change (points or tokens)"]] + [
-        [c["rewrite"], ENDPOINTS[c["endpoint"]], f"{c['pairs']:,}", f"{c['dropped']:,}", twin_words.change(c)]
-        for c in changes
+        [c.rewrite, ENDPOINTS[c.endpoint], f"{c.pairs:,}", f"{c.dropped:,}", twin_words.change(c)] for c in changes
     ]
     yield Section("invariance", "Metric invariance", reading, partial(draw.invariance, {"": changes}), notes, rows)
 
-    sources, rewrites = found["sources"], list(found["sources"][0]["pairs"])
-    lines = {name: [row["pairs"][name] for row in sources] for name in rewrites}
-    spokes = [row["category"] for row in sources]
-    rows = [["Category", *rewrites], *([row["category"], *map(words.number, row["pairs"].values())] for row in sources)]
-    most = max(sources, key=lambda row: sum(row["pairs"].values()))
-    reading = (
-        f"Of {count(sum(map(sum, lines.values())), 'complete pair')}, "
-        f"{sum(most['pairs'].values()):,} come from {most['category']}."
-    )
+    sources, rewrites = found.sources, list(found.sources[0].pairs)
+    lines = {name: [row.pairs[name] for row in sources] for name in rewrites}
+    spokes = [row.category for row in sources]
+    rows = [["Category", *rewrites], *([row.category, *map(words.number, row.pairs.values())] for row in sources)]
+    most = max(sources, key=lambda row: sum(row.pairs.values()))
+    pairs = count(sum(map(sum, lines.values())), "complete pair")
+    reading = f"Of {pairs}, {sum(most.pairs.values()):,} come from {most.category}."
     if len(spokes) < 3:  # too few for a radar, so the rewrites become its spokes
-        reading = f"There are {count(sum(map(sum, lines.values())), 'complete pair')}, shown by rewrite."
-        spokes, lines = rewrites, {row["category"]: list(row["pairs"].values()) for row in sources}
+        reading = f"There are {pairs}, shown by rewrite."
+        spokes, lines = rewrites, {row.category: list(row.pairs.values()) for row in sources}
     drawing = partial(draw.radar, spokes, lines, spokes is not rewrites)
     yield Section("sources", "Where the pairs come from", reading, drawing, rows=rows)

@@ -6,78 +6,73 @@ from functools import partial
 from graft.report import words
 from graft.report.figures import mechanism as draw
 from graft.report.sections.base import Section, lacking, section
-from graft.report.words import Summary, count, percent
-from graft.stats.mechanism import CELLS
+from graft.report.words import count, percent
+from graft.stats.summary import Summary
 
 _CELLS = ("Neither (greedy)", "Its first token only", "Its cache only", "Both (the graft)")
 
 
 @section
 def _layers(summary: Summary) -> Iterator[Section]:
-    layers = [row for row in summary["recovery"]["layers"] or () if row["grafts"]]
+    layers = [row for row in summary.recovery.layers or () if row.grafts]
     notes = [
-        f"The best {kind} on one half of the stratum is {best['choice']}, at {percent(best['chosen_on']['rate'])}; "
-        f"on the other half it recovers {words.cell(best['held_out'])}"
-        + (f", and as many samples {words.cell(best['resample'])}." if best["resample"] else ".")
-        for kind, best in summary["recovery"]["best"].items()
+        f"The best {kind} on one half of the stratum is {best.choice}, at {words.bare(best.chosen_on)}; "
+        f"on the other half it recovers {words.cell(best.held_out)}"
+        + (f", and as many samples {words.cell(best.resample)}." if best.resample else ".")
+        for kind, best in summary.recovery.best.items()
         if best
     ]
     if layers:
         rows = [
-            [
-                str(row["layer"]),
-                words.cell(row["grafts"]),
-                words.p_value(row["p_holm"]),
-                *(percent(found and found["rate"]) for found in row["by_graft"].values()),
-            ]
+            [str(row.layer), words.cell(row.grafts), words.p_value(row.p_holm), *map(words.bare, row.by_graft.values())]
             for row in layers
         ]
-        header = ["Block", "Recovered", "Against samples (Holm)", *layers[0]["by_graft"]]
+        header = ["Block", "Recovered", "Against samples (Holm)", *layers[0].by_graft]
         reading = notes.pop(0) if notes else "What each graft recovers by itself."
         notes += ["A list such as --layer 8,16,26 sweeps more blocks."] * (len(layers) == 1)
-        drawing = partial(draw.sweep, summary)
+        drawing = partial(draw.sweep, layers, summary.recovery)
         yield Section("layers", "By layer and graft", reading, drawing, notes, [header, *rows])
 
 
 @section
 def _divergence(summary: Summary) -> Iterator[Section]:
-    title, found = "Where the states diverge", summary["mechanism"]
+    title, found = "Where the states diverge", summary.mechanism
     if not found:
         yield Section("divergence", title, lacking(summary, command="graft probe RUN"))
         return
     arms = draw.first_layer(found)
-    last = sorted(arms, key=lambda arm: arm["relative_l2"]["value"][-1])
-    ends = " to ".join(f"{arm['relative_l2']['value'][-1]:.2f} ({arm['arm']})" for arm in (last[0], last[-1]))
+    last = sorted(arms, key=lambda arm: arm.relative_l2.value[-1])
+    ends = " to ".join(f"{arm.relative_l2.value[-1]:.2f} ({arm.arm})" for arm in (last[0], last[-1]))
     reading = f"At the last block, the grafted state's distance from the clean one is {ends} of the clean norm."
     notes = [
-        f"At the last prompt token, on {count(found['problems'], 'stratum problem')}; graft probe RUN covers them all. "
-        f"Bands are 95% intervals. Earlier blocks change by at most {found['largest_change_before_graft']:g}."
+        f"At the last prompt token, on {count(found.problems, 'stratum problem')}; graft probe RUN covers them all. "
+        f"Bands are 95% intervals. Earlier blocks change by at most {found.largest_change_before_graft:g}."
     ]
     rows = [
         [
-            arm["arm"],
-            f"{arm['n']:,}",
-            f"{arm['kl']['value']:.3g}",
-            percent(arm["first_token_changed"]["rate"]),
-            words.number(arm["median_departure"]),
-            f"{arm['same_as_greedy']:,}",
+            arm.arm,
+            f"{arm.n:,}",
+            f"{arm.kl.value:.3g}",
+            percent(arm.first_token_changed.rate),
+            words.number(arm.median_departure),
+            f"{arm.same_as_greedy:,}",
         ]
-        for arm in found["arms"]
+        for arm in found.arms
     ]
     header = ["Graft", "Problems", "First-token KL", "First token changed", "Median step of departure", "Never departs"]
     yield Section("divergence", title, reading, partial(draw.divergence, found), notes, [header, *rows])
 
     title = "Do recoveries diverge differently?"
-    if (good := found["recovered"]) and (bad := found["not_recovered"]):
-        a, b = (side["relative_l2"]["value"][-1] for side in (good, bad))
-        reading = f"At the last block, {count(good['chains'], 'right chain')} lie {a:.2f} from clean, "
-        reading += f"and {count(bad['chains'], 'wrong one')} {b:.2f}."
+    if (good := found.recovered) and (bad := found.not_recovered):
+        a, b = (side.relative_l2.value[-1] for side in (good, bad))
+        reading = f"At the last block, {count(good.chains, 'right chain')} lie {a:.2f} from clean, "
+        reading += f"and {count(bad.chains, 'wrong one')} {b:.2f}."
         notes = ["Only grafts that recover something count. They differ in size too, so a gap need not be a cause."]
-        yield Section("outcomes", title, reading, partial(draw.outcomes, found), notes)
+        yield Section("outcomes", title, reading, partial(draw.outcomes, found.layer, good, bad), notes)
     else:
         yield Section("outcomes", title, "The probed chains all went one way. graft probe RUN measures more of them.")
 
-    later = [value for arm in arms for value in arm["by_step"][-1][1:]]
+    later = [value for arm in arms for value in arm.by_step[-1][1:]]
     reading = "Only the first step was measured."
     if later:
         reading = (
@@ -88,45 +83,43 @@ def _divergence(summary: Summary) -> Iterator[Section]:
 
 @section
 def _attention(summary: Summary) -> Iterator[Section]:
-    if (found := summary["mechanism"]) and (blocks := found["attention"]):
-        most, layer, head = max((value, row["layer"], i) for row in blocks for i, value in enumerate(row["heads"]))
-        change = sum(row["change"] for row in blocks) / len(blocks)
+    if (found := summary.mechanism) and (blocks := found.attention):
+        most, layer, head = max((value, row.layer, i) for row in blocks for i, value in enumerate(row.heads))
+        change = sum(row.change for row in blocks) / len(blocks)
         reading = f"The whole map changes by {change:.1e} on average, but head {head} of block {layer} moves "
         reading += f"{percent(most)} of its attention in the rows that can change."
         notes = ["The first number is tiny by construction: one rerouted row moves a T × T mean by at most 2/T²."]
-        yield Section("attention", "Attention", reading, partial(draw.attention, found), notes)
+        yield Section("attention", "Attention", reading, partial(draw.attention, blocks), notes)
 
 
 @section
 def _lens(summary: Summary) -> Iterator[Section]:
-    if found := summary["mechanism"]:
-        lens = found["lens"]
-        last, outcome = lens["layers"][-1], "recovers" if lens["recovered"] else "does not recover"
-        reading = f"Problem {lens['problem_id']}, which {lens['arm']} {outcome}: the likeliest first token is "
-        reading += f"{last['clean'][0]['text']!r} when clean and {last['grafted'][0]['text']!r} when grafted "
-        yield Section("lens", "The logit lens", f"{reading}(KL {last['kl']:.2g}).", partial(draw.lens, lens))
+    if found := summary.mechanism:
+        lens = found.lens
+        last, outcome = lens.layers[-1], "recovers" if lens.recovered else "does not recover"
+        reading = f"Problem {lens.problem_id}, which {lens.arm} {outcome}: the likeliest first token is "
+        reading += f"{last.clean[0].text!r} when clean and {last.grafted[0].text!r} when grafted "
+        yield Section("lens", "The logit lens", f"{reading}(KL {last.kl:.2g}).", partial(draw.lens, lens))
 
 
 @section
 def _token_or_cache(summary: Summary) -> Iterator[Section]:
-    if not summary["mechanism"]:
+    if not summary.mechanism:
         return
-    title, found = "Token or cache?", summary["mechanism"]["token_or_cache"]
+    title, found = "Token or cache?", summary.mechanism.token_or_cache
     if not found:
         yield Section("token_or_cache", title, lacking(summary, command="graft probe RUN"))
         return
     reading = "A graft acts through its first token, and through later blocks' keys and values at that position."
-    if pooled := next((row for row in found if row["arm"] == "any"), None):
-        neither, token, cache, both = (pooled[cell]["hits"] for cell in CELLS)
-        reading += f" Of {count(pooled['both']['n'], 'problem')}, some graft at block {pooled['layer']} recovers "
-        reading += (
-            f"{both:,}; their first tokens alone {token:,}, their caches alone {cache:,}, and greedy {neither:,}."
-        )
+    if pooled := next((row for row in found if row.arm == "any"), None):
+        reading += f" Of {count(pooled.both.n, 'problem')}, some graft at block {pooled.layer} recovers "
+        reading += f"{pooled.both.hits:,}; their first tokens alone {pooled.token.hits:,}, their caches alone "
+        reading += f"{pooled.cache.hits:,}, and greedy {pooled.neither.hits:,}."
     rows = [
         [
-            f"any at {row['layer']}" if row["arm"] == "any" else row["arm"],
-            f"{row['both']['n']:,}",
-            *(words.cell(row[cell]) for cell in CELLS),
+            f"any at {row.layer}" if row.arm == "any" else row.arm,
+            f"{row.both.n:,}",
+            *map(words.cell, (row.neither, row.token, row.cache, row.both)),
         ]
         for row in found
     ]

@@ -7,32 +7,34 @@ from graft.report import words
 from graft.report.figures.fragility import rankers
 from graft.report.sections.base import Section, section
 from graft.report.twin_words import MEASURES
-from graft.report.words import Summary, count, percent
+from graft.report.words import count, percent
+from graft.stats.evaluation import Evaluation
+from graft.stats.summary import Summary
 
 _TITLE = "Can fragility be predicted?"
 
 
 @section
 def _predictor(summary: Summary) -> Iterator[Section]:
-    if found := summary["fragility"]:
+    if found := summary.fragility:
         missing = Section("predictor", _TITLE, "graft predict RUN trains and scores a predictor.")
-        yield described(found["predictor"]) if found["predictor"] else missing
+        yield described(found.predictor) if found.predictor else missing
 
 
-def described(found: Summary) -> Section:
-    own = found["rankers"][0]["spearman"]
-    reading = f"On {count(found['n'], 'held-out problem')}, Frail-π ({found['featuriser']}) ranks CCD at a Spearman of "
-    reading += words.signed(own) + ("." if own and own["low"] > 0 else ", which is no evidence of skill.")
+def described(found: Evaluation) -> Section:
+    own = found.rankers[0].spearman
+    reading = f"On {count(found.n, 'held-out problem')}, Frail-π ({found.featuriser}) ranks CCD at a Spearman of "
+    reading += words.signed(own) + ("." if own and own.low > 0 else ", which is no evidence of skill.")
     notes = [
-        f"Recall is of the {found['fragile']:,} fragile problems, in the top {percent(found['recall']['budget'])}: "
-        f"{percent(found['recall']['random'])} at random, and {percent(found['recall']['oracle'])} for an oracle.",
-        f"The reliability ceiling is {words.number(found['ceiling'], 2)}.",
+        f"Recall is of the {found.fragile:,} fragile problems, in the top {percent(found.recall.budget)}: "
+        f"{percent(found.recall.random)} at random, and {percent(found.recall.oracle)} for an oracle.",
+        f"The reliability ceiling is {words.number(found.ceiling, 2)}.",
     ]
-    if found["unavailable"]:
-        notes.append(f"Unknown or constant here: {', '.join(MEASURES[name].lower() for name in found['unavailable'])}.")
+    if found.unavailable:
+        notes.append(f"Unknown or constant here: {', '.join(MEASURES[name].lower() for name in found.unavailable)}.")
     rows = [["Ranker", "Spearman", "Over the ceiling", "Recall"]] + [
-        [MEASURES[r["ranker"]], words.signed(r["spearman"]), words.number(r["over_ceiling"], 2), percent(r["recall"])]
-        for r in found["rankers"]
+        [MEASURES[r.ranker], words.signed(r.spearman), words.number(r.over_ceiling, 2), percent(r.recall)]
+        for r in found.rankers
     ]
-    drawing = partial(rankers, {row["ranker"]: row["spearman"] for row in found["rankers"]}, found["ceiling"])
+    drawing = partial(rankers, {row.ranker: row.spearman for row in found.rankers}, found.ceiling)
     return Section("predictor", _TITLE, reading, drawing, notes, rows)

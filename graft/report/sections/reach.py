@@ -7,177 +7,158 @@ from itertools import combinations
 from graft.report import words
 from graft.report.figures import arms, reach
 from graft.report.sections.base import Section, lacking, section
-from graft.report.words import KINDS, Summary, count, percent, points
+from graft.report.words import KINDS, count, number, percent, points
+from graft.stats.headline import by_kind
+from graft.stats.summary import Summary
 
 
 @section
 def _overview(summary: Summary) -> Iterator[Section]:
-    verdicts = summary["verdicts"]
+    verdicts = summary.verdicts
     reading = ", ".join(f"{n:,} {name}" for name, n in verdicts.items() if n or name != "incomplete")
     reading += ". Unreached means that another chain was right."
-    if summary["audit"]:
+    if summary.audit:
         reading += " Outside the audit, only the first right arm gets the credit."
     yield Section("overview", "Where the problems went", reading, partial(reach.overview, summary))
 
 
 @section
 def _recovery(summary: Summary) -> Iterator[Section]:
-    recovery = summary["recovery"]
-    curves = {kind: curve for kind, curve in recovery["curves"].items() if curve}
+    recovery = summary.recovery
+    curves = {kind: curve for kind, curve in recovery.curves.items() if curve}
     if not curves:
         yield Section("recovery", "Recovery", lacking(summary))
         return
-    rates = [f"{KINDS[kind].lower()} {percent(recovery[kind]['rate'])}" for kind in KINDS if recovery[kind]]
-    reading = f"With {count(recovery['chains'], 'chain')} each: {', '.join(rates) or 'not yet known'}."
+    rates = [f"{KINDS[kind].lower()} {percent(found.rate)}" for kind, found in by_kind(recovery).items() if found]
+    reading = f"With {count(recovery.chains, 'chain')} each: {', '.join(rates) or 'not yet known'}."
     notes = ["Bands are 95% intervals. Chance scores each problem's answers against the other problems' golds."]
-    if summary["batch_noise"]:
-        reading += " " + words.batch_noise(summary["batch_noise"])
-    if (spread := recovery["order_range"]) and spread["choices"] > 1:
+    if summary.batch_noise:
+        reading += " " + words.batch_noise(summary.batch_noise)
+    if (spread := recovery.order_range) and spread.choices > 1:
+        notes.append(f"Over all {spread.choices} choices of grafts, the headline runs from {words.interval(spread)}.")
+    if test := summary.grafts_vs_resample:
         notes.append(
-            f"Over all {spread['choices']} choices of grafts, the headline runs from {words.interval(spread)}."
+            f"Telling grafts and samples 5 points apart would take a stratum of about {test.stratum_needed:,}."
         )
-    if test := summary["grafts_vs_resample"]:
-        notes.append(
-            f"Telling grafts and samples 5 points apart would take a stratum of about {test['stratum_needed']:,}."
-        )
-    for kind, flag in (
-        ("grafts", "--grafts zero,gaussian,avg"),
-        *((k, "--controls resample,branch") for k in list(KINDS)[1:]),
-    ):
+    for kind in KINDS:
+        flag = "--grafts zero,gaussian,avg" if kind == "grafts" else "--controls resample,branch"
         if kind not in curves:
-            why = "unavailable through an endpoint" if kind in summary["unavailable"] else f"not run; {flag} adds that"
+            why = "unavailable through an endpoint" if kind in summary.unavailable else f"not run; {flag} adds that"
             notes.append(f"{KINDS[kind]}: {why}.")
     rows = [["Retry", "Chains", "Last arm", "Recovered", "Rate", "95% interval", "Chance", "Tokens", "Left out"]]
     for kind, curve in curves.items():
         for p in curve:
-            rates = [f"{p['hits']:,} of {p['n']:,}", percent(p["rate"]), words.interval(p), percent(p["chance"])]
-            rows.append(
-                [KINDS[kind], str(p["chains"]), p["arm"], *rates, words.number(p["tokens"]), str(p["incomplete"])]
-            )
-    yield Section("recovery", "Recovery", reading, partial(reach.recovery, summary), notes, rows)
+            rates = [f"{p.hits:,} of {p.n:,}", percent(p.rate), words.interval(p), percent(p.chance)]
+            rows.append([KINDS[kind], str(p.chains), p.arm, *rates, number(p.tokens), str(p.incomplete)])
+    yield Section("recovery", "Recovery", reading, partial(reach.recovery, curves), notes, rows)
 
 
 @section
 def _pass_at_k(summary: Summary) -> Iterator[Section]:
-    if not (found := summary["pass_at_k"]):
+    if not (found := summary.pass_at_k):
         yield Section("pass_at_k", "pass@k", lacking(summary))
         return
-    first, last = found["measured"][0], found["measured"][-1]
-    reading = f"One sample solves {percent(first['value'])}"
-    reading += f", and {last['k']} solve {percent(last['value'])}" if last is not first else ""
-    if beyond := found["extrapolated"]:
-        reading += f"; a fit extrapolates to {percent(beyond[-1]['value'])} at {beyond[-1]['k']}"
+    first, last = found.measured[0], found.measured[-1]
+    reading = f"One sample solves {percent(first.value)}"
+    reading += f", and {last.k} solve {percent(last.value)}" if last is not first else ""
+    if beyond := found.extrapolated:
+        reading += f"; a fit extrapolates to {percent(beyond[-1].value)} at {beyond[-1].k}"
     note = "Greedy against one sample needs greedy on every problem; --scope all adds it."
-    if gap := summary["greedy_vs_sample"]:
-        note = f"Greedy solves {percent(gap['greedy'])}: {points(gap['difference'])} against one sample."
-    rows = [[str(p["k"]), percent(p["value"]), words.interval(p)] for p in found["measured"]]
-    rows += [[str(p["k"]), percent(p["value"]), "extrapolated"] for p in beyond]
-    if (tries := summary["first_success"]) and (final := tries["wrong_stated_as_final"]):
-        median = tries["median"] or f"more than {len(tries['solved_by_try'])}"
+    if gap := summary.greedy_vs_sample:
+        note = f"Greedy solves {percent(gap.greedy)}: {points(gap.difference)} against one sample."
+    rows = [[str(p.k), percent(p.value), words.interval(p)] for p in found.measured]
+    rows += [[str(p.k), percent(p.value), "extrapolated"] for p in beyond]
+    if (tries := summary.first_success) and (final := tries.wrong_stated_as_final):
+        median = tries.median or f"more than {len(tries.solved_by_try)}"
         note += (
             f" The median problem's first success takes {median}; "
-            f"{percent(final['rate'])} of wrong samples state a final answer."
+            f"{percent(final.rate)} of wrong samples state a final answer."
         )
-    drawing = partial(reach.pass_at_k, summary)
+    drawing = partial(reach.pass_at_k, found, gap)
     yield Section("pass_at_k", "pass@k", reading + ".", drawing, [note], [["k", "pass@k", "95% interval"], *rows])
 
 
 @section
 def _fix_sets(summary: Summary) -> Iterator[Section]:
-    title, sets = "Do the grafts solve the same problems?", summary["fix_sets"]
-    if not sets or not sets["intersections"]:
+    title, sets = "Do the grafts solve the same problems?", summary.fix_sets
+    if not sets or not sets.intersections:
         nothing = "Neither greedy nor any graft solved a stratum problem, so there are no sets to compare."
         yield Section("jaccard", title, nothing if sets else lacking(summary, "--grafts zero,gaussian,avg"))
         return
-    pairs = [(i, j) for i, j in combinations(range(len(sets["arms"])), 2) if sets["jaccard"][i][j] is not None]
-    observed, chance = (sum(sets[name][i][j] for i, j in pairs) / len(pairs) for name in ("jaccard", "independent"))
+    pairs = [(sets.jaccard[i][j], sets.independent[i][j]) for i, j in combinations(range(len(sets.arms)), 2)]
+    known = [(seen, luck) for seen, luck in pairs if seen is not None and luck is not None]
+    observed, chance = (sum(values) / len(known) for values in zip(*known, strict=True))
     reading = f"Two arms' solved sets overlap by {observed:.2f} on average; independent sets would by {chance:.2f}"
-    reading += "." if sets["resample"] is None else f", and two resample seeds do by {sets['resample']:.2f}."
-    yield Section("jaccard", title, reading, partial(arms.jaccard, summary), ["A dash marks two empty sets."])
-    groups = sets["intersections"]
-    reading = f"{sum(sets['alone']):,} of the {sum(g['problems'] for g in groups):,} recovered rest on a single arm."
+    reading += "." if sets.resample is None else f", and two resample seeds do by {sets.resample:.2f}."
+    yield Section("jaccard", title, reading, partial(arms.jaccard, sets), ["A dash marks two empty sets."])
+    groups = sets.intersections
+    reading = f"{sum(sets.alone):,} of the {sum(g.problems for g in groups):,} recovered rest on a single arm."
     if len(groups) > arms.MOST_INTERSECTIONS:
         reading += f" The {arms.MOST_INTERSECTIONS} largest of {len(groups)} combinations are drawn."
-    rows = [
-        [arm, f"{n:,}", f"{alone:,}"] for arm, n, alone in zip(sets["arms"], sets["sizes"], sets["alone"], strict=True)
-    ]
-    drawing = partial(arms.upset, summary)
+    rows = [[arm, f"{n:,}", f"{alone:,}"] for arm, n, alone in zip(sets.arms, sets.sizes, sets.alone, strict=True)]
+    drawing = partial(arms.upset, sets)
     yield Section("upset", "Which arms solve what", reading, drawing, rows=[["Arm", "Solves", "Alone"], *rows])
 
 
 @section
 def _substitution(summary: Summary) -> Iterator[Section]:
-    title, found = "A graft in place of one sample", summary["substitution"]
+    title, found = "A graft in place of one sample", summary.substitution
     if not found:
         yield Section("substitution", title, lacking(summary, "--scope all"))
         return
-    reading = f"Swapping a sample for {found[0]['arm']} changes coverage by {points(found[0]['difference'])}."
+    reading = f"Swapping a sample for {found[0].arm} changes coverage by {points(found[0].difference)}."
     notes = ["The other grafts need chains outside the stratum; --scope all adds them."] if len(found) == 1 else []
-    rows = [
-        [row["arm"], percent(row["samples"]), percent(row["substituted"]), points(row["difference"])] for row in found
-    ]
+    rows = [[row.arm, percent(row.samples), percent(row.substituted), points(row.difference)] for row in found]
     header = ["Graft", "Samples alone", "With the swap", "Change"]
-    yield Section("substitution", title, reading, partial(arms.substitution, summary), notes, [header, *rows])
+    yield Section("substitution", title, reading, partial(arms.substitution, found), notes, [header, *rows])
 
 
 @section
 def _label_free(summary: Summary) -> Iterator[Section]:
-    title, found = "Finding them without golds", summary["label_free"]
-    if not found or not summary["stratum"]:
-        flag = "--k 2" if summary["k"] < 2 else f"--audit {summary['stratum']}" if summary["audit"] else "--scope all"
+    title, found = "Finding them without golds", summary.label_free
+    if not found or not summary.stratum:
+        flag = "--k 2" if summary.k < 2 else f"--audit {summary.stratum}" if summary.audit else "--scope all"
         yield Section("lift", title, lacking(summary, flag))
         return
-    tenth = found["budgets"][1]
-    reading = f"The top tenth by disagreement holds stratum problems at {tenth['stratum_lift']:.1f}× the base rate"
-    reading += (
-        f", and recovered ones at {tenth['lift']:.1f}× ({found['targets']:,} in all)." if found["targets"] else "."
-    )
+    tenth = found.budgets[1]
+    reading = f"The top tenth by disagreement holds stratum problems at {tenth.stratum_lift:.1f}× the base rate"
+    reading += f", and recovered ones at {tenth.lift:.1f}× ({found.targets:,} in all)." if found.targets else "."
     rows = [
-        [
-            f"{b['percent']}%",
-            percent(b["precision"]),
-            percent(b["recall"]),
-            *(words.number(b[n], 2) for n in ("lift", "stratum_lift")),
-        ]
-        for b in found["budgets"][:3]
+        [f"{b.percent}%", percent(b.precision), percent(b.recall), number(b.lift, 2), number(b.stratum_lift, 2)]
+        for b in found.budgets[:3]
     ]
     header = ["Top", "Precision", "Recall", "Lift", "Lift for the stratum alone"]
-    yield Section("lift", title, reading, partial(arms.lift, summary), rows=[header, *rows])
+    yield Section("lift", title, reading, partial(arms.lift, found.budgets), rows=[header, *rows])
 
 
 @section
 def _health(summary: Summary) -> Iterator[Section]:
-    if not (found := summary["arm_health"]):
+    if not (found := summary.arm_health):
         yield Section("health", "Arm health", lacking(summary))
         return
-    chains = summary["chains"]
-    recoveries, fallbacks = (sum(row[name] for row in found) for name in ("recoveries", "fallback_recoveries"))
-    reading = f"Of {count(chains['total'], 'chain')}, {chains['cut_off']:,} were cut off"
-    reading += f" and {chains['no_answer']:,} gave no answer."
+    chains = summary.chains
+    recoveries, fallbacks = sum(row.recoveries for row in found), sum(row.fallback_recoveries for row in found)
+    reading = f"Of {count(chains.total, 'chain')}, {chains.cut_off:,} were cut off"
+    reading += f" and {chains.no_answer:,} gave no answer."
     notes = [
         f"{fallbacks:,} of the {count(recoveries, 'right chain')} in the stratum rest on a fallback: an answer read "
         "from the last sentence. graft grade RUN --strict discounts those."
     ]
-    header = ["Arm", "Chains", "Empty", "Cut off", "No answer", "As greedy", "Recoveries", "By fallback", "Mean tokens"]
-    rows = [[row["arm"], *map(words.number, list(row.values())[1:])] for row in found]
-    yield Section(
-        "health", "Arm health", reading, partial(arms.health, summary), notes if recoveries else [], [header, *rows]
-    )
+    rows = [["Arm", "Chains", "Empty", "Cut off", "No answer", "As greedy", "Recoveries", "By fallback", "Mean tokens"]]
+    for r in found:
+        counts = r.chains, r.empty, r.cut_off, r.no_answer, r.same_as_greedy, r.recoveries, r.fallback_recoveries
+        rows.append([r.arm, *map(number, counts), number(r.mean_tokens)])
+    yield Section("health", "Arm health", reading, partial(arms.health, found), notes if recoveries else [], rows)
 
 
 @section
 def _breakdowns(summary: Summary) -> Iterator[Section]:
-    for name, groups in summary["breakdowns"].items():
-        if not (known := sorted((g for g in groups if g["stratum_share"]), key=lambda g: g["stratum_share"]["rate"])):
+    for name, groups in summary.breakdowns.items():
+        if not (known := sorted((g.stratum_share.rate, i) for i, g in enumerate(groups) if g.stratum_share)):
             continue
-        ends = " to ".join(f"{percent(g['stratum_share']['rate'])} ({g['group']})" for g in (known[0], known[-1]))
-        rows = [
-            [g["group"], f"{g['problems']:,}", *(words.cell(g[n]) for n in ("stratum_share", *KINDS))] for g in groups
+        ends = " to ".join(f"{percent(rate)} ({groups[i].group})" for rate, i in (known[0], known[-1]))
+        rows = [[name.capitalize(), "Problems", "Stratum", *KINDS.values()]] + [
+            [g.group, f"{g.problems:,}", *map(words.cell, (g.stratum_share, *by_kind(g).values()))] for g in groups
         ]
-        yield Section(
-            f"by_{name}",
-            f"By {name}",
-            f"The stratum's share runs from {ends}. Lines are 95% intervals.",
-            partial(reach.by_group, [g["group"] for g in groups], groups),
-            rows=[[name.capitalize(), "Problems", "Stratum", *KINDS.values()], *rows],
-        )
+        reading = f"The stratum's share runs from {ends}. Lines are 95% intervals."
+        yield Section(f"by_{name}", f"By {name}", reading, partial(reach.by_group, groups), rows=rows)
