@@ -33,7 +33,7 @@ def simulated(rng, problems, advantage=0.0, shape=(0.5, 1.0)):
 
 
 def summary_of(table, design=DESIGN):
-    return summarise(table, design, table.failed(design.samples), {})
+    return summarise(table, design, table.failed(design.samples), {}, seed=0, matched=True)
 
 
 def imported(folder, rows, **settings):

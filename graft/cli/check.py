@@ -46,7 +46,7 @@ def check(
         noise = result.batch_noise
         print(
             f"Noise floor: batch size changes greedy's first {result.noise_tokens} tokens on {noise.hits} of "
-            f"{noise.n} problems ({rate(asdict(noise))})."
+            f"{noise.n} problems ({rate(noise)})."
         )
         print(
             f"These kernels {'promise' if result.batch_invariant else 'cannot promise'} the same chains in any batch."

@@ -46,9 +46,9 @@ def predict(
     columns = o.given(question_column=question_column, id_column=id_column, options_column=options_column)
     new = read_problems(data, split=split, config=config, needs_gold=False, **columns).problems if data else []
     saved = predicting.saved_predictor(run) if data and not solver else None
-    if saved and not asked.items() <= saved["options"].items():
+    if saved and not asked.items() <= saved.options.to_json().items():
         saved = None
-    options, sensitivity = predicting.Options(**(saved["options"] if saved else asked)), None
+    options, sensitivity = saved.options if saved else predicting.Options(**asked), None
     if options.kl:
         with reopened(
             folder, None, o.given(checker=checker, device=device, trust_remote_code=trust_remote_code), grafts="none"
@@ -59,9 +59,9 @@ def predict(
     if not saved:
         saved = predicting.train(run, options, solver or [], sensitivity, device or "auto")
         graft.open_run(folder).report()
-    section = described(saved["evaluation"])
+    section = described(saved.evaluation)
     if not data:
-        print(json.dumps(saved["evaluation"], indent=2)) if as_json else print_sections([section], tables=True)
+        print(json.dumps(saved.evaluation.to_json(), indent=2)) if as_json else print_sections([section], tables=True)
         return
     log.info("%s", section.reading)
     ranking = predicting.rank(run, saved, new, sensitivity)

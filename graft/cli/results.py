@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -13,12 +13,13 @@ from graft.errors import GraftError, log, suggest
 
 if TYPE_CHECKING:
     from graft.runs import Run
+    from graft.stats.comparison import RunComparison
 
 
 def print_run(run: "Run") -> None:
     from graft.report.terminal import print_summary
 
-    print_summary(run.summary())
+    print_summary(run._contents.summary)
     log.info("Report: %s", run.path / "report.html")
 
 
@@ -61,7 +62,7 @@ def show(
     print_chains(found, verdict, [chains[name] for name in wanted], greedy)
 
 
-def print_comparison(folders: list[Path], form: str = "terminal") -> dict[str, Any]:
+def print_comparison(folders: list[Path], form: str = "terminal") -> "RunComparison":
     from rich.console import Console
 
     from graft.report import comparison as forms
@@ -72,7 +73,7 @@ def print_comparison(folders: list[Path], form: str = "terminal") -> dict[str, A
         raise GraftError(f"There is no format {form!r}. {suggest(form, known)}")
     comparison = compare(folders)
     if form == "json":
-        print(json.dumps(comparison, indent=2))
+        print(json.dumps(comparison.to_json(), indent=2))
     elif form == "terminal":
         console = Console(width=None if sys.stdout.isatty() else 200)
         for title, rows in forms.tables(comparison).items():
@@ -80,7 +81,7 @@ def print_comparison(folders: list[Path], form: str = "terminal") -> dict[str, A
         console.print(plain(forms.LEGEND))
     else:
         print("\n".join(forms.FORMATS[form](title, rows) for title, rows in forms.tables(comparison).items()))
-    for warning in comparison["warnings"]:
+    for warning in comparison.warnings:
         log.warning("Warning: %s", warning)
     return comparison
 

@@ -139,7 +139,7 @@ def probe(
     from graft.report.sections import mechanism, sections
     from graft.report.terminal import print_sections
 
-    print_sections(sections(probed.summary(), [mechanism]))
+    print_sections(sections(probed._contents.summary, [mechanism]))
     log.info("Report: %s", probed.path / "report.html")
 
 

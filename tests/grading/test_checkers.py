@@ -103,4 +103,4 @@ def test_censoring_against_scipy():
     found = tries(table_of({f"sample:{i}": results[:, i] for i in range(8)}, design))
     solved = (results == 1).any(1)
     data = stats.CensoredData((results == 1).argmax(1)[solved] + 1, right=(results == 0).sum(1)[~solved])
-    assert found["solved_by_try"] == pytest.approx(stats.ecdf(data).cdf.evaluate(np.arange(1, 9)))
+    assert found.solved_by_try == pytest.approx(stats.ecdf(data).cdf.evaluate(np.arange(1, 9)))
