@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from graft.commands.opening import Location, reported
+from graft.commands.opening import Location, paths_of, reported
 from graft.design import DEFAULT_GRAFTS
 from graft.errors import GraftError, log
 from graft.grading.rules import Rules
@@ -35,8 +34,7 @@ def import_run(files: Location | Iterable[Location], out: Location, *, step: int
 
     `settings` say how to read the files, and what is known of how the chains were made, such as `temperature`.
     """
-    paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | PathLike) else files)]
-    if not paths:
+    if not (paths := paths_of(files)):
         raise GraftError("There is nothing to import. Give at least one file.")
     build_run(paths, Path(out).expanduser(), Study.for_command("import", settings), step)
     return reported(out)

@@ -1,8 +1,9 @@
 """From a command's arguments to a job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graft.errors import GraftError
@@ -17,14 +18,16 @@ if TYPE_CHECKING:
 Location = str | PathLike[str]
 
 
-def opened(run: Run | Location) -> Run:
-    return run if isinstance(run, Run) else open_run(run)
+def paths_of(given: Run | Location | Iterable[Run | Location]) -> list[Path]:
+    """Of one run or file, or of several."""
+    items = [given] if isinstance(given, Run | str | PathLike) else given
+    return [item.path if isinstance(item, Run) else Path(item).expanduser() for item in items]
 
 
 @contextmanager
 def reopened(run: Run | Location, study: Study, loaded: "Loaded | None" = None) -> Iterator["Job"]:
     """An existing run, with its model. `study` says how to reach that."""
-    path = opened(run).path
+    (path,) = paths_of(run)
     if Folder(path).read_header().hosted:
         raise GraftError(f"This needs the model's weights, and {path} was made through an endpoint.")
     with prepared(study.replace(out=path), loaded) as job:

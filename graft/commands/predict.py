@@ -1,13 +1,12 @@
 """`graft predict`."""
 
 from collections.abc import Iterable, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graft.commands.opening import Location, opened, reopened, reported
+from graft.commands.opening import Location, paths_of, reopened, reported
 from graft.design import Design
 from graft.errors import GraftError, log
 from graft.problems import read_problems
@@ -40,21 +39,21 @@ def predict(
 
     With `data`, return its problems' ranking instead, the most fragile first, and write it `to` a table if asked.
     """
-    study, contents = Study.for_command("predict", settings), Contents(opened(run).path)
+    study, contents = Study.for_command("predict", settings), Contents(paths_of(run)[0])
     if to and not data:
         raise GraftError("--to writes the ranking of --data. Give both.")
     if any(count is not None and count < 1 for count in (epochs, seeds)):
         raise GraftError("epochs and seeds must be at least 1.")
     predicting.check_trainable(contents)
-    solvers = [opened(other).path for other in ([solver] if isinstance(solver, str | PathLike | Run) else solver)]
+    solvers = paths_of(solver)
     source = set(Study.named(Role.SOURCE))
     new = read_problems(data, needs_gold=False, **study.model_dump(include=source - {"data"})).problems if data else []
     stated = {"encoder": encoder, "epochs": epochs, "kl": kl, "seeds": seeds}
     asked = {name: value for name, value in stated.items() if value is not None}
     saved = predicting.saved_predictor(contents) if data and not solvers else None
-    if saved and not asked.items() <= saved["options"].items():
+    if saved and not asked.items() <= saved.options.to_json().items():
         saved = None
-    options, measure = predicting.Options(**(saved["options"] if saved else asked)), None
+    options, measure = saved.options if saved else predicting.Options(**asked), None
     if options.kl:
         with reopened(run, Study(**study.model_dump(exclude_unset=True, exclude=source), grafts="none")) as job:
             measure = sensitivity(job)
@@ -62,8 +61,8 @@ def predict(
         saved = predicting.train(contents, options, solvers, measure, study.device)
         reported(contents.path)
     if not data:
-        return saved["evaluation"]
-    log.info("%s", described(saved["evaluation"]).reading)
+        return saved.evaluation.to_json()
+    log.info("%s", described(saved.evaluation).reading)
     ranking = predicting.rank(contents, saved, new, measure)
     if to:
         write_table(Path(to).expanduser(), ranking)

@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 
 from graft.atomic import replacing
+from graft.records import ENDPOINT
 from graft.report import browser
 from graft.report.figures.style import encode
 from graft.report.page import render
 from graft.report.sections import Section, sections
 from graft.runs.contents import Contents
 from graft.stats.verdicts import success_bound
-from graft.store.folder import ENDPOINT
 
 _KINDS = ("png", "pdf")
 
