@@ -49,7 +49,7 @@ def predict(
     source = set(Study.named(Role.SOURCE))
     new = read_problems(data, needs_gold=False, **study.model_dump(include=source - {"data"})).problems if data else []
     stated = {"encoder": encoder, "epochs": epochs, "kl": kl, "seeds": seeds}
-    asked = {name: value for name, value in stated.items() if value is not None}
+    asked: dict[str, Any] = {name: value for name, value in stated.items() if value is not None}
     saved = predicting.saved_predictor(contents) if data and not solvers else None
     if saved and not asked.items() <= saved.options.to_json().items():
         saved = None

@@ -18,7 +18,7 @@ from graft.stats import fragility, invariance
 from graft.stats.comparison import ComparedFragility, ComparedRun, RunComparison, RunPair
 from graft.stats.headline import headline
 from graft.stats.proportions import holm, mcnemar
-from graft.stats.tries import first_success, tries
+from graft.stats.tries import ListedTries, ProblemTries, Tries, first_success, tries
 from graft.study import Role, Study
 
 _LISTED = 12  # problems, up to which each one's tries are given

@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from graft.pipeline.sensitivity import sensitivity
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
