@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 import graft
-from graft.cli import check, data, results, run
+from graft.cli import data, results, run
 from graft.cli.flags import with_settings
 from graft.errors import GraftError, Interrupted, log
 from graft.text import printable
@@ -69,7 +69,7 @@ _FUNCTIONS = {
     function.__name__.rstrip("_"): function
     for function in (
         *(run.run, run.probe, results.report, results.show, results.export, results.compare),
-        *(data.problems, data.twins, data.predict, data.grade, data.import_, check.check),
+        *(data.problems, data.twins, data.predict, data.grade, data.import_, run.check),
     )
 }
 

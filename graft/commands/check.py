@@ -1,7 +1,7 @@
 """`graft check`: are grafts exact on this model, device and dtype?"""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -19,13 +19,13 @@ from graft.engine.vectors import built_in
 from graft.problems import load_problems
 from graft.records import Arm, Estimate
 from graft.stats.proportions import wilson
+from graft.stats.result import Result
 from graft.study import Study
 
 _STEPS = 8
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Result):
     engine: str
     hardware: str
     tolerance: float
@@ -40,6 +40,9 @@ class Check:
     batch_invariant: bool  # whether the engine promises that there is no such noise
     plain_error: float | None  # in half precision: the worst step of a plain pass, against the float32 reference
 
+    def to_json(self) -> dict[str, Any]:
+        return {"passed": self.passed, **super().to_json()}
+
     @property
     def passed(self) -> bool:
         close = all(error <= self.tolerance for error in self.errors.values())
@@ -50,8 +53,7 @@ class Check:
 
 def check(model: str | PathLike[str], **settings: Any) -> dict[str, Any]:
     """Test that grafts are exact on this model and device. Returns the object that `graft check --json` prints."""
-    result = check_model(model, settings)
-    return {"passed": result.passed, **asdict(result)}
+    return check_model(model, settings).to_json()
 
 
 def check_model(name: str | PathLike[str], settings: dict[str, Any]) -> Check:

@@ -58,16 +58,7 @@ def estimate(job: Job) -> Cost:
     cached = batch * (study.max_new_tokens + prompt / len([*design.samples, GREEDY]))
     copy = packed_dtype(dtype).itemsize if on_cpu else 0
     weights = _weight_bytes(job.checkpoint.config, dtype.itemsize + copy, study.trust_remote_code)
-    return Cost(
-        originals,
-        fewest,
-        most,
-        study.max_new_tokens,
-        weights,
-        round(cached * per_token),
-        batch,
-        study.dtype,
-    )
+    return Cost(originals, fewest, most, study.max_new_tokens, weights, round(cached * per_token), batch, study.dtype)
 
 
 def _weight_bytes(config: Any, size: int, trust_remote_code: bool) -> int:

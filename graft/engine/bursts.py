@@ -1,6 +1,6 @@
 """The fast engine on Triton's kernels: the device decodes several steps between looks from the host."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -42,16 +42,8 @@ class _Flight(NamedTuple):
 class BurstEngine(FastEngine):
     """`step` returns the last burst's chains and leaves the next running, so the caller's work overlaps with it."""
 
-    def __init__(
-        self,
-        runner: Runner,
-        decoding: Decoding,
-        batch_size: int,
-        bos: Mapping[int, Tensor],
-        cache_tokens: int | None = None,
-        cache_slots: int | None = None,
-    ) -> None:
-        super().__init__(runner, decoding, batch_size, bos, cache_tokens, cache_slots)
+    def __init__(self, runner: Runner, decoding: Decoding, *args: Any, **kwargs: Any) -> None:
+        super().__init__(runner, decoding, *args, **kwargs)
         self.setup = replace(self.setup, sampler="device")
         self.stepper = Stepper(runner, self.cache, decoding, self.batch_size)
         self._seats: dict[BatchRow, int] = {}

@@ -8,6 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,11 +92,7 @@ def _child() -> None:
 
     *shape, (layers, decoding, rows) = pickle.load(sys.stdin.buffer)  # from the parent, and never from a file
     model = _stand_in(*shape)
-    runner = triton_runner(model, layers, rows)
-
-    def make(decoding: Decoding, batch_size: int, cache_tokens: int) -> BurstEngine:
-        return BurstEngine(runner, decoding, batch_size, {}, cache_tokens)
-
+    make = partial(BurstEngine, triton_runner(model, layers, rows), bos={})
     for size in (rows, 1):
         crowded(make, decoding, trial_prompts(model), trial_arms(layers), size)
     if model.device.type == "cuda":

@@ -15,7 +15,7 @@ from graft.engine.reference import Decoded, allowance, judge, observe
 from graft.engine.sampler import Draw, Picker, pick
 from graft.records import Arm
 
-Maker = Callable[[Decoding, int, int], Engine]  # from a decoding, a batch size and the cache's tokens
+Maker = Callable[..., Engine]  # from a decoding, a batch size and `cache_tokens`
 _STEPS = 3
 _SAMPLES = [Arm("sample")]
 
@@ -38,7 +38,7 @@ def trial_arms(layers: Sequence[int]) -> list[Arm]:
 
 def crowded(make: Maker, decoding: Decoding, prompts: Sequence[Prompt], arms: Sequence[Arm], rows: int) -> Decoded:
     crowd = [Arm("sample", index + 1) for index in range(rows - len(arms))]
-    return observe(make(decoding, rows, (rows + 16) * 3 * PAGE), prompts, arms, crowd)
+    return observe(make(decoding, rows, cache_tokens=(rows + 16) * 3 * PAGE), prompts, arms, crowd)
 
 
 def run_trial(
@@ -57,7 +57,7 @@ def run_trial(
         raise Unsupported(f"its logits differ from a plain forward pass by {error:.1e}")
     if rows == 1:
         return True
-    alone = observe(make(decoding, 1, 8 * PAGE), prompts[1:], arms)
+    alone = observe(make(decoding, 1, cache_tokens=8 * PAGE), prompts[1:], arms)
     return all(torch.equal(alone["0", arm][1], together["1", arm][1]) for arm in arms)
 
 

@@ -1,6 +1,7 @@
 """Everything that can be checked before weights load: settings, data, model, layers and grafts."""
 
 import platform
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
@@ -107,8 +108,6 @@ def _signatures(study: Study, checkpoint: Checkpoint) -> dict[str, list[float]]:
 def _versions() -> dict[str, str]:
     versions = {"graft": graft.__version__, "python": platform.python_version()}
     for name in ("torch", "transformers", "tokenizers", "math-verify"):
-        try:
+        with suppress(PackageNotFoundError):
             versions[name] = version(name)
-        except PackageNotFoundError:
-            continue
     return versions

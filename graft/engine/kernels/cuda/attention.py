@@ -6,7 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from graft.engine.cache import PAGE
-from graft.engine.kernels.cuda.operands import operand
+from graft.engine.kernels.cuda import operand
 from graft.engine.kernels.mixer import Gaze
 from graft.engine.kernels.packing import Packing
 

@@ -9,7 +9,7 @@ import triton.language as tl
 from torch import Tensor, nn
 from transformers.models.llama.modeling_llama import LlamaMLP
 
-from graft.engine.kernels.cuda.operands import operand
+from graft.engine.kernels.cuda import operand
 
 
 @triton.jit(do_not_specialize=["rows"])

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from graft.engine.kernels.cuda.operands import operand
+from graft.engine.kernels.cuda import operand
 from graft.engine.kernels.experts import Grouped
 from graft.engine.kernels.products import Multiply
 

@@ -9,7 +9,7 @@ import triton.language as tl
 from torch import Tensor
 
 from graft.engine.base import Decoding
-from graft.engine.kernels.cuda.operands import operand
+from graft.engine.kernels.cuda import operand
 
 
 @triton.jit
