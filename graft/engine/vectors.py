@@ -1,6 +1,5 @@
 """The vectors that a graft puts in place of one hidden state."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -88,16 +87,6 @@ def replacement(
     if not new.isfinite().all():
         raise GraftError(f"Vector {arm.vector!r} holds NaN or infinity in {states.dtype}. Keep it finite.")
     return new
-
-
-def signature(name: str, layer: int, width: int) -> list[float] | None:
-    """A few numbers that change when a vector's definition does, even through a tensor that it closes over."""
-    made_up = torch.randn(38, width, generator=torch.Generator().manual_seed(0))
-    try:
-        new = replacement(Arm("graft", vector=name, layer=layer), (), 0, made_up[:32], made_up[32], made_up[33])
-    except GraftError:  # it may need a real state; if it is broken, that shows on one
-        return None
-    return list((made_up[34:] @ new / math.sqrt(width)).tolist())
 
 
 def _direction(site: Site, rng: torch.Generator) -> Tensor:

@@ -18,18 +18,19 @@ from graft.store.ledger import Ledger, Prompted
 
 def execute(job: Job, show_progress: bool = True) -> None:
     with dispatching(job, job.command("run", "--out"), show_progress) as dispatcher:
-        _fill(job, dispatcher)
-        _measure_noise(job, dispatcher)
-        probe_after_run(dispatcher)
+        bound = job.folder.exists and job.folder.read_header().model.get("identity", ENDPOINT) != ENDPOINT
+        # Settings are stored only once their model has loaded, so a failure leaves nothing to refuse a retry.
+        if not bound:
+            dispatcher.backend  # noqa: B018
+        with job.folder.joined():
+            job.commit()
+            _fill(job, dispatcher, bound)
+            _measure_noise(job, dispatcher)
+            probe_after_run(dispatcher)
 
 
-def _fill(job: Job, dispatcher: Dispatcher) -> None:
+def _fill(job: Job, dispatcher: Dispatcher, bound: bool) -> None:
     study = job.study
-    bound = job.folder.exists and job.folder.read_header().model.get("identity", ENDPOINT) != ENDPOINT
-    # Settings are stored only once their model has loaded, so a failure leaves nothing to refuse a retry.
-    if not bound:
-        dispatcher.backend  # noqa: B018
-    job.commit()
     ledger, order = job.ledger(), job.work
     try:
         with ledger.writing():

@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graft.errors import GraftError
 from graft.grading.rules import Rules
@@ -12,7 +12,7 @@ from graft.records import Problem
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger
 from graft.study import Study
-from graft.study.resuming import check_header
+from graft.study.resuming import check_header, check_same_study
 
 if TYPE_CHECKING:
     from graft.engine.base import Setup
@@ -30,6 +30,7 @@ class Job:
     weights: "Checkpoint | None"  # None behind an endpoint
     device: str  # its type, such as "cuda"
     environment: dict[str, str]  # the device and library versions
+    based_on: dict[str, Any] | None  # the settings that the folder held when this job was prepared
 
     @property
     def checkpoint(self) -> "Checkpoint":
@@ -77,13 +78,19 @@ class Job:
             self.header.environments = stored.environments
 
     def commit(self) -> None:
-        """Write the header and problems, unless another writer has meanwhile stored other settings."""
-        with self.folder.locked():
-            if self.folder.exists:
-                stored = self.folder.read_header()
-                check_header(self.folder.path, stored, self.header)
+        """Write the header and problems, unless that would change what another writer is doing."""
+        folder, problems = self.folder, [*self.problems, *self.twins]
+        with folder.locked():
+            folder.check_usable()
+            if folder.exists:
+                stored = folder.read_header()
+                check_header(folder.path, stored, self.header)
+                if folder.writers() > 1 or stored.settings != self.based_on:
+                    check_same_study(folder.path, stored, self.header, folder.read_problems() == problems)
                 new = [env for env in self.header.environments if env not in stored.environments]
                 self.header.environments = stored.environments + new
                 self.header.vectors |= stored.vectors
-            self.folder.write_problems([*self.problems, *self.twins])
-            self.folder.write_header(self.header)
+                for name, old in stored.fingerprints.items():
+                    self.header.fingerprints[name] = self.header.fingerprints.get(name, {}) | old
+            folder.write_problems(problems)
+            folder.write_header(self.header)

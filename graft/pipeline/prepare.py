@@ -13,8 +13,9 @@ from graft.backends.local import prompter_for
 from graft.design import resolve_layer
 from graft.engine import hardware
 from graft.engine.build import wants_triton
+from graft.engine.fingerprints import fingerprint, signature
 from graft.engine.model import Checkpoint, open_checkpoint
-from graft.engine.vectors import is_built_in, lookup, signature
+from graft.engine.vectors import is_built_in, lookup
 from graft.errors import log
 from graft.grading.rules import Rules
 from graft.interop.loaded import Loaded
@@ -41,6 +42,7 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
     folder = Folder(locate(asked))
     folder.check_usable()
     stored = folder.read_header() if folder.exists else None
+    based_on = stored.settings if stored else None
     study = complete(asked, stored)
     if loaded:
         own = {"device": str(loaded.plain.device), "dtype": loaded.plain.dtype}
@@ -66,14 +68,15 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         environments=[environment] if study.endpoint else [],  # with weights, it waits for the kernels to be known
         left_out=left_out,
         imported=stored.imported if stored else None,
-        vectors=_signatures(model.study, model.checkpoint) if model.checkpoint else {},
         checker=rules.stored_checker,
     )
+    if model.checkpoint:
+        _describe_vectors(header, model.checkpoint)
     if stored:
         check_header(folder.path, stored, header)
     if model.checkpoint:
         prompter_for(study, model.checkpoint).encode(problems[0])
-    return Job(model.study, folder, header, problems, twins, rules, model.checkpoint, model.device, environment)
+    return Job(model.study, folder, header, problems, twins, rules, model.checkpoint, model.device, environment, based_on)
 
 
 def _open(study: Study, loaded: Loaded | None) -> _Model:
@@ -98,11 +101,13 @@ def _open(study: Study, loaded: Loaded | None) -> _Model:
     )
 
 
-def _signatures(study: Study, checkpoint: Checkpoint) -> dict[str, list[float]]:
-    width = getattr(checkpoint.config.get_text_config(), "hidden_size", 0)
-    own = {name for graft in study.grafts if width and not is_built_in(name := Arm.of_graft(graft, 0).vector)}
-    found = {f"{name}@{layer}": signature(name, int(layer), width) for name in own for layer in study.layer or ()}
-    return {name: numbers for name, numbers in sorted(found.items()) if numbers}
+def _describe_vectors(header: Header, checkpoint: Checkpoint) -> None:
+    width = getattr(checkpoint.config.get_text_config(), "hidden_size", 1)
+    for name, layer in sorted({(arm.vector, arm.layer) for arm in header.design.graft_arms}):
+        if not is_built_in(name):
+            header.fingerprints[name] = header.fingerprints.get(name) or fingerprint(name, layer, width)
+            if numbers := signature(name, layer, width):
+                header.vectors[f"{name}@{layer}"] = numbers
 
 
 def _versions() -> dict[str, str]:

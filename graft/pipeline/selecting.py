@@ -24,14 +24,15 @@ def select_problems(
 
     The source is read again only if it was named, or if more of it is needed.
     """
-    held = [problem for problem in folder.read_problems() if problem.twin_of is None] if stored else []
+    kept = bool(stored and (stored.imported or folder.has_problems))  # a damaged list may have been removed
+    held = [problem for problem in folder.read_problems() if problem.twin_of is None] if kept else []
     old, source = stored.settings if stored else {}, Study.named(Role.SOURCE)
     changed = [name for name in source if stored and getattr(study, name) != old[name]]
+    if stored and changed and (stored.imported or not kept):
+        raise refusal(folder.path, changed[0], old[changed[0]], getattr(study, changed[0]))
     if stored and stored.imported:
-        if changed:
-            raise refusal(folder.path, changed[0], old[changed[0]], getattr(study, changed[0]))
         return held, stored.left_out  # the run holds the only copy, so a limit must not drop any
-    if stored and asked.out is not None and not asked.model_fields_set.intersection(source):
+    if stored and kept and asked.out is not None and not asked.model_fields_set.intersection(source):
         if study.limit == old["limit"]:
             return held, stored.left_out
         if study.limit and (study.limit <= len(held) or old["limit"] is None):
@@ -53,7 +54,7 @@ def select_twins(
     asked: Study, study: Study, problems: Sequence[Problem], folder: Folder, stored: Header | None
 ) -> list[Problem]:
     """Stored twins are kept while their settings are, so that a later release's rewrites cannot orphan their chains."""
-    old, held = stored.settings if stored else {}, _held(folder) if stored else {}
+    old, held = stored.settings if stored else {}, _held(folder) if stored and folder.has_problems else {}
     kept = {p.key: [replace(t, twin_of=p.id, gold=p.gold) for t in held[p.key]] for p in problems if p.key in held}
     if stored and stored.imported and old["twins"] is None and study.twins and any(kept.values()):
         raise GraftError(

@@ -1,13 +1,14 @@
 """A run's header and problems: the two files that are replaced whole."""
 
 import json
-from collections.abc import Iterable, Iterator
+import secrets
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from graft.atomic import replacing
 from graft.design import Design
@@ -16,7 +17,8 @@ from graft.grading.rules import Rules
 from graft.records import ENDPOINT, Problem
 from graft.study import Study
 
-FORMAT = 1
+FORMAT = 2
+_RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Header:
     imported: dict[str, Any] | None = None
     vectors: dict[str, list[float]] = field(default_factory=dict)  # signatures of the user's own, by name@layer
     checker: dict[str, str] | None = None  # name and id
+    fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # of the user's vectors' code and values
+    format: int = FORMAT  # an older one stays until a run has written the problems again
 
     @property
     def rules(self) -> Rules:
@@ -58,6 +62,12 @@ class Folder:
         """Refuse to scatter a run among someone's other files."""
         if self.path.exists() and not self.path.is_dir():
             raise GraftError(f"{self.path} is a file. Give --out a new folder, or a run folder.")
+        # Asked in this order, since a writer that is just starting makes run.json before any record.
+        if any(any((self.path / name).glob("**/*.jsonl")) for name in _RECORDS) and not self.exists:
+            raise GraftError(
+                f"{self.path / 'run.json'} is missing, and nothing else says which model and settings made the chains "
+                "there. Restore it from a copy, or use another --out."
+            )
         # A writer that has just started, or was killed at its start, leaves the lock file.
         ours = self.exists or (self.path / ".lock").exists()
         if not ours and any((self.path / name).exists() for name in ("problems.jsonl", "report.html", "chains")):
@@ -74,14 +84,38 @@ class Folder:
         with lock:
             yield
 
+    @contextmanager
+    def joined(self) -> Iterator[None]:
+        """Held for as long as this process adds chains, so that others can tell."""
+        with self.locked():
+            mark = FileLock(self.path / f".writer-{secrets.token_hex(4)}")
+            mark.acquire()
+        try:
+            yield
+        finally:
+            mark.release()
+            Path(mark.lock_file).unlink(missing_ok=True)
+
+    def writers(self) -> int:
+        """Ask under the lock. The marks of those that were killed are cleared."""
+        alive = 0
+        for mark in self.path.glob(".writer-*"):
+            try:
+                with FileLock(mark, blocking=False):
+                    pass
+                mark.unlink(missing_ok=True)
+            except Timeout:
+                alive += 1
+        return alive
+
     def read_header(self) -> Header:
         file = self.path / "run.json"
         if not self.exists:
             raise GraftError(f"{self.path} is not a run folder: it has no run.json. Give the --out of a run.")
         with _reading(file):
             stored = json.loads(file.read_bytes())
-            if (version := stored.pop("format")) != FORMAT:
-                raise GraftError(f"{self.path} has format {version}, and this graft reads {FORMAT}. Upgrade graft.")
+            if (version := stored["format"]) not in range(1, FORMAT + 1):
+                raise GraftError(f"{self.path} has format {version}, and this graft reads up to {FORMAT}. Upgrade graft.")
             header = Header(**stored)
             missing = {name: value for name, value in Study().stored().items() if name not in header.settings}
             header.settings |= missing  # they came after the run was written
@@ -90,37 +124,47 @@ class Folder:
 
     def write_header(self, header: Header) -> None:
         with replacing(self.path / "run.json") as scratch:
-            scratch.write_text(json.dumps({"format": FORMAT, **asdict(header)}, indent=2) + "\n")
+            scratch.write_text(json.dumps({"format": header.format, **asdict(header)}, indent=2) + "\n")
+
+    @property
+    def has_problems(self) -> bool:
+        return (self.path / "problems.jsonl").exists()
 
     def read_problems(self) -> list[Problem]:
         """The originals, then any twins."""
-        file = self.path / "problems.jsonl"
-        with _reading(file), file.open("rb") as lines:
-            return [_problem(json.loads(line)) for line in lines]
+        file, header, problems, totals = self.path / "problems.jsonl", self.read_header(), [], set()
+        mend = "" if header.imported else f" Or remove it, and `graft run --out {self.path}` reads the source again."
+        with _reading(file, mend), file.open("rb") as lines:
+            for record in map(json.loads, lines):
+                totals.add(record.pop("total", None) if header.format == 1 else record.pop("total"))
+                problems.append(_problem(record))
+            if not problems or totals - {None, len(problems)}:
+                raise ValueError(f"lines are missing or added: it has {len(problems)}")
+        return problems
 
-    def write_problems(self, problems: Iterable[Problem]) -> None:
+    def write_problems(self, problems: Sequence[Problem]) -> None:
+        """Each line has their number, so that the file alone shows whether it is whole."""
         with replacing(self.path / "problems.jsonl") as scratch, scratch.open("w") as file:
             for problem in problems:
-                record = {
-                    "key": problem.key,
-                    **{name: v for name, v in vars(problem).items() if v is not None},
-                }
-                file.write(json.dumps(record, default=str) + "\n")
+                stated = {name: value for name, value in vars(problem).items() if value is not None}
+                file.write(json.dumps({"key": problem.key, **stated, "total": len(problems)}, default=str) + "\n")
 
 
 def _problem(record: dict[str, Any]) -> Problem:
-    del record["key"]  # written for other tools; the content decides it
+    key = record.pop("key")
     for name in ("options", "messages"):
         if name in record:
             record[name] = tuple(record[name])
-    return Problem(**record)
+    if (problem := Problem(**record)).key != key:
+        raise ValueError(f"the text of problem {problem.id} is not the one that its chains answer")
+    return problem
 
 
 @contextmanager
-def _reading(file: Path) -> Iterator[None]:
+def _reading(file: Path, mend: str = "") -> Iterator[None]:
     try:
         yield
     except GraftError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise GraftError(f"{file} is damaged or unreadable ({error!r}). Restore it from a copy.") from error
+        raise GraftError(f"{file} is damaged or unreadable ({error!r}). Restore it from a copy.{mend}") from error

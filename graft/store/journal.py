@@ -4,6 +4,8 @@ import json
 import os
 import secrets
 import time
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,12 +18,20 @@ from pydantic_core import to_json
 from graft.errors import log
 
 _SYNC_SECONDS = 30
+_WARNINGS = 3  # for each shard
+_CHECKED = ".checked.jsonl"  # each of such a shard's lines ends in a checksum; format 1's have none
+_SEAL = b',"crc":"%08x"}\n'
+_SEAL_BYTES = len(_SEAL % 0)
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Address(NamedTuple):
     shard: Path
     offset: int
+
+    @property
+    def checked(self) -> bool:
+        return self.shard.name.endswith(_CHECKED)
 
 
 class Journal:
@@ -31,6 +41,7 @@ class Journal:
         self._shard: Path | None = None
         self._file = -1
         self._synced = 0.0
+        self.damaged: Counter[Path] = Counter()  # records passed over, by shard
 
     def read_new(self) -> Iterator[tuple[Address, dict[str, Any]]]:
         """Records that this object has neither read nor written, oldest shard first."""
@@ -38,6 +49,7 @@ class Journal:
             offset = self._read.get(shard, 0)
             if shard.stat().st_size == offset:
                 continue
+            checked = shard.name.endswith(_CHECKED)
             with shard.open("rb") as file:
                 file.seek(offset)
                 for line in file:
@@ -46,12 +58,24 @@ class Journal:
                     place = Address(shard, offset)
                     offset = self._read[shard] = offset + len(line)
                     try:
-                        yield place, json.loads(line)
-                    except ValueError:
-                        warn_damaged(place)
+                        record = json.loads(line)
+                        # The second test passes a line that another tool has only spaced differently.
+                        crc = record.pop("crc", None)
+                        sound = not checked or _sealed(line[:-_SEAL_BYTES]) == line or _crc_of(record) == crc
+                    except (ValueError, AttributeError, TypeError):
+                        sound = False
+                    if sound:
+                        yield place, record
+                    else:
+                        self.pass_over(place)
+
+    def pass_over(self, place: Address) -> None:
+        self.damaged[place.shard] += 1
+        if self.damaged[place.shard] <= _WARNINGS:
+            log.warning("Ignoring a damaged record at byte %d of %s.", place.offset, place.shard)
 
     def append(self, records: Iterable[dict[str, Any]]) -> list[Address]:
-        lines = [_line(record) for record in records]
+        lines = [_sealed(_body(record)) for record in records]
         if not lines:
             return []
         shard = self._shard or self._start()
@@ -78,27 +102,33 @@ class Journal:
 
     def _start(self) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)
-        shard = self.folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(4)}.jsonl"
+        shard = self.folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(4)}{_CHECKED}"
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
         self._file = os.open(shard, flags, 0o666)
         self._shard, self._read[shard], self._synced = shard, 0, time.monotonic()
         return shard
 
 
-def _line(record: dict[str, Any]) -> bytes:
+def _sealed(body: bytes) -> bytes:
+    return body + _SEAL % zlib.crc32(body)
+
+
+def _crc_of(record: dict[str, Any]) -> str:
+    return f"{zlib.crc32(_body(record)):08x}"
+
+
+def _body(record: dict[str, Any]) -> bytes:
+    """Its JSON, less the closing brace."""
     if not (tokens := record.get("tokens")):
-        return _ENCODER.encode(record).encode() + b"\n"
+        return _ENCODER.encode(record).encode()[:-1]
     # Token ids are most of a record, and pydantic writes them thrice as fast. It would refuse a text's lone surrogate.
     line = _ENCODER.encode({**record, "tokens": None}).encode()
-    return line.replace(b'"tokens":null', b'"tokens":' + to_json(tokens), 1) + b"\n"
+    return line.replace(b'"tokens":null', b'"tokens":' + to_json(tokens), 1)[:-1]
 
 
 def read_at(place: Address) -> dict[str, Any]:
     with place.shard.open("rb") as file:
         file.seek(place.offset)
         record: dict[str, Any] = json.loads(file.readline())
+    record.pop("crc", None)
     return record
-
-
-def warn_damaged(place: Address) -> None:
-    log.warning("Ignoring a damaged record at byte %d of %s.", place.offset, place.shard)

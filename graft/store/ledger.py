@@ -1,6 +1,7 @@
 """An index of a run's prompts, chains and grades. Texts stay on disk until they are asked for."""
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -8,13 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from graft.errors import DiskError
 from graft.grading import VERSION
 from graft.grading.rules import Rules
-from graft.records import Chain, Grade, Problem, Stop
-from graft.store.journal import Address, Journal, read_at, warn_damaged
+from graft.records import Arm, Chain, Grade, Outcome, Problem, Stop
+from graft.store.journal import Address, Journal, read_at
 
 _RESERVE_BYTES = 4 << 20
 _STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", None: None}
@@ -61,6 +62,7 @@ class Ledger:
         self.problems: dict[str, Problem] = {}
         self.entries: dict[str, dict[str, Entry]] = {}
         self.skipped: set[str] = set()
+        self.strays: set[str] = set()  # problems that have chains here and are not covered
         self._prompts: dict[str, Address] = {}
         self._grades: dict[str, dict[str, Grade]] = {}
         self._outdated: set[tuple[str, str]] = set()  # graded by another version
@@ -84,10 +86,19 @@ class Ledger:
         for name, journal in self._journals.items():
             for place, record in journal.read_new():
                 try:
+                    if not place.checked:
+                        _check_by_content(name, record)
                     if record["problem"] in self.problems:
                         self._indexers[name](place, record)
-                except (KeyError, TypeError):
-                    warn_damaged(place)
+                    elif name == "chains":
+                        self.strays.add(record["problem"])
+                except (KeyError, TypeError, ValueError, AttributeError):
+                    journal.pass_over(place)
+
+    @property
+    def damaged(self) -> dict[Path, int]:
+        """How many records were passed over in each file."""
+        return {shard: count for journal in self._journals.values() for shard, count in journal.damaged.items()}
 
     def grade(self, problem: str, entry: Entry) -> Grade | None:
         return self._grades[problem].get(entry.hash)
@@ -186,6 +197,16 @@ class Ledger:
         else:
             self._outdated.add((problem, chain))
         self._grades[problem][chain] = _shared_grade(record["outcome"], *map(record.get, ("answer", "source", "error")))
+
+
+def _check_by_content(kind: str, record: Mapping[str, Any]) -> None:
+    """What can be told of a record from format 1, which has no checksum."""
+    if kind == "chains":
+        Arm.parse(re.sub(r"\+\d+$", "", record["arm"]))
+        if Chain("", "", record["text"], stop=record["stop"]).hash != record["hash"]:
+            raise ValueError("its text has changed")
+    elif kind == "grades" and record["outcome"] not in get_args(Outcome):
+        raise ValueError("it has no outcome")
 
 
 def _stated(record: Chain | Grade, optional: str) -> dict[str, Any]:

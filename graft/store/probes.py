@@ -6,7 +6,7 @@ from typing import Any
 
 from graft.errors import DiskError
 from graft.records import Probe
-from graft.store.journal import Address, Journal, read_at, warn_damaged
+from graft.store.journal import Address, Journal, read_at
 
 FOLDER = "probes"
 
@@ -21,7 +21,7 @@ class ProbeStore:
             try:
                 self._index(place, Probe(**record))
             except (TypeError, IndexError):
-                warn_damaged(place)
+                self._journal.pass_over(place)
 
     def steps(self, problem: str, arm: str) -> int:
         return self._places.get(problem, {}).get(arm, (0,))[0]

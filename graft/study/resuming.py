@@ -28,7 +28,18 @@ def check_settings(folder: Path, stored: "Header", settings: Mapping[str, Any]) 
 def check_header(folder: Path, stored: "Header", header: "Header") -> None:
     _check_model(folder, stored, header.settings["model"], header.model["identity"])
     check_settings(folder, stored, header.settings)
-    _check_vectors(folder, stored, header.vectors)
+    _check_vectors(folder, stored, header)
+
+
+def check_same_study(folder: Path, stored: "Header", header: "Header", same_problems: bool) -> None:
+    """For a run that has come to a folder which another is writing."""
+    differing = [name for name, value in header.settings.items() if stored.settings[name] != value and name != "model"]
+    if differing or not same_problems:
+        cause = f"{differing[0]} = {stored.settings[differing[0]]!r}" if differing else "other problems"
+        raise GraftError(
+            f"Another graft is writing {folder / 'run.json'}, with {cause}. "
+            "Give the same settings, wait for it to end, or use another --out."
+        )
 
 
 def _check_model(folder: Path, stored: "Header", name: str, identity: str) -> None:
@@ -47,13 +58,22 @@ def _check_model(folder: Path, stored: "Header", name: str, identity: str) -> No
         )
 
 
-def _check_vectors(folder: Path, stored: "Header", signatures: Mapping[str, list[float]]) -> None:
+def _check_vectors(folder: Path, stored: "Header", header: "Header") -> None:
+    changed = [
+        f"{name} has another {part.rpartition(' (')[0].removeprefix('its ')}"
+        for name, parts in stored.fingerprints.items()
+        for part, old in parts.items()
+        if header.fingerprints.get(name, {}).get(part, old) != old
+    ]
+    used = {f"{arm.vector}@{arm.layer}" for arm in header.design.graft_arms}
     for name, old in stored.vectors.items():
-        if math.dist(old, signatures.get(name, old)) > 1e-3 * math.hypot(*old):
-            raise GraftError(
-                f"The vector {name} is not the one that {folder} was made with. Give the changed one a new "
-                "name, and draw any randomness from its rng."
-            )
+        if name in used and math.dist(old, header.vectors.get(name, [math.inf] * len(old))) > 1e-5 * math.hypot(*old) + 1e-9:
+            changed.append(f"{name} gives other values")
+    if changed:
+        raise GraftError(
+            f"The vector {changed[0]} than when {folder / 'run.json'} was written, so it is not the one that made those "
+            "chains. Give the changed one a new name, and draw any randomness from its rng."
+        )
 
 
 def refusal(folder: Path, name: str, old: Any, new: Any) -> GraftError:
