@@ -10,7 +10,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from graft.errors import GraftError, suggest
-from graft.tables.literals import structure
+from graft.tables.values import structure
 
 # In order of precedence, as `normal` spells them.
 QUESTIONS = (

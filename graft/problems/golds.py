@@ -9,8 +9,7 @@ from graft.errors import GraftError
 from graft.grading import last_box
 from graft.grading.compare.equality import plainly_equal
 from graft.grading.find.choices import ChoiceFinder, lone_letter
-from graft.tables.literals import structure
-from graft.tables.values import shown, text_of
+from graft.tables.values import shown, structure, text_of
 
 _THOUSANDS = re.compile(r"-?\$?\d{1,3}(,\d{3})+(\.\d+)?")
 _SPACED = re.compile(r"-?\d{1,3}([\xa0\u2009\u202f]\d{3})+(\.\d+)?")

@@ -9,8 +9,7 @@ from graft.grading.compare.equality import plainly_equal
 from graft.problems.columns import DETECTED, INDEXES, SOLUTIONS, Columns, Layout, Route, detect, fetch, normal
 from graft.problems.golds import gold_of, letter_at, options_of, solution_gold
 from graft.records import Problem
-from graft.tables.literals import structure
-from graft.tables.values import plain, shown, text_of
+from graft.tables.values import plain, shown, structure, text_of
 
 Messages = tuple[Mapping[str, str], ...]
 
@@ -19,7 +18,8 @@ def to_problem(fields: Mapping[str, Any], default_id: str, columns: Columns = DE
     """None if the row has no gold. Errors name no file or row: the caller adds those."""
     source = plain(fields)
     layout = detect(tuple(fields), columns)
-    options = _options(fields, layout)
+    listed = [fetch(fields, route) for route in layout.options]
+    options = options_of(listed[0] if len(listed) == 1 else listed)
     gold = _gold(fields, layout, options)
     if gold is None and columns.needs_gold:
         return None
@@ -90,11 +90,6 @@ def _content(value: Any) -> str:
     text = text_of(value, "chat message")
     # The source's prompt is sent as it was written, outer spaces included.
     return plain(value) if isinstance(value, str) else text
-
-
-def _options(fields: Mapping[str, Any], layout: Layout) -> tuple[str, ...] | None:
-    values = [fetch(fields, route) for route in layout.options]
-    return options_of(values[0] if len(values) == 1 else values) if values else None
 
 
 def _gold(fields: Mapping[str, Any], layout: Layout, options: tuple[str, ...] | None) -> str | None:

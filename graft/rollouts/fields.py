@@ -6,8 +6,7 @@ from typing import Any
 from graft.errors import GraftError
 from graft.problems.layouts import Messages
 from graft.records import Stop
-from graft.tables.literals import structure
-from graft.tables.values import encodable
+from graft.tables.values import encodable, structure
 
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("eos", "stop", "end", "end_turn", "eos_token", "stop_sequence"), "eos"),

@@ -1,10 +1,16 @@
-"""A CSV cell: keeping a spreadsheet from running it, and undoing what one did to it."""
+"""Cells and spreadsheets: keeping one from running a cell, and undoing what one did to it.
+
+That includes decimal commas. `2,5` may also be two roots, and `1,234` a thousand, so the file must tell.
+"""
 
 import json
 import re
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
 
-from graft.tables.values import Unclear, shown
+from graft.tables.grids import Cells, to_rows
+from graft.tables.values import IsHeader, Row, Unclear, shown
 
 RETYPE = "Format the column as text and enter it again."
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -19,6 +25,18 @@ _DAMAGE = {
     "is a long number that a spreadsheet rounded": re.compile(r"-?\d[.,]\d{4,5}E\+(?:1[1-9]|[2-9]\d)"),
     "is a spreadsheet's error value": re.compile(r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|#{4,})"),
 }
+
+# How likely a format is to hold decimal commas: semicolon files, tab-separated files, and the rest.
+Habit = Literal["usual", "possible", "rare"]
+
+_AMOUNT = re.compile(r"([-+−]?[$€£]? ?)(\d[\d.,\s']*\d|\.\d+)((?:[eE][-+]?\d+)?\s?[%€$£]?)")
+# How a number is written under each decimal mark.
+_STYLES = {
+    ",": re.compile(r"(?:[1-9]\d{0,2}(?:[.\s']\d{3})+|\d*)(?:,\d+)?"),
+    ".": re.compile(r"(?:[1-9]\d{0,2}(?:[,\s']\d{3})+|\d*)(?:\.\d+)?"),
+}
+_NO_LIST = re.compile(r"\d[.\s']\d{3}[.,]|,0\d")
+_PROOF = "a comma that no list would have"
 
 
 def guarded(value: Any) -> Any:
@@ -41,3 +59,53 @@ def restored(text: str) -> str:
         if pattern.fullmatch(text.strip()):
             return Unclear.because(text, f"{shown(text)} {cause}. {RETYPE}")
     return text
+
+
+def rows_with_points(
+    grid: Callable[[], Iterable[Cells]], source: str, is_header: IsHeader, habit: Habit
+) -> Iterator[Row]:
+    """The grid's rows, with decimal points. It is read a second time only if a number is in doubt."""
+    evidence: dict[str, set[str]] | None = None
+    for row in to_rows(grid(), source, is_header):
+        for name, text in row.fields.items():
+            if "," in _marks(text):
+                evidence = _evidence(to_rows(grid(), source, is_header, quiet=True)) if evidence is None else evidence
+                row.fields[name] = _with_point(text, evidence[name], evidence[""], habit)
+        yield row
+
+
+def _marks(text: object) -> set[str]:
+    """The decimal marks under which `text` is a number; none if it holds no point or comma."""
+    amount = _AMOUNT.fullmatch(text.strip()) if type(text) is str and len(text) < 80 else None
+    if not amount or not ("," in amount[2] or "." in amount[2]):
+        return set()
+    return {mark for mark, style in _STYLES.items() if style.fullmatch(amount[2])}
+
+
+def _evidence(rows: Iterable[Row]) -> dict[str, set[str]]:
+    """The marks that each column's numbers show, and under "" those of the whole table."""
+    evidence: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        for name, text in row.fields.items():
+            marks = {"."} if isinstance(text, float) else _marks(text)
+            if len(marks) == 1:
+                marks |= {_PROOF} if "," in marks and _NO_LIST.search(text) else set()
+                evidence[name] |= marks
+                evidence[""] |= marks
+    return evidence
+
+
+def _with_point(text: str, column: set[str], table: set[str], habit: Habit) -> str:
+    seen = column or table
+    if "," in seen and "." not in seen and (habit == "usual" or _PROOF in table):
+        sign, digits, unit = _AMOUNT.findall(text.strip())[0]
+        return sign + re.sub(r"[.\s']", "", digits).replace(",", ".") + unit
+    in_doubt = {"usual": seen != {"."}, "possible": "," in seen and "." not in table, "rare": False}
+    if not in_doubt[habit]:
+        return text
+    cause = "mixes decimal points and commas" if "." in seen else "does not show its decimal mark"
+    return Unclear.because(
+        text,
+        f"{shown(text)} has two readings, as the file {cause}. Write numbers with a decimal point and no "
+        "thousands separator, and put a space after a list's commas.",
+    )

@@ -11,13 +11,13 @@ from itertools import islice
 from pathlib import Path
 
 from graft.errors import GraftError
-from graft.tables import cells, decimals, grids
+from graft.tables import cells, grids
 from graft.tables.files import TableFile
 from graft.tables.grids import Cells
 from graft.tables.values import MAX_RECORD, IsHeader, Row, refuse_split
 
 _DELIMITERS = ",\t;|"
-_HABITS: dict[str, decimals.Habit] = {";": "usual", "\t": "possible"}
+_HABITS: dict[str, cells.Habit] = {";": "usual", "\t": "possible"}
 _SEP = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -28,7 +28,7 @@ def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Ro
     def grid() -> Iterator[Cells]:
         return _aligned(_records(file, delimiter, spaced), file.path, delimiter, is_header)
 
-    return decimals.rows_with_points(grid, str(file.path), is_header, _HABITS.get(delimiter, "rare"))
+    return cells.rows_with_points(grid, str(file.path), is_header, _HABITS.get(delimiter, "rare"))
 
 
 def _dialect(file: TableFile, is_header: IsHeader) -> tuple[str, bool]:

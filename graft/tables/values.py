@@ -1,8 +1,11 @@
-"""What readers yield, their limits, and cell values as plain text and JSON."""
+"""What readers yield, their limits, and cell values as plain text, as JSON, or as the lists that they spell."""
 
+import ast
+import json
 import math
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +27,12 @@ _DECOMPOSED = re.compile("[A-Za-z][\u0300-\u036f]+")
 _EATEN = re.compile(r"\f(?=rac)|\x08(?=oxed|inom|egin|eta)|\t(?=imes\b|ext\{|heta\b)|\r(?=ight[)\]\\|])")
 _ESCAPES = {"\f": r"\f", "\b": r"\b", "\t": r"\t", "\r": r"\r"}
 _SCALARS = {int, bool, type(None)}
+
+_MAX_LITERAL = 100_000  # Python's parser takes hundreds of bytes a character
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
+_ITEM = re.compile(rf"({_QUOTED.pattern}|\}})(\s+(?=['\"{{]))?", re.DOTALL)
+# A lone backslash before a LaTeX command, which would be read as a form feed, a tab or the like.
+_LATEX = re.compile(r"(\\\\)|\\(?=[abfv][a-z]|t(?:imes|ext|heta|an|frac)|r(?:ight|ho)|neq)")
 
 
 class Row(NamedTuple):
@@ -113,3 +122,24 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Mapping):
         return {encodable(str(name)): plain(item, depth + 1) for name, item in value.items()}
     return f"<{len(value)} bytes>" if isinstance(value, bytes) else encodable(str(value))
+
+
+def structure(text: str) -> Any:
+    """What `text` spells as JSON, or as Python or numpy print it; None if it is no list or object."""
+    text = text.strip()
+    if text[:1] + text[-1:] not in ("[]", "{}", "()"):
+        return None
+    text = _LATEX.sub(r"\\\\", text)
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        if len(text) > _MAX_LITERAL:
+            return None
+    # numpy prints no commas, and Python would join the neighbouring strings into one.
+    text = _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return value if isinstance(value, list | tuple | dict) else None

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from graft.errors import GraftError
-from graft.tables import decimals, grids
-from graft.tables.cells import RETYPE, restored
+from graft.tables import grids
+from graft.tables.cells import RETYPE, restored, rows_with_points
 from graft.tables.files import TableFile
 from graft.tables.values import MAX_DOCUMENT, MAX_EXPANSION, SMALL, IsHeader, Row, Unclear, shown
 
@@ -41,7 +41,7 @@ def _rows(file: BinaryIO, path: Path, split: str | None, is_header: IsHeader) ->
         if len(names) > 1:
             raise GraftError(f"{path} has several sheets with a table. Pass --split with one of: {', '.join(names)}.")
     chosen = grids.choose_split(names, split, str(path), "sheet")
-    return decimals.rows_with_points(lambda: grid(chosen), str(path), is_header, "rare")
+    return rows_with_points(lambda: grid(chosen), str(path), is_header, "rare")
 
 
 def _check_archive(file: BinaryIO, path: Path) -> None:
