@@ -9,11 +9,8 @@ from graft.grading.compare.equality import plainly_equal
 from graft.grading.find.choices import ChoiceFinder, lone_letter
 from graft.grading.find.extract import extract
 from graft.grading.find.values import ValueFinder
-from graft.grading.sandbox.worker import WORKER
-from graft.records import Grade, Outcome, Stop
-
-_VALUES = ValueFinder()
-_NO_ANSWER = Grade("no_answer")
+from graft.grading.sandbox.worker import WORKER, then
+from graft.records import Grade, Stop
 
 
 def _gold_text(gold: str | float) -> str:
@@ -43,22 +40,14 @@ def begin(
         letter = _gold_letter(gold, finder)
     elif letter and letter.isupper():
         finder = ChoiceFinder((), plainly_equal)
-    found = extract(response, finder or _VALUES, stop)
+    found = extract(response, finder or ValueFinder(), stop)
     if not found or not found.answer or (strict and found.source == "last_sentence"):
-        return _NO_ANSWER
+        return Grade("no_answer")
     answer, source = found.answer, found.source
     same = answer == letter if finder else plainly_equal(answer, gold)
     if same is not None:
         return Grade("correct" if same else "wrong", answer, source)
-
-    graded: Future[Grade] = Future()
-    graded.set_running_or_notify_cancel()  # others share the comparison, so it cannot be cancelled
-
-    def finish(compared: Future[Outcome]) -> None:
-        graded.set_result(Grade(compared.result(), answer, source))
-
-    WORKER.compare(answer, gold).add_done_callback(finish)
-    return graded
+    return then(WORKER.compare(answer, gold), lambda outcome: Grade(outcome, answer, source))
 
 
 def grade(

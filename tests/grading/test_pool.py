@@ -15,7 +15,6 @@ from graft.grading.sandbox.worker import Worker
 OBEDIENT = """
 import os, time
 from pathlib import Path
-from graft.grading.sandbox.serving import answer_requests
 
 def start(folder):
     if Path(folder, "full").exists():
@@ -34,9 +33,6 @@ def start(folder):
         return f"{name} {os.getpid()}"
 
     return handle
-
-def serve(seconds):
-    answer_requests(seconds, start)
 """
 
 

@@ -11,20 +11,19 @@ import sympy.physics.units  # `simplify` needs it, and it cannot load once the s
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 from math_verify import verify
 
+from graft.grading.notation.latex import rules
+
 # Sizes in decimal digits: a term beyond HUGE is never computed to compare it with one within ORDINARY.
 HUGE, ORDINARY = 100_000, 10_000
 
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<=\d),(?=\d{3}(?!\d))", ""),
-        (r"(?<![\d.}^_])(\d+) ?(\\frac\{\d+\}\{\d+\})", r"(\1+\2)"),
-        (r"(\d+(?:\.\d+)?) ?\^\\circ", r"(\\frac{\1\\pi}{180})"),
-        # The parser would read x(x+1) as a function call and `dx` as a differential.
-        (r"(?<![A-Za-z\\])([A-Za-z]*[a-ei-z](?:\^\{\d+\})?) ?\(", r"\1 \\cdot ("),
-        (r"(?<![A-Za-z\\])([A-Za-z]{0,3})d(?![_^])", r"\1{d}"),
-    )
-]
+_REWRITES = rules(
+    (r"(?<=\d),(?=\d{3}(?!\d))", ""),
+    (r"(?<![\d.}^_])(\d+) ?(\\frac\{\d+\}\{\d+\})", r"(\1+\2)"),
+    (r"(\d+(?:\.\d+)?) ?\^\\circ", r"(\\frac{\1\\pi}{180})"),
+    # The parser would read x(x+1) as a function call and `dx` as a differential.
+    (r"(?<![A-Za-z\\])([A-Za-z]*[a-ei-z](?:\^\{\d+\})?) ?\(", r"\1 \\cdot ("),
+    (r"(?<![A-Za-z\\])([A-Za-z]{0,3})d(?![_^])", r"\1{d}"),
+)
 
 
 class _Parser(_Latex2Sympy):

@@ -50,9 +50,7 @@ def without_thinking(response: str) -> str:
     """What follows the last think block, whose opening tag may have been in the prompt."""
     if "<" not in response and "THINK]" not in response:
         return response
-    start = 0
-    for match in _THINK_END.finditer(response):
-        start = match.end()
+    start = max((match.end() for match in _THINK_END.finditer(response)), default=0)
     unclosed = _THINK_START.search(response, start)
     return response[start : unclosed.start() if unclosed else None]
 

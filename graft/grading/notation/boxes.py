@@ -49,7 +49,5 @@ def boxes(text: str) -> Iterator[Box]:
 
 def last_box(text: str) -> str | None:
     """The content of the last \\boxed or \\fbox, or None if there is none or it never closes."""
-    content = None
-    for box in boxes(text):
-        content = box.content
-    return content
+    found = list(boxes(text))
+    return found[-1].content if found else None

@@ -42,11 +42,11 @@ _ROOT_ARGUMENT = re.compile(r" *(\\[A-Za-z]+|\d+(?:\.\d+)?|[A-Za-z])")
 _TAKES_ARGUMENTS = re.compile(r"\\frac(?![a-z]{3})|\\sqrt(?:\[\w+\])?|\^(?=\()")
 
 
-def _rules(*pairs: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
+def rules(*pairs: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
     return [(re.compile(pattern), replacement) for pattern, replacement in pairs]
 
 
-_BEFORE_UNWRAPPING = _rules(
+_BEFORE_UNWRAPPING = rules(
     (r"\\\\(?:\[\d+\w\w\])?", r"\\cr "),
     (r"(?<=\d)(?:,\\! *|\{,\} ?)(?=\d{3}(?!\d))", ""),
     (r"\{,\}", ","),
@@ -59,7 +59,7 @@ _BEFORE_UNWRAPPING = _rules(
     (r"(?<=[\w)])\*\*(?=[\d(-])", "^"),
     (r"\*\*|^\*|\*$|__", ""),
 )
-_AFTER_UNWRAPPING = _rules(
+_AFTER_UNWRAPPING = rules(
     (r"\s+", " "),
     (r"\\%", "%"),
     (r"^.*(?:\\(?:Rightarrow|implies|therefore)\b|[⇒∴])", ""),

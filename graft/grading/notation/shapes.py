@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from graft.grading.notation.latex import LONGEST, normalise
@@ -44,11 +45,8 @@ class Shape(NamedTuple):
 
 
 def _depths(text: str) -> list[int]:
-    depth, depths = 0, []
-    for character in text:
-        depths.append(depth)
-        depth += (character in _OPENERS) - (character in _CLOSERS)
-    return depths
+    """How many brackets are open before each character."""
+    return list(accumulate(((c in _OPENERS) - (c in _CLOSERS) for c in text[:-1]), initial=0))
 
 
 def _split(text: str, separator: re.Pattern[str]) -> list[str]:

@@ -14,8 +14,7 @@ from graft.errors import GraftError
 from graft.grading.find import reply
 from graft.grading.find.extract import extract
 from graft.grading.find.values import ValueFinder
-from graft.grading.sandbox.serving import answer_requests
-from graft.grading.sandbox.worker import Worker
+from graft.grading.sandbox.worker import Worker, then
 from graft.plugins import read_source, run_source
 from graft.records import Grade, Problem, Stop, digest
 
@@ -45,19 +44,14 @@ class Checker:
         return {"name": f"{Path(self.path).name}:{self.function}", "id": digest(self.function, self.source)}
 
     def submit(self, problem: Problem, response: str, stop: Stop | None) -> Future[Grade]:
-        graded: Future[Grade] = Future()
-
-        def finish(asked: Future[str]) -> None:
-            if (line := asked.result()) == "timeout":
-                graded.set_result(Grade("timeout"))
-            else:
-                graded.set_result(
-                    Grade("error", error="it ended its process") if line == "error" else Grade(*json.loads(line))
-                )
-
         fields = {name: value for name, value in vars(problem).items() if name != "key"}
-        _worker(self).ask(json.dumps([fields, response, stop], default=str)).add_done_callback(finish)
-        return graded
+        return then(_worker(self).ask(json.dumps([fields, response, stop], default=str)), _from_reply)
+
+
+def _from_reply(line: str) -> Grade:
+    if line == "error":
+        return Grade("error", error="it ended its process")
+    return Grade("timeout") if line == "timeout" else Grade(*json.loads(line))
 
 
 @cache
@@ -67,11 +61,8 @@ def _worker(checker: Checker) -> Worker:
     return worker
 
 
-def serve(seconds: float) -> None:
-    answer_requests(seconds, _load)
-
-
-def _load(greeting: dict[str, str]) -> Callable[..., str]:
+def start(greeting: dict[str, str]) -> Callable[..., str]:
+    """Runs in the subprocess."""
     checker = Checker(**greeting)
     check = getattr(run_source(checker.path, checker.source), checker.function, None)
     if not callable(check):

@@ -1,7 +1,10 @@
-"""The outside of a grading subprocess: start it, trade lines with it, and kill it when a reply is overdue."""
+"""A grading subprocess, from both ends: it answers one JSON line with one line, and is killed if that is overdue."""
 
+import importlib
 import json
 import math
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -9,15 +12,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+import psutil
+
 # A plain interpreter, not multiprocessing, which would import the user's script again.
-_PROGRAM = (
-    "import importlib, json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "importlib.import_module(sys.argv[2]).serve(float(sys.argv[3]))"
-)
+_PROGRAM = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as m; m.serve(*sys.argv[2:])"
+MEMORY = 1 << 30
 
 
 class Child:
-    """Runs `module.serve`. One thread talks to it; any may kill it."""
+    """Serves `module`. One thread talks to it; any may kill it."""
 
     def __init__(self, module: str, seconds: float) -> None:
         paths = json.dumps([str(path) for path in sys.path])
@@ -75,3 +78,29 @@ class Child:
         while not self._ended.wait(min(self._deadline - time.monotonic(), interval)):
             if time.monotonic() >= self._deadline:
                 self.kill()
+
+
+def serve(module: str, seconds: str) -> None:
+    """`module.start` gets the greeting, and gives the handler. Ends when the parent does, which closes the pipe."""
+    start = importlib.import_module(module).start
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    try:
+        handle = start(json.loads(requests.readline() or "null"))
+    except ValueError as error:
+        print(json.dumps(str(error)), file=replies)
+        return
+    with suppress(ImportError, ValueError, OSError):  # Windows and macOS set no such limit
+        import resource
+
+        limit = psutil.Process().memory_info().vms + MEMORY
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    print("ready", file=replies)
+    alarm = getattr(signal, "alarm", lambda seconds: 0)
+    for line in requests:
+        # If the parent dies meanwhile, the alarm ends this process even inside one long multiplication.
+        alarm(math.ceil(float(seconds)) + 2)
+        reply = handle(*json.loads(line))
+        alarm(0)
+        print(reply, file=replies)

@@ -7,7 +7,6 @@ from sympy.parsing import sympy_parser
 
 from graft.grading.compare.algebra import equivalent
 from graft.grading.compare.equality import equal
-from graft.grading.sandbox.serving import answer_requests
 
 
 class _Refused(BaseException):
@@ -18,11 +17,7 @@ def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
     raise _Refused
 
 
-def serve(seconds: float) -> None:
-    answer_requests(seconds, _start)
-
-
-def _start(_: None) -> Callable[[str, str], str]:
+def start(_: None) -> Callable[[str, str], str]:
     # Every route from a string to `eval` in sympy ends here.
     sympy_parser.eval_expr = _refuse
     equivalent(r"\frac{(x+1)^{2}}{\sqrt{2}}", r"\frac{x^{2}+2x+1}{\sqrt{2}}", False)  # loads lazy imports

@@ -6,6 +6,7 @@ import json
 import os
 import threading
 from collections import OrderedDict, deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,9 +14,8 @@ from typing import Any
 
 from graft.errors import log
 from graft.grading.sandbox.child import Child
-from graft.records import Outcome
+from graft.records import Grade, Outcome
 
-SECONDS = 10.0
 _START_SECONDS = 300.0
 _BACKLOG = 64  # waiting requests for each subprocess, which take about as long as starting another
 _IDLE_SECONDS = 60.0  # after which any subprocess but the first gives its memory back
@@ -29,6 +29,13 @@ def usable_cores() -> int:
     from joblib import cpu_count  # slow to import, and most grading never asks
 
     return int(cpu_count())
+
+
+def then(reply: Future[Any], read: Callable[[Any], Grade]) -> Future[Grade]:
+    graded: Future[Grade] = Future()
+    graded.set_running_or_notify_cancel()  # others share the reply, so it cannot be cancelled
+    reply.add_done_callback(lambda done: graded.set_result(read(done.result())))
+    return graded
 
 
 @dataclass
@@ -51,22 +58,20 @@ class _Lane:
             child.release()
 
 
+@dataclass(eq=False)
 class Worker:
     """One subprocess from first use, and more while there is a backlog. Safe to share among threads.
 
     `limit` bounds their number, and may be changed at any time. None means one for each core.
     """
 
-    def __init__(
-        self,
-        seconds: float = SECONDS,
-        remembered: int = 16384,
-        module: str = "graft.grading.sandbox.symbolic",
-        greeting: Any = None,
-        limit: int | None = None,
-    ) -> None:
-        self.seconds, self.remembered, self.module, self.greeting = seconds, remembered, module, greeting
-        self.limit = limit
+    seconds: float = 10.0
+    remembered: int = 16384
+    module: str = "graft.grading.sandbox.symbolic"
+    greeting: Any = None
+    limit: int | None = None
+
+    def __post_init__(self) -> None:
         self._warned = False
         self._reset()
 
