@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ class LensHost(Host):
         super().__init__(bridge.original_model)
         self.bridge = bridge
         self.silent_pad = getattr(bridge.tokenizer, "pad_token_id", None)
+        self._processed = getattr(bridge, "_weights_processed", False)
 
     @property
     def generators(self) -> list[Any]:
@@ -31,16 +32,17 @@ class LensHost(Host):
         def graft(outputs: Tensor, **_: Any) -> Tensor | None:
             return hook(layer, entering.pop(), outputs)
 
-        with ExitStack() as stack:
-            # The block's own input, after any of the user's edits to it.
-            keep = block.original_component.register_forward_pre_hook(
-                lambda _, args, kwargs: entering.append(args[0] if args else kwargs["hidden_states"]), with_kwargs=True
-            )
-            stack.callback(keep.remove)
+        # The block's own input, after any of the user's edits to it.
+        with block.original_component.register_forward_pre_hook(
+            lambda _, args, kwargs: entering.append(args[0] if args else kwargs["hidden_states"]), with_kwargs=True
+        ):
             # First in line, so that caches see it; permanent, so that `run_with_hooks` does not clear it.
             handle = block.hook_out.add_hook(graft, prepend=True, is_permanent=True)
-            stack.callback(_remove, block.hook_out, handle)
-            yield
+            try:
+                yield
+            finally:
+                handle.hook.remove()
+                block.hook_out.fwd_hooks[:] = [other for other in block.hook_out.fwd_hooks if other is not handle]
 
     def plain(self, device: torch.device | None = None, dtype: torch.dtype | None = None) -> Any:
         if self._processed:
@@ -73,15 +75,6 @@ class LensHost(Host):
         # The bridge's own is altered: it adds a BOS token, and invents one for a model that has none.
         return super().tokenizer() or self.bridge.tokenizer
 
-    @property
-    def _processed(self) -> bool:
-        return bool(getattr(self.bridge, "_weights_processed", False))
-
 
 def _tensors(model: Any) -> list[tuple[str, Tensor]]:
     return [*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)]
-
-
-def _remove(point: Any, handle: Any) -> None:
-    handle.hook.remove()
-    point.fwd_hooks[:] = [other for other in point.fwd_hooks if other is not handle]
