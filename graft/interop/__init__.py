@@ -8,6 +8,7 @@ from graft.interop.host import Host
 
 def host_of(model: Any) -> Host:
     """Imports a library only if `model` comes from it."""
+    model = getattr(model, "__dict__", {}).get("_modules", {}).get("_orig_mod", model)  # inside torch.compile's wrapper
     packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     if "transformer_lens" in packages and hasattr(model, "original_model"):
         from graft.interop.lens import LensHost

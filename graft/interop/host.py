@@ -25,6 +25,10 @@ class Host:
         return list(dict.fromkeys((self.model, adapters.inside(self.model))))
 
     @property
+    def decoder(self) -> Any:
+        return self.model.get_decoder()
+
+    @property
     def generators(self) -> list[Any]:
         """The objects whose `generate` starts a chain."""
         return self.entrances

@@ -8,7 +8,7 @@ from graft.design import DEFAULT_GRAFTS
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.records import Arm
-from tests.models import BOS, decode, random_prompts, tiny_model
+from tests.models import BOS, decode, plain_logits, random_prompts, tiny_model
 
 PROMPTS = random_prompts([21, 9])
 
@@ -27,6 +27,65 @@ def test_a_padded_batch_equals_the_engine(options):
         with graft.grafted(model, arm.graft, layer=1, seed=3):
             for _ in range(2):
                 assert generate(model, **options) == [chains[prompt, arm][0] for prompt in PROMPTS]
+
+
+IDS = torch.tensor(PROMPTS[:1])
+
+
+def alone(model, **options):
+    return model.generate(IDS, max_new_tokens=8, eos_token_id=[], **options)[0, 21:].tolist()
+
+
+@pytest.mark.parametrize("options", [{"assistant_model": "another"}, {"prompt_lookup_num_tokens": 3}, {"num_beams": 1}])
+def test_drafts_change_no_token(options):
+    model = tiny_model()
+    options = {name: tiny_model(seed=1) if value == "another" else value for name, value in options.items()}
+    with graft.grafted(model, "gaussian", layer=1):
+        tokens = alone(model, **options)
+    assert plain_logits(model, PROMPTS[0], tokens, Arm.parse("gaussian@1")).argmax(-1).tolist() == tokens != alone(model)
+
+
+@pytest.mark.parametrize("how", ["forward", "wrapper", "inner", "in place", "compiled forward"])
+def test_a_direct_or_compiled_call(how):
+    model = tiny_model()
+    want = plain_logits(model, PROMPTS[0], [0], Arm.parse("shuf@1"))[0]
+    call = torch.compile(model, backend="eager") if how in ("wrapper", "inner") else model
+    if how == "in place":
+        model.compile(backend="eager")
+    elif how == "compiled forward":
+        model.forward = torch.compile(model.forward, backend="eager")
+    with torch.no_grad():
+        if how == "inner":
+            call(IDS)  # so that there is compiled code which knows of no hook
+        with graft.grafted(call if how == "wrapper" else model, "shuf", layer=1):
+            torch.testing.assert_close((model.forward if how == "forward" else call)(IDS).logits[0, -1], want)
+            assert alone(call)[0] == want.argmax()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: alone(model, prefill_chunk_size=8), "prefill_chunk_size"),
+        (lambda model: alone(model, assistant_model=model), "draft for itself"),
+        (lambda model: model.model.forward(IDS), "outside a call"),
+        (lambda model: alone(tiny_model()), "never applied"),
+    ],
+)
+def test_what_cannot_be_grafted_is_an_error(call, message):
+    model = tiny_model()
+    with pytest.raises(graft.GraftError, match=message), graft.grafted(model, "avg", layer=1):
+        call(model)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"graft": torch.zeros(48)}, {"graft": None}, {"layer": "1"}, {"layer": [1]}, {"layer": float("nan")},
+     {"layer": True}, {"strength": "half"}, {"strength": float("inf")}, {"seed": None}, {"tokenizer": "gpt2"}],
+    ids=str,
+)  # fmt: skip
+def test_a_wrong_argument_is_named(wrong):
+    with pytest.raises(graft.GraftError, match=f"Bad {next(iter(wrong))}"):
+        graft.grafted(tiny_model(), **{"graft": "avg", **wrong}).__enter__()
 
 
 def test_the_model_is_restored_after_an_exception():

@@ -5,6 +5,7 @@ import random
 import signal
 import threading
 import time
+import zlib
 from concurrent.futures import Future
 from dataclasses import replace
 from types import SimpleNamespace
@@ -82,8 +83,9 @@ def test_lines_are_those_of_the_json_module(tmp_path):
     journal = Journal(tmp_path)
     places = journal.append(records[:5]) + journal.append(records[5:])
     journal.close()
-    lines = [json.dumps(record, separators=(",", ":")) + "\n" for record in records]
-    assert places[0].shard.read_text() == "".join(lines)
+    lines = [json.dumps(record, separators=(",", ":")) for record in records]
+    sealed = [f'{line[:-1]},"crc":"{zlib.crc32(line[:-1].encode()):08x}"}}\n' for line in lines]
+    assert places[0].shard.read_text() == "".join(sealed)
     assert list(map(read_at, places)) == list(map(json.loads, lines))
 
 
