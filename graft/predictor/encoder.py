@@ -75,11 +75,8 @@ def fine_tuner(name: str, device: str, epochs: int) -> Fit:
             torch.manual_seed(seed)
             model = Encoder(copy.deepcopy(pretrained), tokenizer, Scaler.fit(inputs.features), float(target.std()) or 1)
             wanted = torch.tensor(target / model.spread, dtype=torch.float32, device=pretrained.device)
-            groups = [
-                {"params": part.parameters(), "lr": rate}
-                for part, rate in ((model.body, _BODY_RATE), (model.head, _HEAD_RATE))
-            ]
-            optimiser = torch.optim.AdamW(groups)
+            optimiser = torch.optim.AdamW(model.body.parameters(), _BODY_RATE)
+            optimiser.add_param_group({"params": model.head.parameters(), "lr": _HEAD_RATE})
             batches = [rows for _ in range(epochs) for rows in torch.randperm(len(target)).split(_BATCH)]
             schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, len(batches))
             model.train()

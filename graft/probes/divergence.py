@@ -11,7 +11,7 @@ from graft.engine.anatomy import bos_states
 from graft.engine.base import Prompt
 from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
-from graft.probes.lens import read_lens
+from graft.probes.first_token import read_lens
 from graft.probes.passes import Passes
 from graft.records import Arm, Probe
 

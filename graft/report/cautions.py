@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from graft.records import Arm
-from graft.report import twin_words
 from graft.report.words import count, percent
+from graft.stats.fragility import FragilitySummary
+from graft.stats.robustness import NON_ROBUST
 from graft.stats.summary import Summary
 
 _SMALL_STRATUM = 50
@@ -17,7 +18,7 @@ _LEFT_OUT = {
 
 
 def cautions(summary: Summary) -> list[str]:
-    twins = twin_words.cautions(summary.fragility) if summary.fragility else ()
+    twins = _of_twins(summary.fragility) if summary.fragility else ()
     return [*_misleading(summary), *_left_out(summary), *twins]
 
 
@@ -74,3 +75,18 @@ def _left_out(summary: Summary) -> Iterator[str]:
         yield f"The checker failed on {count(row.chains, 'chain')}, with {row.error}: unknown, not wrong."
     if chains.ungraded:
         yield f"No grade for {count(chains.ungraded, 'chain')}: unknown, not wrong. `graft grade` tries again."
+
+
+def _of_twins(found: FragilitySummary) -> Iterator[str]:
+    if found.missing:
+        yield f"Left out of CCD: {count(found.missing, 'twin')} lacking a chain or a grade."
+    if names := [row.rewrite for row in found.rewrites if row.unverified]:
+        yield f"Nothing has checked that these twins keep the answer: {', '.join(names)}."
+    if found.label != "greedy":
+        yield "Twins are labelled by one sample, so CCD includes sampling noise. Read its excess over fresh samples."
+    if found.robustness and found.robustness.accuracy < NON_ROBUST / 2:
+        yield "The originals are so rarely solved that accuracy has no room to drop. They only look robust."
+    if found.solvable_only:
+        yield (
+            "Twins ran on solvable originals only, which gives CCD and nothing paired. --twin-scope all adds the rest."
+        )

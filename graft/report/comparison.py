@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from graft.report import twin_words, words
+from graft.report import words
 from graft.stats.comparison import ComparedFragility, RunComparison
 from graft.stats.headline import by_kind
-from graft.stats.tries import ListedTries, Tries
+from graft.stats.sampling import ListedTries, Tries
 from graft.text import printable
 
 Rows = list[list[str]]
@@ -67,12 +67,12 @@ def _tries_table(runs: list[tuple[str, Tries]]) -> Rows:
 
 def _twin_tables(runs: list[tuple[str, ComparedFragility]]) -> dict[str, Rows]:
     rates = [["Run", "Solvable", "CCD", "Fragile"]]
-    changes = [["Run", "Rewrite", *twin_words.ENDPOINTS.values()]]
+    changes = [["Run", "Rewrite", *words.ENDPOINTS.values()]]
     for name, found in runs:
         rates.append([name, f"{found.solvable:,}", words.cell(found.ccd), words.cell(found.fragile)])
-        cells = {(row.rewrite, row.endpoint): twin_words.change(row) for row in found.invariance}
+        cells = {(row.rewrite, row.endpoint): words.change(row) for row in found.invariance}
         for rewrite in dict.fromkeys(rewrite for rewrite, _ in cells):
-            changes.append([name, rewrite, *(cells[rewrite, endpoint] for endpoint in twin_words.ENDPOINTS)])
+            changes.append([name, rewrite, *(cells[rewrite, endpoint] for endpoint in words.ENDPOINTS)])
     return {"Fragility": rates, "Metric invariance, in points or tokens (M: unavailable; NM: not measurable)": changes}
 
 

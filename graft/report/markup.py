@@ -20,34 +20,12 @@ _MATHS = re.compile(
     re.DOTALL,
 )
 _MACROS = re.compile(r"\\(?:[gex]?def|let|(?:re)?new(?:command|environment)|Declare\w*)\b")
-_TAGS = frozenset(
-    [
-        "math",
-        "mrow",
-        "mi",
-        "mn",
-        "mo",
-        "ms",
-        "mtext",
-        "mspace",
-        "msub",
-        "msup",
-        "msubsup",
-        "mfrac",
-        "msqrt",
-        "mroot",
-        "mstyle",
-        "mover",
-        "munder",
-        "munderover",
-        "mtable",
-        "mtr",
-        "mtd",
-        "menclose",
-        "mpadded",
-        "mphantom",
-    ]
-)
+_TAGS = {
+    *("mi", "mn", "mo", "ms", "mtext", "mspace"),  # tokens
+    *("math", "mrow", "mfrac", "msqrt", "mroot", "mstyle", "menclose", "mpadded", "mphantom"),  # layout
+    *("msub", "msup", "msubsup", "mover", "munder", "munderover"),  # scripts and limits
+    *("mtable", "mtr", "mtd"),
+}
 _ATTRIBUTES = frozenset({"mathvariant", "stretchy", "linethickness", "accent", "fence", "form"})
 _SHORT_LENGTH = re.compile(r"[0-2](\.\d+)?em")
 Span = tuple[int, int]

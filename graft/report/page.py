@@ -9,7 +9,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from graft.report import words
-from graft.report.finding import finding
 
 _TEMPLATES = Environment(
     loader=PackageLoader("graft.report"),
@@ -30,4 +29,4 @@ def render(template: str, **values: Any) -> str:
     # The page's policy lets this one script run, and nothing load.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     assets = {"style": Markup(_asset("page.css")), "script": Markup(script), "script_hash": script_hash}
-    return _TEMPLATES.get_template(template).render(words=words, finding=finding, **assets, **values)
+    return _TEMPLATES.get_template(template).render(words=words, **assets, **values)

@@ -9,7 +9,6 @@ from rich.table import Table
 from rich.text import Text
 
 from graft.report import words
-from graft.report.finding import finding
 from graft.stats.summary import Summary
 from graft.text import printable
 
@@ -33,7 +32,7 @@ def table(rows: Sequence[Sequence[str]]) -> Table:
 
 def print_summary(summary: Summary) -> None:
     console = Console()
-    for sentence in finding(summary):
+    for sentence in words.finding(summary):
         console.print(plain(sentence), soft_wrap=not console.is_terminal)
     if len(rows := words.recovery_rows(summary)) > 1:
         console.print(table(rows))

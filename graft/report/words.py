@@ -1,15 +1,39 @@
-"""The finding in plain sentences, shared by the terminal and the page."""
+"""Results in plain sentences and cells, shared by the terminal and the page."""
+
+from collections.abc import Iterator
 
 from graft.records import Estimate
 from graft.stats.bootstrap import Interval
-from graft.stats.fragility import Rate
+from graft.stats.fragility import FragilitySummary, Rate, RewriteRates
 from graft.stats.headline import by_kind
+from graft.stats.invariance import ALL, Change
 from graft.stats.proportions import ALPHA, Paired
 from graft.stats.recovery import OrderRange
 from graft.stats.sampling import MeasuredPassRate
 from graft.stats.summary import BatchNoise, Summary
 
 KINDS = {"grafts": "Grafts", "resample": "More samples", "branch": "Branching"}
+ENDPOINTS = {
+    "accuracy": "Accuracy",
+    "stratum": "In stratum",
+    "recovery": "Recovered",
+    "length": "Tokens",
+    "cut_off": "Cut off",
+}
+MARKS = "M marks a comparison that is unavailable, and NM one that is present but not measurable."
+MEASURES = {
+    "frail_pi": "Frail-π",
+    "frail_pi_partial": "Frail-π, baselines partialled out",
+    "answer_entropy": "Answer entropy",
+    "miss_rate": "1 − pass rate",
+    "solution_length": "Solution length",
+    "gold_steps": "Gold steps",
+    "declared_level": "Declared level",
+    "solver_difficulty": "Other solvers' miss rate",
+    "base_incorrect": "Other solvers' greedy misses",
+    "all_baselines": "All baselines, linear",
+    "first_token_kl": "First-token KL",
+}
 
 
 def count(n: int, noun: str) -> str:
@@ -75,7 +99,7 @@ def verdict(summary: Summary) -> str:
     return f"{line} Grafts did {better} than more samples{'' if test.matched else ', on unmatched settings'}."
 
 
-def finding(summary: Summary) -> list[str]:
+def _stratum_finding(summary: Summary) -> list[str]:
     k, share = summary.k, summary.stratum_share
     samples = "its one sample" if k == 1 else f"all {k} samples"
     if share is None:
@@ -144,3 +168,44 @@ def recovery_rows(summary: Summary) -> list[list[str]]:
     if noise := summary.batch_noise:
         return [[*rows[0], "Changed by batch"], *([*row, percent(noise.changed.rate)] for row in rows[1:])]
     return rows
+
+
+def rewrite_name(row: RewriteRates) -> str:
+    return row.rewrite + " (unverified)" * row.unverified
+
+
+def change(row: Change) -> str:
+    if not (gap := row.difference):
+        return str(row.mark)
+    scale = 1 if row.endpoint == "length" else 100
+    return f"{gap.value * scale:+.1f} ({gap.low * scale:+.1f} to {gap.high * scale:+.1f})"
+
+
+def moved(row: Change, corrected: bool = False) -> bool:
+    gap, p = row.difference, row.p_holm if corrected else row.p
+    return bool(gap and p is not None and p < ALPHA and gap.low * gap.high > 0)
+
+
+def twin_finding(found: FragilitySummary) -> Iterator[str]:
+    solver = "Greedy" if found.label == "greedy" else "The first sample"
+    solves = f"{solver} solves {count(found.solvable, 'original')}"
+    if not found.ccd or not found.fragile:
+        yield f"{solves}, and none of those has a graded twin, so CCD is unknown."
+    else:
+        yield (
+            f"{solves}. It fails their twins at a rate (CCD) of {rate(found.ccd)}; "
+            f"{found.fragile.hits:,} of {found.fragile.n:,} are fragile ({rate(found.fragile)})."
+        )
+    net = next(row for row in found.invariance if (row.endpoint, row.rewrite) == ("accuracy", ALL))
+    if net.difference:
+        detail = f"{points(net.difference)}, {p_value(net.p)}"
+        if moved(net):
+            verb = "lowers" if net.difference.value < 0 else "raises"
+            yield f"Over all originals, rewriting {verb} accuracy: {detail}."
+        else:
+            yield f"Over all originals, these data show no effect of rewriting on accuracy: {detail}."
+
+
+def finding(summary: Summary) -> list[str]:
+    """The sentences that open every summary."""
+    return [*_stratum_finding(summary), *(twin_finding(summary.fragility) if summary.fragility else ())]

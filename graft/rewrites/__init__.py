@@ -1,7 +1,7 @@
 """Twins: rewrites of a problem that keep its answer."""
 
 from graft.design import DISTRACTOR, REWRITES
-from graft.rewrites import distractor, inject, rename, reorder, typos  # noqa: F401  (each registers its rewrite)
+from graft.rewrites import inject, rename, reorder, typos  # noqa: F401  (each registers its rewrites)
 from graft.rewrites.dealing import Dealt, as_twin, make_twins
 from graft.rewrites.spans import protected
 

@@ -1,14 +1,14 @@
 """The table of rewrites, and the reasons for which one declines."""
 
 from collections.abc import Callable, Iterator
-from enum import Enum
+from enum import StrEnum
 from random import Random
 
 from graft.errors import GraftError, suggest
 from graft.rewrites.passage import Passage
 
 
-class Reason(Enum):
+class Reason(StrEnum):
     NOT_IN_PROMPT = "question not found in its prompt"
     NOT_ENGLISH = "not English prose"
     WORDING = "the wording may matter"
@@ -23,10 +23,7 @@ class Reason(Enum):
 
 
 class Declined(Exception):
-    """A rewrite is not sure that it would keep the answer."""
-
-    def __init__(self, reason: Reason) -> None:
-        super().__init__(reason.value)
+    """A rewrite is not sure that it would keep the answer. Its argument is a `Reason`."""
 
 
 RewriteFn = Callable[[Passage, Random], Iterator[str]]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -11,59 +11,49 @@ from numpy.typing import NDArray
 
 from graft.atomic import replacing
 from graft.errors import GraftError
-from graft.records import digest
 from graft.report import comparison as forms
 from graft.runs.contents import Contents
 from graft.stats import fragility, invariance
 from graft.stats.comparison import ComparedFragility, ComparedRun, RunComparison, RunPair
 from graft.stats.headline import headline
 from graft.stats.proportions import holm, mcnemar
-from graft.stats.tries import ListedTries, ProblemTries, Tries, first_success, tries
+from graft.stats.sampling import ListedTries, ProblemTries, Tries, first_success, tries
 from graft.study import Role, Study
 
 _LISTED = 12  # problems, up to which each one's tries are given
-
-
-@dataclass
-class _Member:
-    run: Contents
-    rows: dict[str, int]  # by question and options, since prompts may differ between runs
-    label: str = ""
-
-    def at(self, shared: Sequence[str]) -> NDArray[np.int_]:
-        return np.array([self.rows[key] for key in shared])
 
 
 def compare(paths: Sequence[Path]) -> RunComparison:
     if not paths:
         raise GraftError("There is nothing to compare. Give at least one run.")
     runs = [Contents(path) for path in {path.resolve(): path for path in paths}.values()]
-    members = [_Member(run, {digest(p.question, p.options): i for i, p in enumerate(run.problems)}) for run in runs]
     rows, pairs, warnings = [], [], list(_unlike(runs))
-    for benchmark, group, shared in _benchmarks(members):
-        for member in group:
-            run = member.run
-            rows.append(_row(member, benchmark, member.at(shared)))
+    for benchmark, group, shared in _benchmarks(runs):
+        for run, label in group.items():
+            rows.append(_row(run, label, benchmark, _at(run, shared)))
             if dropped := len(run.problems) - len(shared):
                 warnings.append(f"{run.path}: {dropped:,} problems that other runs of {benchmark} lack are left out.")
             if run.unmatched:
                 warnings.append(f"{run.path}: the imported samples' settings are unknown, so resampling is unmatched.")
-        if any(len({m.run.problems[m.rows[key]].gold for m in group}) > 1 for key in shared):
+        if any(len({run.problems[run.rows[key]].gold for run in group}) > 1 for key in shared):
             warnings.append(f"The runs of {benchmark} give different golds for some shared problems.")
-        pairs += [pair for a, b in combinations(group, 2) if (pair := _pair(a, b, benchmark, shared))]
+        pairs += [pair for a, b in combinations(group, 2) if (pair := _pair(a, b, group, benchmark, shared))]
     ps = holm([row.grafts_vs_resample.p if row.grafts_vs_resample else None for row in rows])
     rows = [replace(row, p_holm=p) for row, p in zip(rows, ps, strict=True)]
     pairs = [replace(pair, p_holm=p) for pair, p in zip(pairs, holm([pair.p for pair in pairs]), strict=True)]
     return RunComparison(rows, pairs, warnings)
 
 
-def _row(member: _Member, benchmark: str, at: NDArray[np.int_]) -> ComparedRun:
-    run = member.run
+def _at(run: Contents, shared: Sequence[str]) -> NDArray[np.int_]:
+    return np.array([run.rows[key] for key in shared])
+
+
+def _row(run: Contents, label: str, benchmark: str, at: NDArray[np.int_]) -> ComparedRun:
     return ComparedRun(
         **vars(headline(run.table.rows(at), run.design, run.rated[at])),
         path=str(run.path),
         model=run.settings["model"],
-        label=member.label,
+        label=label,
         benchmark=benchmark,
         unavailable=run.unavailable,
         fragility=_fragility(run, at),
@@ -88,37 +78,40 @@ def _fragility(run: Contents, at: NDArray[np.int_]) -> ComparedFragility | None:
     return ComparedFragility(**vars(found), invariance=changes, sources=sources)
 
 
-def _benchmarks(members: Sequence[_Member]) -> Iterator[tuple[str, list[_Member], list[str]]]:
-    """Runs with problems in common, their name, and those problems. Labels each member."""
-    groups: list[tuple[list[_Member], set[str]]] = []
-    for member in members:
+def _benchmarks(runs: Sequence[Contents]) -> Iterator[tuple[str, dict[Contents, str], list[str]]]:
+    """A name for the runs that have problems in common, those runs with their labels, and those problems."""
+    groups: list[tuple[list[Contents], set[str]]] = []
+    for run in runs:
         for group, shared in groups:
-            if not shared.isdisjoint(member.rows):
-                group.append(member)
-                shared.intersection_update(member.rows)
+            if not shared.isdisjoint(run.rows):
+                group.append(run)
+                shared.intersection_update(run.rows)
                 break
         else:
-            groups.append(([member], set(member.rows)))
+            groups.append(([run], set(run.rows)))
     used: Counter[str] = Counter()
     for group, shared in groups:
-        models = Counter(member.run.model_name for member in group)
-        folders = Counter(member.run.path.resolve().name for member in group)
-        for member in group:
-            model, path = member.run.model_name, member.run.path
-            folder = path.resolve().name if folders[path.resolve().name] == 1 else path
-            member.label = model if models[model] == 1 else f"{model} ({folder})"
-        name = group[0].run.data_name
+        name = group[0].data_name
         used[name] += 1
-        yield name if used[name] == 1 else f"{name} ({used[name]})", group, sorted(shared)
+        labels = {run: _label(run, group) for run in group}
+        yield name if used[name] == 1 else f"{name} ({used[name]})", labels, sorted(shared)
 
 
-def _pair(a: _Member, b: _Member, benchmark: str, shared: Sequence[str]) -> RunPair | None:
-    both = np.logical_and(*(m.run.table.complete(m.run.design.samples)[m.at(shared)] for m in (a, b)))
-    first, second = (m.run.table.failed(m.run.design.samples)[m.at(shared)][both] for m in (a, b))
+def _label(run: Contents, group: Sequence[Contents]) -> str:
+    if sum(other.model_name == run.model_name for other in group) == 1:
+        return run.model_name
+    folder = run.path.resolve().name
+    is_unique = sum(other.path.resolve().name == folder for other in group) == 1
+    return f"{run.model_name} ({folder if is_unique else run.path})"
+
+
+def _pair(a: Contents, b: Contents, labels: dict[Contents, str], benchmark: str, shared: list[str]) -> RunPair | None:
+    both = np.logical_and(*(run.table.complete(run.design.samples)[_at(run, shared)] for run in (a, b)))
+    first, second = (run.table.failed(run.design.samples)[_at(run, shared)][both] for run in (a, b))
     if not (test := mcnemar(first, second)):
         return None
     missed = int((first & second).sum())
-    return RunPair(benchmark, a.label, b.label, test.n, missed, test.only_grafts, test.only_control, test.p)
+    return RunPair(benchmark, labels[a], labels[b], test.n, missed, test.only_grafts, test.only_control, test.p)
 
 
 def _unlike(runs: Sequence[Contents]) -> Iterator[str]:
@@ -136,8 +129,7 @@ def _unlike(runs: Sequence[Contents]) -> Iterator[str]:
 def write(comparison: RunComparison, to: Path) -> None:
     """As a page, Markdown or LaTeX, by the suffix of `to`."""
     tables = forms.tables(comparison)
-    if to.suffix in (".md", ".tex"):
-        form = forms.markdown if to.suffix == ".md" else forms.latex
+    if form := {".md": forms.markdown, ".tex": forms.latex}.get(to.suffix):
         text = "\n".join(form(title, rows) for title, rows in tables.items())
     elif to.suffix == ".html":
         from graft.report.figures.comparison import figures

@@ -4,23 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 
 import numpy as np
 
+from graft.design import Design
 from graft.errors import GraftError, suggest
-from graft.predictor.saved import read_predictor
+from graft.grading import canonical
 from graft.problems import seeded_order
-from graft.records import Chain, Grade, Problem
+from graft.records import Arm, Chain, Grade, Problem, digest
 from graft.report.cautions import cautions, first_token_only
 from graft.runs.fragility import Fragility
 from graft.runs.mechanism import Mechanism
 from graft.runs.noise import Noise, is_batch_invariant
-from graft.runs.tabulate import tabulate
-from graft.stats.fragility import FragilitySummary
 from graft.stats.summary import CheckerFault, CheckerSummary, Provenance, Summary, summarise
-from graft.stats.table import Mask, Table
+from graft.stats.table import NONE, Mask, Table
 from graft.stats.verdicts import verdicts
 from graft.store.folder import Folder
 from graft.store.ledger import Ledger
@@ -71,6 +70,11 @@ class Contents:
             return None
         threshold = self.settings["fragile_above"] or 0.0
         return Fragility(self.problems, self.twins, self._whole_table, self.design, threshold, self.seed)
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each original's row by its question and options, since prompts may differ between runs."""
+        return {digest(problem.question, problem.options): row for row, problem in enumerate(self.problems)}
 
     @cached_property
     def groupings(self) -> dict[str, list[str]]:
@@ -136,7 +140,7 @@ class Contents:
             model=self.settings["model"],
             data=self.settings["data"],
             mechanism=self.mechanism.summary(self.seed),
-            fragility=self._fragility_summary(self.fragility) if self.fragility else None,
+            fragility=self.fragility.summary(self.path, self.rated, self.categories) if self.fragility else None,
             unavailable=self.unavailable,
             batch_invariant=invariant,
             batch_noise=self.noise.summary() if invariant is False else None,
@@ -149,10 +153,6 @@ class Contents:
         )
         shallow = self.design.grafts and first_token_only(self.design.layers, self.header.model.get("caching_blocks"))
         return replace(summary, warnings=[*cautions(summary), shallow] if shallow else cautions(summary))
-
-    def _fragility_summary(self, fragility: Fragility) -> FragilitySummary:
-        saved = read_predictor(self.path, fragility.labels)
-        return fragility.summary(self.rated, self.categories, saved.evaluation if saved else None)
 
     def _checker_errors(self) -> list[CheckerFault]:
         grades = (
@@ -187,3 +187,42 @@ class Contents:
         for arm in self.table.arms:
             if entry := entries.get(arm.name):
                 yield self.ledger.chain(entry), self.ledger.grade(problem.key, entry)
+
+
+def _in_order(names: Iterable[str]) -> list[Arm]:
+    """Arms in an order that does not depend on when their chains finished."""
+    kinds = ("sample", "greedy", "graft", "branch")
+    return sorted(map(Arm.parse, names), key=lambda arm: (kinds.index(arm.kind), arm.layer, arm.index, arm.name))
+
+
+def tabulate(ledger: Ledger, design: Design) -> Table:
+    """The ledger as the table that the statistics read."""
+    recorded = _in_order({name for entries in ledger.entries.values() for name in entries})
+    table = Table.blank(len(ledger.problems), list(dict.fromkeys([*design.arms, *design.wording_arms, *recorded])))
+    columns = {arm.name: column for column, arm in enumerate(table.arms)}
+    numbers: dict[str, int] = {}
+
+    @cache
+    def number(answer: str) -> int:
+        return numbers.setdefault(canonical(answer), len(numbers))
+
+    for row, (key, problem) in enumerate(ledger.problems.items()):
+        table.gold[row] = NONE if ledger.rules.checker_id else number(problem.gold)
+        texts: dict[str, int] = {}
+        for name, entry in ledger.current(key).items():
+            cell = row, columns[name]
+            table.present[cell] = True
+            table.tokens[cell] = NONE if entry.length is None else entry.length
+            table.text[cell] = texts.setdefault(entry.hash, len(texts))
+            table.cut_off[cell] = entry.stop == "length"
+            table.ended[cell] = entry.stop == "eos"
+            table.empty[cell] = entry.empty
+            if grade := ledger.grade(key, entry):
+                if grade.correct is not None:
+                    table.result[cell] = grade.correct
+                if grade.answer is not None:
+                    table.answer[cell] = number(grade.answer)
+                table.fallback[cell] = grade.source == "last_sentence"
+                table.explicit[cell] = grade.source not in (None, "last_sentence")
+                table.timeout[cell] = grade.outcome == "timeout"
+    return table

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from itertools import repeat
+from itertools import compress, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +13,8 @@ from graft.messages import chat_of
 from graft.records import Arm, Chain, Grade, Problem
 from graft.runs.contents import Contents
 from graft.stats.result import Result
+from graft.stats.sampling import first_success
 from graft.stats.table import RIGHT, UNKNOWN
-from graft.stats.tries import first_success
 from graft.stats.verdicts import success_bound
 from graft.tables.writing import write_table
 
@@ -76,9 +76,7 @@ def problem_rows(run: Contents) -> Rows:
             **_identity(problem),
             "verdict": verdict,
             "right_samples": int(right_samples[row]),
-            "right_arms": [
-                arm.name for arm, result in zip(table.arms, table.result[row], strict=True) if result == RIGHT
-            ],
+            "right_arms": [arm.name for arm in compress(table.arms, table.result[row] == RIGHT)],
             "tries": int((table.result[row] != UNKNOWN).sum()),
             "first_success": int(taken[row]) if succeeded[row] else None,
             "success_bound": float(bounds[row]) if verdict == "not reached" else None,
@@ -162,10 +160,8 @@ def export(run: Contents, what: str, format: str | None, to: Path) -> None:
         raise GraftError(f"There is no table {what!r}. {suggest(what, _TABLES)}")
     if not (rows := _TABLES[what].get(format)):
         raise GraftError(f"{what} has no format {format!r}. Only recovered has formats: trl and verl.")
-    own = any(
-        to.resolve().is_relative_to(run.path.resolve() / name) for name in ("chains", "grades", "prompts", "probes")
-    )
-    if own or to.resolve() == (run.path / "problems.jsonl").resolve():
+    folders = (run.path.resolve() / name for name in ("chains", "grades", "prompts", "probes"))
+    if any(map(to.resolve().is_relative_to, folders)) or to.resolve() == (run.path / "problems.jsonl").resolve():
         raise GraftError(f"{to} is part of the run itself. Export to another path.")
     if what in ("probes", "attention", "lens") and run.rated.any() and not next(run.mechanism.observations(), None):
         raise GraftError(f"{run.path} has no probes. First: graft probe {run.path}")

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from graft.design import DISTRACTOR, REWRITES, Design
+from graft.predictor.saved import read_predictor
 from graft.problems import traits
 from graft.records import Problem, digest
 from graft.stats import fragility, robustness
 from graft.stats.bootstrap import Floats
-from graft.stats.evaluation import Evaluation
 from graft.stats.fragility import FragilitySummary
 from graft.stats.proportions import wilson
 from graft.stats.table import Mask, Table
@@ -51,7 +52,8 @@ class Fragility:
             for trait in (traits.gold_steps, traits.declared_level)
         }
 
-    def summary(self, rated: Mask, categories: Sequence[str], predictor: Evaluation | None) -> FragilitySummary:
+    def summary(self, path: Path, rated: Mask, categories: Sequence[str]) -> FragilitySummary:
+        predictor = saved.evaluation if (saved := read_predictor(path, self.labels)) else None
         return fragility.fragility(
             self.twins, self.design, rated, self.hardness, self.crd, categories, predictor, self.threshold, self.seed
         )

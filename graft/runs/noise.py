@@ -35,7 +35,7 @@ class Noise:
 
     def __init__(self, path: Path, ledger: Ledger, stratum: Sequence[Problem], seed: int) -> None:
         self.path, self.ledger = path, ledger
-        with_greedy = [problem for problem in stratum if self._tokens(ledger, problem)]
+        with_greedy = [problem for problem in stratum if _tokens(ledger, problem)]
         self.sample = seeded_order(with_greedy, seed)[:_MOST]
 
     @cached_property
@@ -43,16 +43,14 @@ class Noise:
         return Ledger(self.path / FOLDER, self.sample, self.ledger.rules, self.ledger.cap)
 
     def summary(self) -> BatchNoise | None:
-        keys = {
-            p.key: self._tokens(self.ledger, p) != new for p in self.sample if (new := self._tokens(self.repeats, p))
-        }
+        keys = {p.key: _tokens(self.ledger, p) != new for p in self.sample if (new := _tokens(self.repeats, p))}
         if not keys:
             return None
         grades = [[ledger.results(key).get(GREEDY.name) for ledger in (self.ledger, self.repeats)] for key in keys]
         recovered = [pair == [False, True] for pair in grades]
         return BatchNoise(known_share(np.array(list(keys.values()))), known_share(np.array(recovered)))
 
-    @staticmethod
-    def _tokens(ledger: Ledger, problem: Problem) -> tuple[int, ...] | None:
-        entry = ledger.current(problem.key).get(GREEDY.name)
-        return ledger.chain(entry).tokens if entry and entry.cap else None
+
+def _tokens(ledger: Ledger, problem: Problem) -> tuple[int, ...] | None:
+    entry = ledger.current(problem.key).get(GREEDY.name)
+    return ledger.chain(entry).tokens if entry and entry.cap else None

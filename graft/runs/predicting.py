@@ -99,10 +99,9 @@ def _other_solvers(run: Contents, problems: Sequence[Problem], paths: Sequence[P
         if path.resolve() == run.path.resolve():
             raise GraftError(f"--solver takes other models' runs, and {path} is this one.")
         other = Contents(path)
-        rows = {digest(problem.question, problem.options): row for row, problem in enumerate(other.problems)}
-        if not (shared := [place for place, key in enumerate(keys) if key in rows]):
+        if not (shared := [place for place, key in enumerate(keys) if key in other.rows]):
             raise GraftError(f"{path} has none of this run's solvable problems. Give a run on the same data.")
-        table = other.table.rows(np.array([rows[keys[place]] for place in shared]))
+        table = other.table.rows(np.array([other.rows[keys[place]] for place in shared]))
         for kind, arms in enumerate((other.design.samples, [GREEDY])):
             misses[kind, i, shared] = np.where(table.complete(arms), 1 - table.right(arms).mean(1), np.nan)
     means = np.ma.masked_invalid(misses).mean(1).filled(np.nan) if paths else np.full((2, len(problems)), np.nan)

@@ -4,7 +4,7 @@ from graft.stats.fragility import FragilityHeadline
 from graft.stats.headline import Headline
 from graft.stats.invariance import Change, PairCounts
 from graft.stats.result import Result
-from graft.stats.tries import Tries
+from graft.stats.sampling import Tries
 
 
 class ComparedFragility(FragilityHeadline):

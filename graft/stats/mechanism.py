@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from graft.records import Arm, Estimate, Probe
 from graft.stats import bootstrap
-from graft.stats.bootstrap import Interval
+from graft.stats.bootstrap import Floats, Interval
 from graft.stats.proportions import known_share
 from graft.stats.result import Result
 
@@ -107,10 +107,10 @@ class _Sums:
 
     def __init__(self, arm: Arm) -> None:
         self.arm = arm
-        self.first: list[NDArray[np.float64]] = []  # [measure, block] at step 0
+        self.first: list[Floats] = []  # [measure, block] at step 0
         self.kl: list[float] = []
         self.departures: list[int | None] = []
-        self.by_step: list[list[NDArray[np.float64]]] = []  # [step][problem] of the blocks from the graft on
+        self.by_step: list[list[Floats]] = []  # [step][problem] of the blocks from the graft on
         self.before = 0.0
 
     def add(self, seen: Observation) -> None:
@@ -137,7 +137,7 @@ class _Sums:
         )
 
 
-def _bands(first: NDArray[np.float64], layer: int, seed: int) -> tuple[Band, Band, Band]:
+def _bands(first: Floats, layer: int, seed: int) -> tuple[Band, Band, Band]:
     """`first` is [problem, measure, block]."""
     l2, relative_l2, cosine = bootstrap.means(first[:, :, layer:], seed).swapaxes(0, 1).tolist()
     return Band(*l2), Band(*relative_l2), Band(*cosine)
@@ -146,7 +146,7 @@ def _bands(first: NDArray[np.float64], layer: int, seed: int) -> tuple[Band, Ban
 def divergence(observations: Iterable[Observation], layer: int, seed: int = 0) -> MechanismSummary | None:
     """Curves run from an arm's graft block to the last. What pools arms uses those at `layer`."""
     sums: dict[str, _Sums] = {}
-    graded: list[tuple[str, str, bool, NDArray[np.float64]]] = []  # problem, arm, recovered, step 0
+    graded: list[tuple[str, str, bool, Floats]] = []  # problem, arm, recovered, step 0
     attention: dict[int, list[Any]] = {}
     problems, example = set(), None
     for seen in observations:
@@ -166,7 +166,7 @@ def divergence(observations: Iterable[Observation], layer: int, seed: int = 0) -
         return None
     # A graft that never recovers anything would only show how it differs from the other grafts.
     useful = {name for _, name, recovered, _ in graded if recovered}
-    outcomes: dict[bool, dict[str, list[NDArray[np.float64]]]] = {True: {}, False: {}}
+    outcomes: dict[bool, dict[str, list[Floats]]] = {True: {}, False: {}}
     for problem, name, recovered, first in graded:
         if name in useful:
             outcomes[recovered].setdefault(problem, []).append(first)
@@ -188,7 +188,7 @@ def _interest(seen: Observation) -> tuple[bool, bool]:
     return bool(seen.recovered), seen.departure == 0
 
 
-def _pooled(chains: Mapping[str, Sequence[NDArray[np.float64]]], layer: int, seed: int) -> PooledDivergence | None:
+def _pooled(chains: Mapping[str, Sequence[Floats]], layer: int, seed: int) -> PooledDivergence | None:
     """A problem's chains are averaged first, since they are not independent."""
     if not chains:
         return None

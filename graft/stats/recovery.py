@@ -1,14 +1,15 @@
-"""How much of the stratum each kind of retry recovers, and how much of that could be luck."""
+"""How much of the stratum each kind of retry, layer and graft recovers, and how much of that could be luck."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graft.design import GREEDY, Design
 from graft.records import Arm, Estimate
-from graft.stats.proportions import Paired, mcnemar, share
+from graft.stats.proportions import Paired, holm, mcnemar, share
 from graft.stats.result import Result
 from graft.stats.table import NONE, Table
 
@@ -77,3 +78,49 @@ def order_range(stratum: Table, ladder: Sequence[Arm], chains: int) -> OrderRang
     choices = combinations(range(1, len(ladder)), chains - 1)
     rates = [float(patterns[:, [0, *choice]].any(1) @ counts / counts.sum()) for choice in choices]
     return OrderRange(int(counts.sum()), len(rates), min(rates), max(rates))
+
+
+class AtLayer(Result):
+    layer: int
+    grafts: Estimate | None
+    p_holm: float | None  # against resampling, corrected across layers
+    by_graft: dict[str, Estimate | None]
+
+
+class Best(Result):
+    choice: int | str
+    chosen_on: Estimate | None  # flattered by the choice
+    held_out: Estimate | None
+    resample: Estimate | None  # as many samples, on the held-out half
+
+
+def _ladders(design: Design) -> dict[int, list[Arm]]:
+    return {layer: [GREEDY, *design.grafts_at(layer)][: design.chains] for layer in design.layers if design.grafts}
+
+
+def by_layer(stratum: Table, design: Design) -> list[AtLayer]:
+    ladders = _ladders(design)
+    tests = [versus(stratum, arms, design.resamples[: design.chains]) for arms in ladders.values()]
+    return [
+        AtLayer(layer, recovered(stratum, arms), p, {a.graft: recovered(stratum, [a]) for a in design.grafts_at(layer)})
+        for (layer, arms), p in zip(ladders.items(), holm([test.p if test else None for test in tests]), strict=True)
+    ]
+
+
+def best(stratum: Table, design: Design, seed: int = 0) -> dict[str, Best | None]:
+    """The best layer and graft, neither chosen on the problems that score it."""
+    layers: Mapping[int | str, list[Arm]] = dict(_ladders(design).items())
+    grafts: Mapping[int | str, list[Arm]] = {arm.name: [arm] for arm in design.graft_arms}
+    return {"layer": _split_half(stratum, layers, design, seed), "graft": _split_half(stratum, grafts, design, seed)}
+
+
+def _split_half(stratum: Table, choices: Mapping[int | str, Sequence[Arm]], design: Design, seed: int) -> Best | None:
+    complete = np.flatnonzero(stratum.complete([arm for arms in choices.values() for arm in arms]))
+    if len(choices) < 2 or len(complete) < 2:
+        return None
+    first, second = map(stratum.rows, np.array_split(np.random.default_rng(seed).permutation(complete), 2))
+    choice = max(choices, key=lambda name: first.solved(choices[name]).sum())
+    arms = choices[choice]
+    return Best(
+        choice, recovered(first, arms), recovered(second, arms), recovered(second, design.resamples[: len(arms)])
+    )

@@ -1,4 +1,4 @@
-"""What the samples alone say: pass@k, its extrapolation, and greedy against one sample."""
+"""What the samples alone say: pass@k and its extrapolation, greedy against one sample, and tries to a success."""
 
 from itertools import takewhile
 
@@ -8,10 +8,12 @@ from scipy.optimize import minimize
 from scipy.special import betaln
 
 from graft.design import GREEDY, Design
+from graft.records import Estimate
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
+from graft.stats.proportions import share
 from graft.stats.result import Result
-from graft.stats.table import Table
+from graft.stats.table import NONE, RIGHT, WRONG, Mask, Table
 
 
 class BetaBinomial(Result):
@@ -90,3 +92,43 @@ def greedy_gap(table: Table, design: Design, seed: int = 0) -> GreedyGap | None:
         return None
     greedy, sample = table.solved([GREEDY])[both], table.right(design.samples)[both].mean(1)
     return GreedyGap(len(greedy), float(greedy.mean()), float(sample.mean()), bootstrap.mean(greedy - sample, seed))
+
+
+class Tries(Result):
+    n: int
+    solved: int
+    censored: int
+    median: int | None
+    solved_by_try: list[float]
+    wrong_stated_as_final: Estimate | None
+
+
+class ProblemTries(Result):
+    id: str
+    tries: int
+    censored: bool
+
+
+class ListedTries(Tries):
+    problems: list[ProblemTries]
+
+
+def first_success(table: Table) -> tuple[NDArray[np.int_], Mask]:
+    """Each problem's tries, and whether the last succeeded. An unknown sample ends the count, as running out does."""
+    results = np.pad(table.result[:, table.columns(table.samples)], [(0, 0), (0, 1)], constant_values=-1)
+    misses = (results == WRONG).argmin(1)
+    solved = results[np.arange(len(results)), misses] == RIGHT
+    return misses + solved, solved
+
+
+def tries(table: Table) -> Tries | None:
+    taken, solved = first_success(table)
+    if not taken.any():
+        return None
+    at_risk = np.bincount(taken)[:0:-1].cumsum()[::-1]
+    by_try = 1 - np.cumprod(1 - np.bincount(taken, solved)[1:] / at_risk)  # Kaplan-Meier
+    columns = table.columns(table.samples)
+    wrong, committed = table.result[:, columns] == WRONG, (table.answer != NONE) & (table.explicit | ~table.cut_off)
+    median = int(np.argmax(by_try >= 0.5 - 1e-12)) + 1 if by_try[-1] >= 0.5 - 1e-12 else None
+    n, hits = int((taken > 0).sum()), int(solved.sum())
+    return Tries(n, hits, n - hits, median, by_try.tolist(), share(committed[:, columns][wrong]))

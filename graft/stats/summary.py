@@ -6,27 +6,25 @@ from typing import Any
 
 from graft.design import Design
 from graft.records import Estimate
-from graft.stats import sweep
 from graft.stats.fixsets import FixSets, fix_sets
 from graft.stats.fragility import FragilitySummary
 from graft.stats.headline import Breakdown, Contrast, Headline, Rates, breakdown, headline
 from graft.stats.health import ChainCounts, Health, arm_health, chain_counts
 from graft.stats.mechanism import MechanismSummary
 from graft.stats.ranking import Ranking, label_free
-from graft.stats.recovery import OrderRange, Point, curve, order_range
+from graft.stats.recovery import AtLayer, Best, OrderRange, Point, best, by_layer, curve, order_range
 from graft.stats.result import Result
-from graft.stats.sampling import GreedyGap, PassAtK, greedy_gap, pass_at_k
+from graft.stats.sampling import GreedyGap, PassAtK, Tries, greedy_gap, pass_at_k, tries
 from graft.stats.substitution import Substitution, substitutions
 from graft.stats.table import Mask, Table
-from graft.stats.tries import Tries, tries
 from graft.stats.verdicts import VERDICTS, Verdict, unreached_by, verdicts
 
 
 class Recovery(Rates):
     curves: dict[str, list[Point] | None]  # by kind of retry
     order_range: OrderRange | None
-    layers: list[sweep.AtLayer] | None
-    best: dict[str, sweep.Best | None]  # by what is chosen
+    layers: list[AtLayer] | None
+    best: dict[str, Best | None]  # by what is chosen
 
     def point(self, kind: str) -> Point | None:
         """The headline's place on a curve."""
@@ -112,8 +110,8 @@ def summarise(
         **vars(head.recovery),
         curves={kind: curve(stratum, ladder, table.gold) or None for kind, ladder in design.ladders.items()},
         order_range=order_range(stratum, design.ladders["grafts"], design.chains),
-        layers=sweep.by_layer(stratum, design) or None,
-        best=sweep.best(stratum, design, seed),
+        layers=by_layer(stratum, design) or None,
+        best=best(stratum, design, seed),
     )
     test = ResampleContrast(**vars(head.grafts_vs_resample), matched=matched) if head.grafts_vs_resample else None
     return Analyses(

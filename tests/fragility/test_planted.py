@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from graft.design import REWRITES, Design
-from graft.report.twin_words import moved
+from graft.report.words import moved
 from graft.stats import fragility, robustness
 from graft.stats.correlation import cross_fitted, spearman
 from graft.stats.invariance import invariance

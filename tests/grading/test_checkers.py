@@ -12,7 +12,7 @@ import graft
 from graft.design import Design
 from graft.grading.sandbox.checker import Checker, _worker
 from graft.records import Problem
-from graft.stats.tries import tries
+from graft.stats.sampling import tries
 from tests.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
 from tests.planted import table_of
 

@@ -5,7 +5,7 @@ import pytest
 
 import graft
 from graft.design import Design
-from graft.stats.sweep import best
+from graft.stats.recovery import best
 from tests.helpers import assert_refused, exported
 from tests.planted import table_of
 

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from graft.report.figures.style import GREY, INK, KIND_COLOURS, PALE, arm_colour, as_percent, canvas, forest, heat_map
+from graft.report.figures import style
+from graft.report.figures.style import GREY, INK, KIND_COLOURS, PALE, arm_colour, as_percent, forest, heat_map
 from graft.stats.fixsets import FixSets
 from graft.stats.health import Health
 from graft.stats.ranking import Budget
@@ -26,8 +27,7 @@ _FAULTS: dict[str, Callable[[Health], int]] = {
 
 def jaccard(sets: FixSets) -> Figure:
     names = [name.partition("@")[0] for name in sets.arms]
-    figure = canvas(3.9)
-    left, right = figure.subplots(1, 2, sharey=True)
+    figure, (left, right) = style.subplots(3.9, 1, 2, sharey=True)
     image = _triangle(left, sets.jaccard, names, "Observed")
     _triangle(right, sets.independent, names, "Independent sets of the same sizes")
     bar = figure.colorbar(image, ax=right, shrink=0.8, label="Jaccard index")
@@ -53,8 +53,8 @@ def _triangle(axes: Axes, matrix: list[list[float | None]], names: list[str], ti
 
 def upset(sets: FixSets) -> Figure:
     arms, shown = sets.arms, sets.intersections[:MOST_INTERSECTIONS]
-    figure = canvas(2.2 + 0.24 * len(arms))
     ratios: Any = {"width_ratios": [4, 1], "height_ratios": [1.7, 0.24 * len(arms)]}
+    figure = style.canvas(2.2 + 0.24 * len(arms))
     (top, corner), (dots, side) = figure.subplots(2, 2, sharex="col", sharey="row", **ratios)
     corner.remove()
     top.bar_label(top.bar(range(len(shown)), [group.problems for group in shown], 0.6, color=GREY), fontsize=8)
@@ -78,8 +78,7 @@ def upset(sets: FixSets) -> Figure:
 
 
 def substitution(rows: list[Substitution]) -> Figure:
-    figure = canvas(1 + 0.3 * len(rows))
-    axes = figure.subplots()
+    figure, axes = style.subplots(1 + 0.3 * len(rows))
     for row in rows:
         forest(axes, [other.difference if other is row else None for other in rows], color=arm_colour(row.arm))
     axes.axvline(0, color=GREY, linewidth=1)
@@ -89,8 +88,8 @@ def substitution(rows: list[Substitution]) -> Figure:
 
 
 def lift(budgets: list[Budget]) -> Figure:
-    figure = canvas(3)
-    axes, shares = figure.subplots(), [budget.percent / 100 for budget in budgets]
+    figure, axes = style.subplots(3)
+    shares = [budget.percent / 100 for budget in budgets]
     for lifts, label, colour, line in (
         ([budget.lift for budget in budgets], "In the stratum and recovered", KIND_COLOURS["grafts"], "o-"),
         ([budget.stratum_lift for budget in budgets], "In the stratum", INK, "D-"),
@@ -113,9 +112,9 @@ def health(arms: list[Health]) -> Figure:
     for row in arms:
         kind = row.arm.partition(":")[0]
         groups.setdefault({"sample": "samples", "branch": "branches"}.get(kind, kind), []).append(row)
-    figure = canvas(0.9 + 0.24 * len(groups))
+    figure, panels = style.subplots(0.9 + 0.24 * len(groups), 1, len(_FAULTS), sharey=True)
     colours = [arm_colour(rows[0].arm) for rows in groups.values()]
-    for axes, (title, fault) in zip(figure.subplots(1, len(_FAULTS), sharey=True), _FAULTS.items(), strict=True):
+    for axes, (title, fault) in zip(panels, _FAULTS.items(), strict=True):
         shares = [sum(map(fault, rows)) / sum(r.chains for r in rows) for rows in groups.values()]
         axes.barh(list(groups), shares, 0.65, color=colours)
         axes.set(title=title, xlim=(0, 1), xticks=[0, 0.5, 1], ylim=(len(groups) - 0.5, -0.5))

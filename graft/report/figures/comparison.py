@@ -2,7 +2,7 @@
 
 from graft.report.figures import fragility, reach
 from graft.report.figures.style import encode, styled
-from graft.report.twin_words import MARKS
+from graft.report.words import MARKS
 from graft.stats.comparison import RunComparison
 from graft.stats.headline import Breakdown, by_kind
 

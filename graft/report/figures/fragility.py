@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from graft.report.figures.style import GREY, INK, KIND_COLOURS, as_percent, canvas, forest, rewrite_colour, short
-from graft.report.twin_words import ENDPOINTS, MEASURES, rewrite_name
+from graft.report.figures import style
+from graft.report.figures.style import GREY, INK, KIND_COLOURS, as_percent, forest, rewrite_colour, short
+from graft.report.words import ENDPOINTS, MEASURES, rewrite_name
 from graft.stats.bootstrap import Interval
 from graft.stats.fragility import FragilitySummary
 from graft.stats.invariance import Change
@@ -20,8 +21,7 @@ _MARKERS = "os^Dv<>p"
 
 def ccd(found: FragilitySummary, overall: float) -> Figure:
     rows = found.rewrites
-    figure = canvas(max(2.6, 1.2 + 0.3 * len(rows)))
-    left, right = figure.subplots(1, 2)
+    figure, (left, right) = style.subplots(max(2.6, 1.2 + 0.3 * len(rows)), 1, 2)
     shares, counts = [bar.ccd for bar in found.distribution], [bar.problems for bar in found.distribution]
     left.hist(shares, np.linspace(-1 / 18, 1 + 1 / 18, 11).tolist(), weights=counts, color=GREY, rwidth=0.85)
     left.set(xlabel="A problem's CCD", ylabel="Solvable problems")
@@ -36,8 +36,7 @@ def ccd(found: FragilitySummary, overall: float) -> Figure:
 
 
 def rankers(correlations: Mapping[str, Interval | None], ceiling: float | None) -> Figure:
-    figure = canvas(1.1 + 0.3 * len(correlations))
-    axes = figure.subplots()
+    figure, axes = style.subplots(1.1 + 0.3 * len(correlations))
     forest(axes, list(correlations.values()), percent=False, color=INK)
     axes.axvline(0, color=GREY, linewidth=1)
     if ceiling is not None:
@@ -49,7 +48,7 @@ def rankers(correlations: Mapping[str, Interval | None], ceiling: float | None) 
 
 
 def drop(found: Robustness) -> Figure:
-    figure, colour = canvas(3.2), KIND_COLOURS["grafts"]
+    figure, colour = style.canvas(3.2), KIND_COLOURS["grafts"]
     panels = figure.subplots(1, 2, sharex=True)
     seen, null = found.curve, found.no_effect.curve
     accuracy, sizes = [p.accuracy for p in seen], np.array([p.n for p in seen])
@@ -70,8 +69,7 @@ def drop(found: Robustness) -> Figure:
 
 
 def ranked(curve: RankedVariants) -> Figure:
-    figure = canvas(3)
-    axes = figure.subplots()
+    figure, axes = style.subplots(3)
     axes.plot(curve.rank, curve.accuracy, ".", color=GREY, markersize=3, label="Variants", clip_on=False)
     axes.plot(curve.rank, curve.rolling, color=KIND_COLOURS["grafts"], label="Rolling mean")
     axes.plot(curve.rank, curve.original, color=KIND_COLOURS["resample"], label="Their originals' rolling mean")
@@ -85,7 +83,7 @@ def ranked(curve: RankedVariants) -> Figure:
 def invariance(runs: Mapping[str, Sequence[Change]]) -> Figure:
     """A panel for each endpoint, a row for each rewrite, and a marker for each run."""
     rewrites = list(dict.fromkeys(row.rewrite for rows in runs.values() for row in rows))
-    figure = canvas(1.3 + (0.12 + 0.17 * len(runs)) * len(rewrites))
+    figure = style.canvas(1.3 + (0.12 + 0.17 * len(runs)) * len(rewrites))
     panels = figure.subplots(1, len(ENDPOINTS), sharey=True)
     for axes, (endpoint, title) in zip(panels, ENDPOINTS.items(), strict=True):
         reach = 0.0
@@ -118,7 +116,7 @@ def invariance(runs: Mapping[str, Sequence[Change]]) -> Figure:
 def radar(spokes: Sequence[str], lines: Mapping[str, Sequence[int]], by_rewrite: bool = True) -> Figure:
     """Complete pairs on each spoke. Only the fullest spokes are drawn."""
     shown = np.sort(np.argsort(-np.sum(list(lines.values()), 0), kind="stable")[:_MOST_SPOKES])
-    figure, angles = canvas(3.8), np.linspace(0, 2 * np.pi, len(shown) + 1) + np.pi / 2
+    figure, angles = style.canvas(3.8), np.linspace(0, 2 * np.pi, len(shown) + 1) + np.pi / 2
     axes = figure.add_subplot(projection="polar")
     for i, (name, counts) in enumerate(lines.items()):
         values = np.array(counts)[[*shown, shown[0]]]

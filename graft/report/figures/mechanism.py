@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graft.records import Arm
-from graft.report.figures.style import INK, KIND_COLOURS, arm_colour, as_percent, canvas, forest, heat_map, short
+from graft.report.figures import style
+from graft.report.figures.style import INK, KIND_COLOURS, arm_colour, as_percent, forest, heat_map, short
 from graft.report.words import KINDS
 from graft.stats.headline import Rates
 from graft.stats.mechanism import ArmDivergence, AttentionChange, LensExample, MechanismSummary, PooledDivergence
-from graft.stats.sweep import AtLayer
+from graft.stats.recovery import AtLayer
 
 _L2, _RELATIVE_L2, _COSINE = "L2 distance", "L2 over the clean norm", "Cosine"
 _LENS_ROWS, _LENS_RANKS = 12, 3
@@ -26,8 +26,7 @@ def first_layer(found: MechanismSummary) -> list[ArmDivergence]:
 def sweep(layers: list[AtLayer], recovery: Rates) -> Figure:
     layers = sorted(layers, key=lambda row: row.layer)
     grafts = list(layers[0].by_graft)
-    figure = canvas(1.3 + 0.34 * len(layers))
-    left, right = figure.subplots(1, 2, sharey=True, width_ratios=[2, 3])
+    figure, (left, right) = style.subplots(1.3 + 0.34 * len(layers), 1, 2, sharey=True, width_ratios=[2, 3])
     rates = np.array([[found.rate if found else np.nan for found in row.by_graft.values()] for row in layers])
     cells = [[f"{rate:.0%}" if rate >= 0 else "–" for rate in row] for row in rates]
     heat_map(right, rates, cells, max(np.nanmax(rates), 0.5))
@@ -51,8 +50,7 @@ def outcomes(layer: int, good: PooledDivergence, bad: PooledDivergence) -> Figur
 
 
 def _curves(layer: int, lines: Mapping[tuple[str, str], ArmDivergence | PooledDivergence]) -> Figure:
-    figure = canvas(3.1)
-    panels = figure.subplots(1, 3)
+    figure, panels = style.subplots(3.1, 1, 3)
     for i, (axes, title) in enumerate(zip(panels, (_L2, _RELATIVE_L2, _COSINE), strict=True)):
         bands = [(line.l2, line.relative_l2, line.cosine)[i] for line in lines.values()]
         for (label, colour), band in zip(lines, bands, strict=True):
@@ -75,15 +73,15 @@ def steps(found: MechanismSummary) -> Figure:
     arms, layer = first_layer(found), found.layer
     columns = min(len(arms), 2)
     rows = -(-len(arms) // columns)
-    figure = canvas(0.6 + 1.15 * rows)
-    panels = figure.subplots(rows, columns, sharey=True, squeeze=False)
+    figure, panels = style.subplots(0.6 + 1.15 * rows, rows, columns, sharey=True, squeeze=False)
     scale = LogNorm(1e-4, max(1, *(np.max(arm.by_step) for arm in arms)))
     for axes, arm in zip(panels.flat, arms, strict=False):
         values = np.ma.masked_equal(arm.by_step, 0)
         extent = -0.5, values.shape[1] - 0.5, layer - 0.5, layer + len(values) - 0.5
         image = axes.imshow(values, norm=scale, cmap="cividis_r", aspect="auto", origin="lower", extent=extent)
         axes.set_title(arm.arm)
-        _whole_ticks(axes, 3)
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
     for axes in panels.flat[len(arms) :]:
         axes.remove()
     figure.supxlabel("Step of greedy's chain (0 is the last prompt token); white is no change", fontsize=10)
@@ -93,8 +91,7 @@ def steps(found: MechanismSummary) -> Figure:
 
 
 def attention(blocks: list[AttentionChange]) -> Figure:
-    figure = canvas(1.4 + 0.2 * len(blocks))
-    left, right = figure.subplots(1, 2, sharey=True, width_ratios=[1, 2.6])
+    figure, (left, right) = style.subplots(1.4 + 0.2 * len(blocks), 1, 2, sharey=True, width_ratios=[1, 2.6])
     heads = max(len(row.heads) for row in blocks)
     image = heat_map(right, np.array([row.heads + [np.nan] * (heads - len(row.heads)) for row in blocks]))
     right.set(title="Total variation, in the rows that can change", xlabel="Head")
@@ -110,8 +107,7 @@ def attention(blocks: list[AttentionChange]) -> Figure:
 def lens(example: LensExample) -> Figure:
     every = example.layers
     rows = [every[i] for i in sorted(set(np.linspace(0, len(every) - 1, _LENS_ROWS).round().astype(int)))]
-    figure = canvas(1 + 0.3 * len(rows))
-    panels = figure.subplots(1, 2, sharey=True)
+    figure, panels = style.subplots(1 + 0.3 * len(rows), 1, 2, sharey=True)
     for axes, grafted in zip(panels, (False, True), strict=True):
         tops = [(row.grafted if grafted else row.clean)[:_LENS_RANKS] for row in rows]
         labels = [[f"{short(ascii(token.text)[1:-1], 11)} {token.p:.0%}" for token in top] for top in tops]
@@ -120,8 +116,3 @@ def lens(example: LensExample) -> Figure:
         axes.set_title(f"With {example.arm}" if grafted else "Clean")
     panels[0].set_yticks(range(len(rows)), [f"Block {row.layer}" for row in rows])
     return figure
-
-
-def _whole_ticks(axes: Axes, most: int) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1))

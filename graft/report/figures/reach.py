@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from graft.report.figures.style import GREY, INK, KIND_COLOURS, MARKERS, PALE, as_percent, canvas, forest, short
+from graft.report.figures import style
+from graft.report.figures.style import GREY, INK, KIND_COLOURS, MARKERS, PALE, as_percent, forest, short
 from graft.report.words import KINDS
 from graft.stats.headline import Breakdown, by_kind
 from graft.stats.recovery import Point
@@ -25,7 +26,7 @@ _UNREACHED = {
 
 def overview(summary: Summary) -> Figure:
     verdicts, stratum = summary.verdicts, summary.stratum
-    figure = canvas(2.9 if stratum else 1.4)
+    figure = style.canvas(2.9 if stratum else 1.4)
     bars = figure.subplots(2 if stratum else 1, squeeze=False)[:, 0]
     not_reached = ("Not reached", verdicts["not reached"], GREY)
     everything = [("Solved", verdicts["solved"], PALE), ("Unreached", verdicts["unreached"], "#E69F00"), not_reached]
@@ -57,8 +58,7 @@ def _stack(axes: Axes, title: str, parts: Sequence[tuple[str, int, str]]) -> Non
 
 def recovery(curves: Mapping[str, list[Point]]) -> Figure:
     with_tokens = any(points[0].tokens is not None for points in curves.values())
-    figure = canvas(3.6)
-    panels = figure.subplots(1, 1 + with_tokens, sharey=True, squeeze=False)[0]
+    figure, (panels,) = style.subplots(3.6, 1, 1 + with_tokens, sharey=True, squeeze=False)
     for axes, cost in zip(panels, ("chains", "tokens"), strict=False):
         for kind, points in curves.items():
             known = points if cost == "chains" else [p for p in points if p.tokens is not None]
@@ -78,8 +78,8 @@ def recovery(curves: Mapping[str, list[Point]]) -> Figure:
 
 def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
     measured, beyond = found.measured, found.extrapolated
-    figure, colour = canvas(3), KIND_COLOURS["resample"]
-    axes, ks = figure.subplots(), [p.k for p in measured]
+    figure, axes = style.subplots(3)
+    ks, colour = [p.k for p in measured], KIND_COLOURS["resample"]
     axes.plot(ks, [p.value for p in measured], marker="s", color=colour, label="Measured", clip_on=False)
     axes.fill_between(ks, [p.low for p in measured], [p.high for p in measured], color=colour, alpha=0.12, linewidth=0)
     if beyond:
@@ -100,8 +100,7 @@ def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
 
 def by_group(rows: Sequence[Breakdown]) -> Figure:
     """The stratum's share and its recovery, for subjects, levels or runs."""
-    figure = canvas(1.2 + 0.38 * len(rows))
-    left, right = figure.subplots(1, 2, sharey=True)
+    figure, (left, right) = style.subplots(1.2 + 0.38 * len(rows), 1, 2, sharey=True)
     forest(left, [row.stratum_share for row in rows], color=INK)
     for offset, kind in zip((-0.22, 0, 0.22), KINDS, strict=True):
         if any(estimates := [by_kind(row)[kind] for row in rows]):

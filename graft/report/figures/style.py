@@ -81,6 +81,11 @@ def canvas(height: float) -> Figure:
     return Figure(figsize=(7.6, height))
 
 
+def subplots(height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
+    figure = canvas(height)
+    return figure, figure.subplots(rows, columns, **options)
+
+
 def encode(figure: Figure, kind: str) -> bytes:
     """As "png" or "pdf", with no date in it, so that equal figures are equal files."""
     file = io.BytesIO()

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from graft.report import twin_words, words
+from graft.report import words
 from graft.report.figures import fragility as draw
 from graft.report.sections.base import Section, section
-from graft.report.twin_words import ENDPOINTS, MEASURES
-from graft.report.words import count, percent, points
+from graft.report.words import ENDPOINTS, MEASURES, count, percent, points
 from graft.stats.invariance import ALL
 from graft.stats.proportions import ALPHA
 from graft.stats.summary import Summary
@@ -21,7 +20,7 @@ def _ccd(summary: Summary) -> Iterator[Section]:
         return
     title = "Which solved problems are fragile?"
     rows = [["Rewrite", "Twins", "Coverage", "CCD", "Fragile"]] + [
-        [twin_words.rewrite_name(r), f"{r.twins:,}", percent(r.coverage), words.cell(r.ccd), words.cell(r.fragile)]
+        [words.rewrite_name(r), f"{r.twins:,}", percent(r.coverage), words.cell(r.ccd), words.cell(r.fragile)]
         for r in found.rewrites
     ]
     notes = [
@@ -34,7 +33,7 @@ def _ccd(summary: Summary) -> Iterator[Section]:
             f"{percent(excess.original)}: an excess of {points(excess.difference)}."
         )
     drawing = partial(draw.ccd, found, found.ccd.rate) if found.ccd else None
-    yield Section("ccd", title, next(twin_words.finding(found)), drawing, notes, rows)
+    yield Section("ccd", title, next(words.twin_finding(found)), drawing, notes, rows)
 
     if known := {name: value for name, value in found.rankers.items() if value}:
         best = max(known, key=lambda name: known[name].value)
@@ -123,16 +122,16 @@ def _invariance(summary: Summary) -> Iterator[Section]:
     moved = [
         f"{c.rewrite} on {ENDPOINTS[c.endpoint].lower()}"
         for c in changes
-        if c.rewrite != ALL and twin_words.moved(c, corrected=True)
+        if c.rewrite != ALL and words.moved(c, corrected=True)
     ]
     reading = "No single rewrite is shown to move a metric."
     if moved:
         reading = f"After Holm's correction, these stand out: {'; '.join(moved)}."
-    notes = [twin_words.MARKS]
+    notes = [words.MARKS]
     if any(c.mark == "M" for c in changes):
         notes.append("--twin-grafts adds the samples and grafts that the stratum and recovery need.")
     rows = [["Rewrite", "Endpoint", "Pairs", "Dropped", "Change (points or tokens)"]] + [
-        [c.rewrite, ENDPOINTS[c.endpoint], f"{c.pairs:,}", f"{c.dropped:,}", twin_words.change(c)] for c in changes
+        [c.rewrite, ENDPOINTS[c.endpoint], f"{c.pairs:,}", f"{c.dropped:,}", words.change(c)] for c in changes
     ]
     yield Section("invariance", "Metric invariance", reading, partial(draw.invariance, {"": changes}), notes, rows)
 

@@ -6,8 +6,7 @@ from functools import partial
 from graft.report import words
 from graft.report.figures.fragility import rankers
 from graft.report.sections.base import Section, section
-from graft.report.twin_words import MEASURES
-from graft.report.words import count, percent
+from graft.report.words import MEASURES, count, percent
 from graft.stats.evaluation import Evaluation
 from graft.stats.summary import Summary
 
