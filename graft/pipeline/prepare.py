@@ -76,7 +76,9 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         check_header(folder.path, stored, header)
     if model.checkpoint:
         prompter_for(study, model.checkpoint).encode(problems[0])
-    return Job(model.study, folder, header, problems, twins, rules, model.checkpoint, model.device, environment, based_on)
+    return Job(
+        model.study, folder, header, problems, twins, rules, model.checkpoint, model.device, environment, based_on
+    )
 
 
 def _open(study: Study, loaded: Loaded | None) -> _Model:

@@ -15,6 +15,7 @@ from graft.grading import canonical
 from graft.problems import seeded_order
 from graft.records import Arm, Chain, Grade, Problem, digest
 from graft.report.cautions import cautions, first_token_only
+from graft.report.words import count
 from graft.runs.fragility import Fragility
 from graft.runs.mechanism import Mechanism
 from graft.runs.noise import Noise, is_batch_invariant
@@ -152,7 +153,18 @@ class Contents:
             warnings=[],
         )
         shallow = self.design.grafts and first_token_only(self.design.layers, self.header.model.get("caching_blocks"))
-        return replace(summary, warnings=[*cautions(summary), shallow] if shallow else cautions(summary))
+        return replace(summary, warnings=[*self._damage(), *cautions(summary), *filter(None, [shallow])])
+
+    def _damage(self) -> Iterator[str]:
+        for shard, number in self.ledger.damaged.items():
+            yield f"Left out {count(number, 'damaged record')} of {shard.parent.name}/{shard.name}."
+        # Format 1 does not count its problems, so their chains are the only sign that some have gone.
+        strays = len(self.ledger.strays) - self.header.left_out.get("conflicting_golds", 0)
+        if self.header.format == 1 and strays > 0 and len(self.ledger.problems) != self.settings["limit"]:
+            yield (
+                f"problems.jsonl lacks {count(strays, 'problem')} with chains. "
+                "Unless they were set aside by a change of data, limit or twins, lines were cut from it."
+            )
 
     def _checker_errors(self) -> list[CheckerFault]:
         grades = (

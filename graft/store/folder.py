@@ -115,7 +115,9 @@ class Folder:
         with _reading(file):
             stored = json.loads(file.read_bytes())
             if (version := stored["format"]) not in range(1, FORMAT + 1):
-                raise GraftError(f"{self.path} has format {version}, and this graft reads up to {FORMAT}. Upgrade graft.")
+                raise GraftError(
+                    f"{self.path} has format {version}, and this graft reads up to {FORMAT}. Upgrade graft."
+                )
             header = Header(**stored)
             missing = {name: value for name, value in Study().stored().items() if name not in header.settings}
             header.settings |= missing  # they came after the run was written

@@ -67,7 +67,10 @@ def _check_vectors(folder: Path, stored: "Header", header: "Header") -> None:
     ]
     used = {f"{arm.vector}@{arm.layer}" for arm in header.design.graft_arms}
     for name, old in stored.vectors.items():
-        if name in used and math.dist(old, header.vectors.get(name, [math.inf] * len(old))) > 1e-4 * math.hypot(*old) + 1e-9:
+        if (
+            name in used
+            and math.dist(old, header.vectors.get(name, [math.inf] * len(old))) > 1e-4 * math.hypot(*old) + 1e-9
+        ):
             changed.append(f"{name} gives other values")
     if changed:
         raise GraftError(

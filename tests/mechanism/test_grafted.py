@@ -42,7 +42,9 @@ def test_drafts_change_no_token(options):
     options = {name: tiny_model(seed=1) if value == "another" else value for name, value in options.items()}
     with graft.grafted(model, "gaussian", layer=1):
         tokens = alone(model, **options)
-    assert plain_logits(model, PROMPTS[0], tokens, Arm.parse("gaussian@1")).argmax(-1).tolist() == tokens != alone(model)
+    assert (
+        plain_logits(model, PROMPTS[0], tokens, Arm.parse("gaussian@1")).argmax(-1).tolist() == tokens != alone(model)
+    )
 
 
 @pytest.mark.parametrize("how", ["forward", "wrapper", "inner", "in place", "compiled forward"])

@@ -34,7 +34,10 @@ def contents(folder):
 
 def test_chains_without_their_header(copy, study, cli, tmp_path):
     (copy / "run.json").unlink()
-    before, rollouts = contents(copy), write_jsonl(tmp_path / "r.jsonl", [{"question": "?", "answer": 1, "responses": ["1"]}])
+    before, rollouts = (
+        contents(copy),
+        write_jsonl(tmp_path / "r.jsonl", [{"question": "?", "answer": 1, "responses": ["1"]}]),
+    )
     for command in (["run", *flags(study), "--out"], ["import", rollouts, "--out"], ["report"]):
         assert_refused(cli(*command, copy), "run.json")
     assert contents(copy) == before
