@@ -19,6 +19,7 @@ class Update(NamedTuple):
     tokens: int = 0
     setup: "Setup | None" = None  # of the engine that made the chains
     lost: Sequence[Problem] = ()  # with a worker, so that they must be submitted again
+    notes: Sequence[str] = ()  # warnings for the run to keep
 
 
 class Backend(ABC):

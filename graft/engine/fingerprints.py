@@ -31,7 +31,7 @@ def signature(name: str, layer: int, width: int) -> list[float] | None:
 
 
 def fingerprint(name: str, layer: int, width: int) -> dict[str, str]:
-    """A hash of the vector's code, and of each value that it holds. Those that a call alters, such as a log, are left out."""
+    """Hashes of the vector's code and of each value that it holds, less those that a call alters, such as a log."""
     before = _hashes(lookup(name))
     signature(name, layer, width)
     return dict(sorted(before.items() & _hashes(lookup(name)).items()))

@@ -140,9 +140,7 @@ class _State:
             raise GraftError("A graft reads the prompt. In a trace, open graft.grafted before reading any module.")
         announced, self.announced = self.announced, False
         if not announced:
-            raise GraftError(
-                "The grafted block ran outside a call of its model. Use model(...) or model.generate(...)."
-            )
+            raise GraftError("The grafted block ran outside a call of its model. Call the model, or its generate.")
         if not self.fires:
             return None
         self.fires, self.fired = False, True

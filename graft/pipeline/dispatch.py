@@ -63,8 +63,8 @@ class Dispatcher:
         with Progress(plan, due, ledger, self.show_progress) as progress, _deferred_interrupt() as interrupted:
             try:
                 for update in solve(backend, plan, [task.problem for task in due], tasks.due):
-                    if update.setup and update.records:
-                        self.job.record(update.setup)
+                    if update.records or update.notes:
+                        self.job.record(update.setup, update.notes)
                     ledger.add(update.records)
                     progress.advance(update)
                     if interrupted.is_set():

@@ -1,6 +1,7 @@
 """A study with every default resolved, and its folder."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -68,14 +69,16 @@ class Job:
         flags += ["--trust-remote-code"] * study.trust_remote_code + [f"--vectors={path}" for path in study.vectors]
         return shlex.join(["graft", *words, str(self.folder.path), *flags])
 
-    def record(self, setup: "Setup") -> None:
-        """Note what is about to make chains."""
-        if (environment := self.environment | vars(setup)) not in self.header.environments:
+    def record(self, setup: "Setup | None", notes: Sequence[str]) -> None:
+        """Keep what is about to make chains, and what there is to warn of."""
+        used, header = [self.environment | vars(setup)] if setup else [], self.header
+        if any(env not in header.environments for env in used) or not set(notes) <= set(header.notes):
             with self.folder.locked():
                 stored = self.folder.read_header()
-                stored.environments += [environment] * (environment not in stored.environments)
+                stored.environments += [env for env in used if env not in stored.environments]
+                stored.notes = list(dict.fromkeys([*stored.notes, *notes]))
                 self.folder.write_header(stored)
-            self.header.environments = stored.environments
+            header.environments, header.notes = stored.environments, stored.notes
 
     def commit(self) -> None:
         """Write the header and problems, unless that would change what another writer is doing."""
@@ -89,6 +92,7 @@ class Job:
                     check_same_study(folder.path, stored, self.header, folder.read_problems() == problems)
                 new = [env for env in self.header.environments if env not in stored.environments]
                 self.header.environments = stored.environments + new
+                self.header.notes = stored.notes
                 self.header.vectors |= stored.vectors
                 for name, old in stored.fingerprints.items():
                     self.header.fingerprints[name] = self.header.fingerprints.get(name, {}) | old

@@ -67,6 +67,7 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         model=model.facts,
         environments=[environment] if study.endpoint else [],  # with weights, it waits for the kernels to be known
         left_out=left_out,
+        notes=stored.notes if stored else [],
         imported=stored.imported if stored else None,
         checker=rules.stored_checker,
     )

@@ -131,7 +131,7 @@ class Contents:
     def unmatched(self) -> bool:
         """Whether new samples may have been drawn differently from the imported ones."""
         imported = self.header.imported
-        return bool(imported and {"temperature", "top_p"} & set(imported["unknown_settings"]))
+        return bool(imported and {"temperature", "top_p", "stop"} & set(imported["unknown_settings"]))
 
     @cached_property
     def summary(self) -> Summary:
@@ -153,7 +153,9 @@ class Contents:
             warnings=[],
         )
         shallow = self.design.grafts and first_token_only(self.design.layers, self.header.model.get("caching_blocks"))
-        return replace(summary, warnings=[*self._damage(), *cautions(summary), *filter(None, [shallow])])
+        return replace(
+            summary, warnings=[*self._damage(), *self.header.notes, *cautions(summary), *filter(None, [shallow])]
+        )
 
     def _damage(self) -> Iterator[str]:
         for shard, number in self.ledger.damaged.items():

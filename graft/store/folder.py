@@ -33,6 +33,7 @@ class Header:
     vectors: dict[str, list[float]] = field(default_factory=dict)  # signatures of the user's own, by name@layer
     checker: dict[str, str] | None = None  # name and id
     fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # of the user's vectors' code and values
+    notes: list[str] = field(default_factory=list)  # what an import or a server gave reason to warn of
     format: int = FORMAT  # an older one stays until a run has written the problems again
 
     @property
@@ -115,9 +116,7 @@ class Folder:
         with _reading(file):
             stored = json.loads(file.read_bytes())
             if (version := stored["format"]) not in range(1, FORMAT + 1):
-                raise GraftError(
-                    f"{self.path} has format {version}, and this graft reads up to {FORMAT}. Upgrade graft."
-                )
+                raise GraftError(f"{self.path} has format {version}, and this graft reads {FORMAT}. Upgrade graft.")
             header = Header(**stored)
             missing = {name: value for name, value in Study().stored().items() if name not in header.settings}
             header.settings |= missing  # they came after the run was written
