@@ -58,11 +58,11 @@ class Study(BaseModel):
     out: Annotated[str | None,
         Setting("Running", UNSTORED, "The run folder; an existing one resumes.", "in runs/")] = None
     k: Annotated[Count, Setting("Arms", COMPARED, "Samples that define the stratum.", also="import")] = 6
+    grafts: Annotated[tuple[str, ...],
+        Setting("Arms", COMPARED, "Vectors to graft, or none; avg*0.5 blends.")] = DEFAULT_GRAFTS
     layer: Annotated[tuple[int | float, ...] | None, _NAMED,
         Setting("Arms", COMPARED, "A block from 0, a fraction of depth such as 0.75, or a list.",
                 "26; 72% of depth under 28 blocks", "check")] = None
-    grafts: Annotated[tuple[str, ...],
-        Setting("Arms", COMPARED, "Vectors to graft, or none; avg*0.5 blends.")] = DEFAULT_GRAFTS
     strength: Annotated[float | None, Setting("Arms", UNSTORED, "Blend every graft this far, as *0.5 does one.")] = None
     vectors: Annotated[tuple[str, ...],
         Setting("Arms", UNSTORED, "Python that defines your vectors.", also="probe", metavar="FILE",
