@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 from graft.errors import GraftError
+from graft.grading.sandbox.worker import usable_cores
 
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
@@ -19,6 +20,12 @@ def import_ray() -> Any:
     except ImportError:
         raise GraftError("Workers need Ray. From the project's folder, run: pip install '.[ray]'") from None
     return ray
+
+
+def granted_cores() -> int:
+    """Ray would count the whole node's. Slurm need not bind a task to the cores that it grants, so it is asked too."""
+    grants = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"))
+    return min([usable_cores(), *(int(grant) for grant in grants if grant.isdecimal() and int(grant))])
 
 
 @contextmanager
@@ -45,7 +52,9 @@ def connected(address: str | None) -> Iterator[None]:
     try:
         if address is None:
             with private_start():
-                ray.init("local", include_dashboard=False, object_store_memory=256 << 20, **quiet)
+                ray.init(
+                    "local", num_cpus=granted_cores(), include_dashboard=False, object_store_memory=256 << 20, **quiet
+                )
         elif address.rpartition(":")[0] in ("127.0.0.1", "localhost"):
             # Ray would otherwise swap loopback for this machine's outside address.
             with private_start():
@@ -81,7 +90,9 @@ def worker_shares(workers: int | None, on_gpus: bool) -> list[dict[str, float]]:
     if on_gpus:
         if (workers or 1) > gpus:
             raise GraftError(f"Ray has {gpus} GPUs, and each worker needs its own. Lower --workers.")
-        return [{"num_cpus": 1, "num_gpus": 1}] * (workers or gpus)
+        # With fewer cores than GPUs, a worker that asked for a whole core would never be placed.
+        cpus = min(1, *(node["CPU"] / node["GPU"] for node in nodes if node.get("GPU")))
+        return [{"num_cpus": int(cpus) or int(cpus * 1000) / 1000, "num_gpus": 1}] * (workers or gpus)
     workers = workers or len(nodes)
     cpus = min(node["CPU"] for node in nodes) / -(-workers // len(nodes))
     return [{"num_cpus": int(cpus) or int(cpus * 1000) / 1000}] * workers
