@@ -131,8 +131,9 @@ class Study(BaseModel):
     concurrency: Annotated[Count, Setting("Endpoint", UNSTORED, "Requests at once.", also="twins")] = 8
     retries: Annotated[Whole, Setting("Endpoint", UNSTORED, "Retries of each request.")] = 5
     request_timeout: Annotated[float, Field(gt=0),
-        Setting("Endpoint", UNSTORED, "Seconds to wait for a reply.")] = 600.0
-    request_args: Annotated[dict[str, JsonValue], Setting("Endpoint", FIXED, "Added to each request.")] = {}
+        Setting("Endpoint", UNSTORED, "Seconds to wait for a whole reply.")] = 600.0
+    request_args: Annotated[dict[str, JsonValue],
+        Setting("Endpoint", FIXED, "Added to each request; null leaves a field out.")] = {}
     # fmt: on
 
     def __init__(self, **settings: Any) -> None:

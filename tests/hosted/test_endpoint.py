@@ -1,66 +1,16 @@
 """`--endpoint` against a mock on loopback that misbehaves."""
 
 import json
-import re
-import threading
 import time
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 import graft
 from tests.helpers import assert_refused, exported, parse_jsonl, write_jsonl
+from tests.hosted.standin import KEY, completion, right
 
-KEY = "sk-test-0123456789abcdef"
 pytestmark = pytest.mark.usefixtures("undrawn")
-
-
-def completion(text, reason="stop", **message):
-    choice = {"index": 0, "finish_reason": reason, "message": {"role": "assistant", "content": text, **message}}
-    return 200, {"choices": [choice], "usage": {"completion_tokens": 7}}
-
-
-def right(body):
-    return completion(f"\\boxed{{{int(re.search(r'[0-9]+', body['messages'][-1]['content'])[0]) % 4}}}")
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        with server.lock:
-            server.seen.append({**body, "key": self.headers["Authorization"]})
-            server.busy += 1
-            server.most = max(server.most, server.busy)
-        time.sleep(0.01)
-        status, reply = server.answer(body)
-        with server.lock:
-            server.busy -= 1
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After", "0.01")
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("GRAFT_API_KEY", KEY)
-    monkeypatch.setattr(ThreadingHTTPServer, "request_queue_size", 128)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
-        vars(mock).update(answer=right, seen=[], busy=0, most=0, lock=threading.Lock(), handle_error=lambda *_: None)
-        mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
-        threading.Thread(target=mock.serve_forever, args=(0.02,), daemon=True).start()
-        yield mock
-        mock.shutdown()
-
-
-@pytest.fixture
-def hosted(server, data, tmp_path):
-    return graft.Study(model="served", endpoint=server.url, data=data, limit=4, k=2, out=tmp_path / "run")
 
 
 def test_samples_greedy_and_resamples_within_the_bound(server, hosted, cli):
