@@ -101,7 +101,10 @@ def assert_within(old, new, at):
 
 def test_the_released_results_are_all_still_given(tmp_path):
     for name, found in results(tmp_path.resolve()).items():
-        assert_within(json.loads((PINNED / f"{name}.json").read_text()), found, name)
+        pinned = json.loads((PINNED / f"{name}.json").read_text())
+        for row in pinned.get("export verl", {}).get("rows", ()):
+            row["data_source"] = "DigitalLearningGmbH/MATH-lighteval"  # verl raises on the name that the release wrote
+        assert_within(pinned, found, name)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from graft.errors import GraftError, log, suggest
-from graft.messages import chat_of
-from graft.records import Arm, Chain, Grade, Problem
+from graft.records import Problem
 from graft.runs.contents import Contents
+from graft.runs.training import identity, trl_rows, verl_rows
 from graft.stats.result import Result
 from graft.stats.sampling import first_success
 from graft.stats.table import RIGHT, UNKNOWN
@@ -49,7 +49,7 @@ def chain_rows(run: Contents) -> Rows:
         prompt_tokens = run.ledger.prompt_tokens(problem.key)
         for chain, grade in run.chains_of(problem):
             yield {
-                **_identity(problem),
+                **identity(problem),
                 "messages": problem.messages and list(problem.messages),
                 "prompt": problem.prompt,
                 "arm": chain.arm,
@@ -73,7 +73,7 @@ def problem_rows(run: Contents) -> Rows:
     fragility = run.fragility.problem_columns() if run.fragility else repeat({})
     for row, (problem, verdict) in enumerate(zip(run.problems, run.verdicts, strict=True)):
         ours = {
-            **_identity(problem),
+            **identity(problem),
             "verdict": verdict,
             "right_samples": int(right_samples[row]),
             "right_arms": [arm.name for arm in compress(table.arms, table.result[row] == RIGHT)],
@@ -83,38 +83,6 @@ def problem_rows(run: Contents) -> Rows:
             **next(fragility),
         }
         yield _merged(problem, ours)
-
-
-def trl_rows(run: Contents) -> Rows:
-    for problem, (chain, grade), arms in _recovered(run):
-        yield {
-            **_identity(problem),
-            "messages": [*_chat(run, problem), {"role": "assistant", "content": chain.text}],
-            "arm": chain.arm,
-            "grafted": Arm.parse(chain.arm).kind == "graft",
-            "answer": grade.answer,
-            "right_arms": arms,
-        }
-
-
-def verl_rows(run: Contents) -> Rows:
-    for index, (problem, (chain, _), arms) in enumerate(_recovered(run)):
-        source = problem.columns if isinstance(problem.columns.get("reward_model"), dict) else {}
-        extra = source.get("extra_info") if isinstance(source.get("extra_info"), dict) else None
-        yield {
-            "data_source": problem.columns.get("data_source") or run.data_name,
-            "ability": "math",
-            "reward_model": {"style": "rule", "ground_truth": problem.gold},
-            **source,
-            "prompt": _chat(run, problem),
-            "extra_info": {
-                "index": index,
-                **(extra or {}),
-                "problem_id": problem.id,
-                "arm": chain.arm,
-                "right_arms": arms,
-            },
-        }
 
 
 _TABLES: dict[str, dict[str | None, Callable[[Contents], Rows]]] = {
@@ -174,11 +142,6 @@ def export(run: Contents, what: str, format: str | None, to: Path) -> None:
         write_table(to, rows(run), {"chains": _CHAINS, "probes": _PROBES}.get(what))
 
 
-def _identity(problem: Problem) -> dict[str, Any]:
-    options = problem.options and list(problem.options)
-    return {"problem_id": problem.id, "question": problem.question, "gold": problem.gold, "options": options}
-
-
 def _merged(problem: Problem, ours: dict[str, Any]) -> dict[str, Any]:
     """`ours`, then the source's columns. One that has a name of ours and another value gets a prefix."""
     row = dict(ours)
@@ -188,23 +151,3 @@ def _merged(problem: Problem, ours: dict[str, Any]) -> dict[str, Any]:
                 name = f"source_{name}"
         row[name] = value
     return row
-
-
-def _chat(run: Contents, problem: Problem) -> list[dict[str, str]]:
-    template = "{question}" if problem.prompt else run.settings["prompt"] or "{question}"
-    return chat_of(problem, template, run.settings["system"])
-
-
-def _recovered(run: Contents) -> Iterator[tuple[Problem, tuple[Chain, Grade], list[str]]]:
-    """Each unreached problem, its best right chain, and all its right arms."""
-
-    def flaws(pair: tuple[Chain, Grade]) -> tuple[bool, ...]:
-        # A grafted chain often opens with a junk token, and a forced first token can be odd too.
-        chain, grade = pair
-        kind = Arm.parse(chain.arm).kind
-        return kind == "graft", chain.stop == "length", kind == "branch", grade.source == "last_sentence"
-
-    for problem, verdict in zip(run.problems, run.verdicts, strict=True):
-        if verdict == "unreached":
-            right = [(chain, grade) for chain, grade in run.chains_of(problem) if grade and grade.correct]
-            yield problem, min(right, key=flaws), [chain.arm for chain, _ in right]
