@@ -74,8 +74,8 @@ def _check_vectors(folder: Path, stored: "Header", header: "Header") -> None:
             changed.append(f"{name} gives other values")
     if changed:
         raise GraftError(
-            f"The vector {changed[0]} than when {folder / 'run.json'} was written, so it is not the one that made those "
-            "chains. Give the changed one a new name, and draw any randomness from its rng."
+            f"The vector {changed[0]} than when {folder / 'run.json'} was written, so it is not the one that made "
+            "those chains. Give the changed one a new name, and draw any randomness from its rng."
         )
 
 

@@ -57,7 +57,7 @@ def test_two_runs_that_start_at_once(brief, other, tmp_path):
 def test_a_run_cannot_be_changed_under_a_live_writer(brief, tmp_path):
     graft.run(brief, out=tmp_path)
     (tmp_path / ".writer-killed").touch()
-    with Folder(tmp_path).joined(), pytest.raises(graft.GraftError, match="Another graft is writing.*k = 1"):
+    with Folder(tmp_path).joined(), pytest.raises(graft.GraftError, match=r"Another graft is writing.*k = 1"):
         graft.run(out=tmp_path, k=2)
     assert graft.run(out=tmp_path, k=2).settings["k"] == 2 and not list(tmp_path.glob(".writer*"))
 
