@@ -15,6 +15,7 @@ from graft.engine.base import Decoding, Finished, Prompt
 from graft.engine.build import build_engine
 from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
+from graft.grading.find.thinking import opened_by, with_opening
 from graft.grading.rules import Rules
 from graft.grading.sandbox.worker import WORKER, usable_cores
 from graft.plan import Task
@@ -63,6 +64,7 @@ class LocalBackend(Solver):
         bos_token = checkpoint.tokenizer.bos_token_id
         self.engine = build_engine(model, decoding, layers, bos_token, study.batch_size, study.kernels)
         self._prompts: dict[str, Prompt] = {}
+        self._opened: dict[str, str] = {}  # the marker of the think block that each prompt leaves open
         self._spare_cores = _spare_cores(study, model.device)
         self._reader = ThreadPoolExecutor(1, "graft-reader")
         self._unread: list[Finished] = []
@@ -85,7 +87,7 @@ class LocalBackend(Solver):
         room = decoding.context and min(decoding.max_new_tokens, decoding.context // 4)
         if not prompt or (decoding.context and room and len(prompt) + room > decoding.context):
             return Prompted(key, prompt, skipped=True)
-        self._prompts[key] = prompt
+        self._prompts[key], self._opened[key] = prompt, opened_by(self.prompter.ending(prompt))
         return Prompted(key, prompt)
 
     def _request(self, task: Task, arms: Sequence[Arm]) -> None:
@@ -95,7 +97,7 @@ class LocalBackend(Solver):
     def _release(self, key: str) -> None:
         super()._release(key)
         self.engine.release(key)
-        del self._prompts[key]
+        del self._prompts[key], self._opened[key]
         if not self._open:
             WORKER.limit = None
 
@@ -121,7 +123,9 @@ class LocalBackend(Solver):
     def _chains(self, finished: Sequence[Finished]) -> list[Chain]:
         texts = self.prompter.decode_all([done.tokens[:-1] if done.stop == "eos" else done.tokens for done in finished])
         cap = self.engine.decoding.max_new_tokens
-        return [
-            Chain(done.problem, done.arm.name, text, done.tokens, done.stop, cap)
-            for done, text in zip(finished, texts, strict=True)
-        ]
+        chains = []
+        for done, text in zip(finished, texts, strict=True):
+            # The text itself must show that it is unfinished thinking: it is graded again without its prompt.
+            shown = with_opening(text, self._opened.get(done.problem, ""), done.stop)
+            chains.append(Chain(done.problem, done.arm.name, shown, done.tokens, done.stop, cap))
+        return chains

@@ -1,7 +1,7 @@
 """Problems to token ids, and generated ids to text."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -15,6 +15,7 @@ from transformers import PreTrainedTokenizerFast
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from graft.engine.base import Prompt, Thinking
+from graft.engine.markers import kept_tokens, markers_of
 from graft.errors import GraftError
 from graft.messages import chat_of
 from graft.records import Problem
@@ -27,6 +28,10 @@ _PINNED_CLOCK = (
     + "".join(f" | replace('%{code}', '{_PINNED_DATE.strftime('%' + code)}')" for code in "aAbBdFHIjmMpSyY")
     + " }}{% endmacro %}{{ '' }}"
 )
+_FREE = (_SLOT, *(_PINNED_DATE.strftime(form) for form in ("%d %b %Y", "%Y-%m-%d", "%d %B %Y")))
+# The source may have switched thinking on or off, which its log shows only in the prompt's text.
+_SWITCHES = ({}, *({name: on} for name in ("enable_thinking", "thinking") for on in (False, True)))
+_THINK_TAIL = re.compile(r"<think>\s{0,4}(?:</think>\s{0,4})?\Z")
 _BYTES = {letter: byte for byte, letter in bytes_to_unicode().items()}
 
 
@@ -50,6 +55,25 @@ class _Spellings:
         name = self.backend.id_to_token(token) or ""  # a model may have more rows than its tokenizer has tokens
         # An added token may be plain text.
         return bytes(map(_BYTES.__getitem__, name)) if _BYTES.keys() >= set(name) else name.encode()
+
+
+def _refilled(parts: Sequence[str], lost: frozenset[str], stripped: str) -> str | None:
+    """A template's `parts` round the contents that `stripped` has, if it is that template less the `lost` tokens."""
+    runs: list[list[str]] = [[]]
+    for part in parts:
+        if part in _FREE:
+            runs.append([])
+        else:
+            runs[-1].append(part)
+    restored, at = [], 0
+    for index, run in enumerate(runs):
+        seen = "".join(part for part in run if part not in lost)
+        start = 0 if index == 0 else len(stripped) - len(seen) if index == len(runs) - 1 else stripped.find(seen, at)
+        if start < at or not stripped.startswith(seen, start):
+            return None
+        restored += [stripped[at:start], *run]
+        at = start + len(seen)
+    return "".join(restored) if at == len(stripped) else None
 
 
 @dataclass(frozen=True)
@@ -87,18 +111,41 @@ class Prompter:
             return list(self._backend.decode_batch(visible, skip_special_tokens=False))
         return [str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)) for tokens in visible]
 
+    def ending(self, prompt: Prompt) -> str:
+        """A prompt's last tokens as text, special ones included."""
+        return str(self.tokenizer.decode(prompt[-32:], clean_up_tokenization_spaces=False))
+
     def thinking(self, budget: int) -> Thinking:
+        markers = markers_of(self._added, str(self.tokenizer.chat_template or ""))
+
         def is_open(tokens: Sequence[int]) -> bool:
             text = self.decode(tokens)
-            return text.rfind("<think>") > text.rfind("</think>")
+            return text.rfind(markers.opens) > text.rfind(markers.closes)
 
-        return Thinking(budget, self._ids("</think>\n\n"), is_open)
+        return Thinking(budget, self._ids(markers.closing), is_open)
+
+    @cached_property
+    def _added(self) -> frozenset[str]:
+        return frozenset(token.content for token in self.tokenizer.added_tokens_decoder.values())
+
+    @cached_property
+    def _specials(self) -> dict[str, int]:
+        return {token.content: i for i, token in self.tokenizer.added_tokens_decoder.items() if token.special}
 
     @cached_property
     def _hidden(self) -> frozenset[int]:
-        """Special tokens, apart from think tags: the grader needs those."""
-        added = self.tokenizer.added_tokens_decoder.items()
-        return frozenset(i for i, token in added if token.special and "think" not in token.content.lower())
+        """Special tokens, apart from those that mark thinking or a box: the grader needs those."""
+        kept = kept_tokens(self._added)
+        return frozenset(i for name, i in self._specials.items() if name not in kept)
+
+    @cached_property
+    def _controls(self) -> frozenset[str]:
+        """Special tokens, apart from think tags, which a log may keep while it drops the rest."""
+        return frozenset(name for name in self._specials if "think" not in name.lower())
+
+    @cached_property
+    def _skeletons(self) -> dict[tuple[tuple[str, ...], int], list[str]]:
+        return {}
 
     @cached_property
     def _backend(self) -> Tokenizer | None:
@@ -125,24 +172,42 @@ class Prompter:
 
     def _restore(self, stripped: str, roles: Sequence[str]) -> str | None:
         """Put the special tokens back into a templated prompt that was decoded without them."""
-        specials = {self.tokenizer.added_tokens_decoder[token].content for token in self._hidden}
-        if any(special in stripped for special in specials):
+        if any(special in stripped for special in self._controls):
             return stripped
-        free = (_SLOT, *(_PINNED_DATE.strftime(form) for form in ("%d %b %Y", "%Y-%m-%d", "%d %B %Y")))
-        splitter = "|".join(map(re.escape, sorted({*specials, *free}, key=len, reverse=True)))
-        # A system turn in the text may be the template's own default.
-        for turns in (roles, [role for role in roles if role != "system"]):
-            try:
-                parts = re.split(f"({splitter})", self._render([{"role": r, "content": _SLOT} for r in turns]))
-            except GraftError:
-                continue
-            pattern = ("()" if p in specials else "(.*?)" if p in free else f"({re.escape(p)})" for p in parts)
-            if match := re.fullmatch("".join(pattern), stripped, re.DOTALL):
-                return "".join(p if p in specials else text for p, text in zip(parts, match.groups(), strict=True))
+        for parts in self._templates(roles):
+            for lost in (self._controls, frozenset(self._specials)):
+                if restored := _refilled(parts, lost, stripped):
+                    return restored
+        # The source's think block may be one that this template never writes.
+        if tail := _THINK_TAIL.search(stripped, max(len(stripped) - 32, 0)):
+            for parts in self._templates(roles):
+                bare = self._parts(_THINK_TAIL.sub("", "".join(parts)))
+                if restored := _refilled(bare, self._controls, stripped[: tail.start()]):
+                    return restored + tail[0]
         return None
 
-    def _render(self, messages: list[dict[str, str]]) -> str:
-        arguments = {"chat_template": _PINNED_CLOCK + self.tokenizer.get_chat_template(), **self.template_args}
+    def _templates(self, roles: Sequence[str]) -> Iterator[list[str]]:
+        """The ways in which the template may have written these turns, the likeliest first."""
+        # A last turn of the model's is only its think block, and a system turn may be the template's own default.
+        asked = tuple(roles[:-1] if len(roles) > 1 and roles[-1] == "assistant" else roles)
+        for turns in dict.fromkeys((asked, tuple(role for role in asked if role != "system"), tuple(roles))):
+            for index, switch in enumerate(_SWITCHES):
+                if (turns, index) not in self._skeletons:
+                    try:
+                        parts = self._parts(self._render([{"role": r, "content": _SLOT} for r in turns], **switch))
+                    except GraftError:
+                        parts = []
+                    self._skeletons[turns, index] = parts
+                if parts := self._skeletons[turns, index]:
+                    yield parts
+
+    def _parts(self, rendered: str) -> list[str]:
+        marks = sorted({mark for mark in (*self._specials, *_FREE) if mark in rendered}, key=len, reverse=True)
+        return re.split(f"({'|'.join(map(re.escape, marks))})", rendered) if marks else [rendered]
+
+    def _render(self, messages: list[dict[str, str]], **switch: bool) -> str:
+        template = _PINNED_CLOCK + self.tokenizer.get_chat_template()
+        arguments = {"chat_template": template, **self.template_args, **switch}
         try:
             return str(
                 self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **arguments)

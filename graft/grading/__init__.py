@@ -7,4 +7,4 @@ from graft.grading.notation.forms import canonical
 __all__ = ["VERSION", "canonical", "grade", "last_box"]
 
 # Stored with grades. Raise it with any change that can alter one.
-VERSION = 1
+VERSION = 2

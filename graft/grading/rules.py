@@ -4,6 +4,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from graft.errors import GraftError
+from graft.grading.find.thinking import opened_for, with_opening
 from graft.grading.grader import begin
 from graft.grading.sandbox.checker import Checker
 from graft.records import Grade, Problem, Stop
@@ -31,6 +32,7 @@ class Rules:
 
     def begin(self, problem: Problem, response: str, stop: Stop | None) -> Grade | Future[Grade]:
         """Never waits: a grade that takes algebra or a checker comes as a future."""
+        response = with_opening(response, opened_for(problem), stop)
         if self.checker:
             return self.checker.submit(problem, response, stop)
         assert not self.checker_id

@@ -16,7 +16,10 @@ from graft.grading.notation.latex import rules
 # Sizes in decimal digits: a term beyond HUGE is never computed to compare it with one within ORDINARY.
 HUGE, ORDINARY = 100_000, 10_000
 
+_SUBSCRIPTS = ("odot", "oplus", "star", "ast", "cdot", "infty")
 _REWRITES = rules(
+    # The parser takes no symbol as a subscript, so each gets a number that nothing else has.
+    *((rf"_\{{ ?\\{sign} ?\}}", f"_{{{90001 + at}}}") for at, sign in enumerate(_SUBSCRIPTS)),
     (r"(?<=\d),(?=\d{3}(?!\d))", ""),
     (r"(?<![\d.}^_])(\d+) ?(\\frac\{\d+\}\{\d+\})", r"(\1+\2)"),
     (r"(\d+(?:\.\d+)?) ?\^\\circ", r"(\\frac{\1\\pi}{180})"),

@@ -6,15 +6,18 @@ from fractions import Fraction
 from functools import lru_cache
 
 from graft.grading.notation.forms import is_digits, is_prose, phrase, squeezed
-from graft.grading.notation.latex import LONGEST
+from graft.grading.notation.latex import LONGEST, normalise
 from graft.grading.notation.numerals import Clock, clock, number
 from graft.grading.notation.shapes import Shape, shape
 from graft.grading.notation.units import Measure, measure, spell_unit, units_agree
+from graft.grading.notation.wording import verdict, worded
 
 # Takes two LaTeX expressions, and whether a constant factor between them is allowed.
 Algebra = Callable[[str, str, bool], bool]
 
 _BASE = re.compile(r"\(?(-?[\dA-F]+(?:\.\d+)?)\)?_\{ ?(\d+) ?\}")
+_FUNCTION = re.compile(r"([A-Za-z])\(([a-z])\)")
+_LETTER_RUN = re.compile(r"[A-Z]{3,}")
 _RATIO = re.compile(r"(\d+) ?(?::|to) ?(\d+)")
 
 
@@ -68,6 +71,8 @@ def _same_value(answer: str, gold: str, algebra: Algebra) -> bool:
         return any(x * ratio == y for ratio in _readings(a, b))
     if (x is not None or y is not None) and r"\infty" in (left.lstrip("- "), right.lstrip("- ")):
         return False
+    if _LETTER_RUN.fullmatch(left) and _LETTER_RUN.fullmatch(right):  # a ranking or a word, and no product
+        return left == right
     if is_prose(left) or is_prose(right):
         return phrase(answer) == phrase(gold)
     for ratio in _readings(a, b):
@@ -121,7 +126,19 @@ def _coordinates(side: Shape) -> tuple[Shape, ...] | None:
     return side.parts if vector or (side.kind == "tuple" and side.text == "()") else None
 
 
+def _renamed(a: Shape, b: Shape) -> Shape:
+    """`f(t) = 3t` in the variable of `f(x) = 3x`, unless that letter already means something else."""
+    ours, theirs = _FUNCTION.fullmatch(a.name or ""), _FUNCTION.fullmatch(b.name or "")
+    if not (ours and theirs and a.kind == "value") or ours[1] != theirs[1] or ours[2] == theirs[2]:
+        return a
+    # Swapping the two keeps a constant that has the other's letter apart from the variable.
+    swap = {ours[2]: theirs[2], theirs[2]: ours[2]}
+    return a._replace(text=re.sub(r"\\[A-Za-z]+|.", lambda token: swap.get(token[0], token[0]), a.text), name=b.name)
+
+
 def _same(a: Shape, b: Shape, algebra: Algebra) -> bool:
+    if a.name and b.name:
+        a = _renamed(a, b)
     if a == b:
         return bool(a.text or a.parts)
     if b.kind == "rounded":
@@ -147,12 +164,32 @@ def _same(a: Shape, b: Shape, algebra: Algebra) -> bool:
     return False
 
 
+def _by_words(answer: str, gold: str) -> bool | None:
+    """What the words of two normalised answers decide, if anything."""
+    if gold.lower() in ("yes", "no", "true", "false"):
+        return (verdict(answer) or "").lower() == gold.lower() or phrase(answer) == gold.lower()
+    if re.fullmatch(r"[A-Za-z]{2,}(?: [A-Za-z]{2,}){2,}", gold) and answer.replace(",", "").lower() == gold.lower():
+        return True
+    # Like a unit, the kind of number may be left out, but not swapped for another.
+    ours, theirs = worded(answer).domains, worded(gold).domains
+    return False if any(theirs.get(letter, kind) != kind for letter, kind in ours.items()) else None
+
+
 def equal(answer: str, gold: str, algebra: Algebra) -> bool:
     """Whether `answer` states the same thing as `gold`."""
     spelled = spell_unit(gold)
     if spelled != gold and _same(shape(answer), shape(spelled), algebra):
         return True
-    return _same(shape(answer), shape(gold), algebra)
+    a, b = shape(answer), shape(gold)
+    if max(len(answer), len(gold)) <= LONGEST and " " in answer + gold:
+        by_words = _by_words(normalise(answer), normalise(gold))
+        if by_words is not None:
+            return by_words
+        # A gold may give one value in two forms. Then, and only then, an answer equals both.
+        forms = b.kind == "list" and a.kind != "list" and len({part.name for part in b.parts} - {None}) < 2
+        if forms and " or " in normalise(gold):
+            return all(_same(a, part, algebra) for part in b.parts)
+    return _same(a, b, algebra)
 
 
 def _defer(answer: str, gold: str, proportional: bool) -> bool:

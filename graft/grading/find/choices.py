@@ -10,13 +10,14 @@ from graft.grading.find.extract import Found
 from graft.grading.notation.latex import normalise
 
 _MARKUP = re.compile(r"\\(?:text\w{0,6}|math(?:bf|rm)|mbox|boxed)\b|\\[()\[\], ]|[*${}`\"]")
-_LONE = re.compile(r"[(\[]?([A-Za-z])[)\]]?[.:]?")
+_LONE = re.compile(r"[(\[<]?([A-Za-z])[)\]>]?[.:]?")
 _LETTER = re.compile(
     r"(?i:(?:the )?(?:option|choice|letter|answer) ?)?"
     r"(?:[(\[] ?([A-Za-z]) ?[)\]]|([a-z])\)|\(?([A-Z])(?![\w'’^+=]|-\w|\.\w| ?[-+=^] ?\w\b))\)?"
 )
 _FILLER = re.compile(
-    r"(?i)(?:(?:therefore|thus|then|clearly|most likely|likely|probably|indeed|actually|either|both),? "
+    r"(?i)(?:(?:therefore|thus|then|clearly|most likely|likely|probably|indeed|actually|either|both"
+    r"|(?:almost |most )?(?:definite|certain|obvious|sure|undoubted|simp|absolute|evident)ly|of course),? "
     r"|- |: ?)*"
 )
 # What may follow a bare "A" or "I" that is a letter, and not an article or a pronoun.
@@ -43,20 +44,21 @@ _IS_CORRECT = re.compile(
     r"|right)(?= answer| option| choice|\.)"
 )
 _OPTION_LINE = re.compile(r"^[ *-]{0,4}\(?([A-Z])[.):](?:[ *]|$)", re.MULTILINE)
+_SPEAKER = re.compile(r"^ {0,4}A: ?(.*)", re.MULTILINE)
 _REASON = re.compile(r"; | (?:because|since|as|which|but)\b")
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return " ".join(_MARKUP.sub("", text).split())
 
 
 def _key(text: str) -> str:
-    return re.sub(r"^(?:an?|the) ", "", _plain(text.replace("}{", "/")).lower().rstrip(". "))
+    return re.sub(r"^(?:an?|the) ", "", plain(text.replace("}{", "/")).lower().rstrip(". "))
 
 
 def lone_letter(gold: str) -> str | None:
     r"""The letter of `C`, `(C)` or `\text{(C)}`, in the case it was written in."""
-    match = _LONE.fullmatch(_plain(gold)) if len(gold) < 40 and not gold[-1:].isdigit() else None
+    match = _LONE.fullmatch(plain(gold)) if len(gold) < 40 and not gold[-1:].isdigit() else None
     return match[1] if match else None
 
 
@@ -70,10 +72,10 @@ class ChoiceFinder:
     def named(self, text: str) -> str | None:
         """The letter of the one option that `text` spells out or equals."""
         pairs = list(zip(self.letters, self.options, strict=False))
-        exact, key = _plain(text).rstrip("."), _key(text)
+        exact, key = plain(text).rstrip("."), _key(text)
         hits = [letter for letter, option in pairs if key and _key(option) == key]
         if len(hits) > 1:
-            hits = [letter for letter, option in pairs if _plain(option).rstrip(".") == exact]
+            hits = [letter for letter, option in pairs if plain(option).rstrip(".") == exact]
         if not hits and len(text) < 80 and re.search(r"\d", text):
             hits = [letter for letter, option in pairs if len(option) < 80 and self.equal(text, option)]
         return hits[0] if len(hits) == 1 else None
@@ -111,7 +113,7 @@ class ChoiceFinder:
         return self._leading(text[first.start(first.lastindex or 0) - bool(first[1]) :])
 
     def field(self, value: str) -> str | None:
-        text = _plain(value[: reply.WINDOW])
+        text = plain(value[: reply.WINDOW])
         if (lone := lone_letter(text)) and lone.upper() in self.letters:
             return lone.upper()
         text = text[filler.end() :] if (filler := _FILLER.match(text)) else text
@@ -130,6 +132,10 @@ class ChoiceFinder:
             # The gold may be a variable, so `A + B` must stay as it is.
             return ", ".join(dict.fromkeys(a or normalise(b) for a, b in zip(letters, contents, strict=True)))
         return ", ".join(dict.fromkeys(filter(None, letters))) or None
+
+    def is_answer(self, boxed: str) -> bool:
+        """A box may hold only the value of an option whose letter is stated beside it."""
+        return not re.search(r"\d", boxed) or bool(re.search("[A-Z]", boxed))
 
     def cues(self, text: str) -> list[Cue]:
         found = [cue for cue in cues(text) if cue.kind != "mark" or text[cue.start - 2 : cue.start] != ": "]
@@ -154,14 +160,22 @@ class ChoiceFinder:
             return Found(answer, "stated", end + 1)
         return Found(answer, "stated", end - 1)
 
+    def _without_speaker(self, match: re.Match[str]) -> str:
+        """As in "Q: ... A: ...", an "A:" names option A only with that option's text, or with none."""
+        return match[0] if not match[1] or self.named(match[1]) == "A" else match[1]
+
     def implied(self, text: str) -> str | None:
-        lines = [_plain(line) for line in text[-reply.WINDOW :].strip().split("\n")]
+        if len(text) < 40 and (alone := lone_letter(text.strip() or "?")) and alone.upper() in self.letters:
+            return alone.upper()
+        if "A:" in text and set(_OPTION_LINE.findall(text)) == {"A"}:
+            text = _SPEAKER.sub(self._without_speaker, text)
+        lines = [plain(line) for line in text[-reply.WINDOW :].strip().split("\n")]
         listed = set(_OPTION_LINE.findall(text))
-        sentence = _plain(reply.last_sentence(text) or "")
+        sentence = plain(reply.last_sentence(text) or "")
         if not sentence:
             return None
         if len(listed) == 1:  # one line in the form "C. marble" opens or closes the reply
-            for line in (lines[-1], _plain(text.lstrip()[:200].partition("\n")[0])):
+            for line in (lines[-1], plain(text.lstrip()[:200].partition("\n")[0])):
                 if _OPTION_LINE.match(line) and not re.search(r"(?i)\bis (?:incorrect|wrong)", line):
                     return self._leading(line)
         if len(listed) > 1 and _OPTION_LINE.match(lines[-1]):

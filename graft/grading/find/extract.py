@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from graft.grading.find import reply
 from graft.grading.find.cues import Cue, enclosed_value
+from graft.grading.find.thinking import still_thinking, without_thinking
 from graft.grading.notation.boxes import Box, boxes
 from graft.grading.notation.forms import canonical
 from graft.records import AnswerSource, Stop
@@ -35,6 +36,10 @@ _WITHDRAWN = re.compile(
     r"|\b(?:actually|no),? (?=it(?:'s| is| should be| must be) \W?\d))"
     r"|[}$)\\ ]{0,4}is (?:wrong|incorrect)"
 )
+_CORRECTION = re.compile(r"(?i)\b(?:wait|actually|however|mistake|wrong|incorrect|instead|re-?c(?:heck|alculat)\w*)\b")
+_OPTION_VALUE = re.compile(r"\b[A-Z][).:] {1,2}\$?(-?\d+(?:\.\d+)?)\$?\.?(?:\n|$)")
+_LETTER = re.compile(r"(?:\\text\w{0,2}\{)?\(?[A-Z]\)?\}?")
+_TAGS = re.compile(r"</?\w{1,20}>")
 _CONCLUSION = re.compile(r"(?i)\b(?:so|therefore|thus|hence|total|altogether|left|in all)\b|=")
 _GIVES_UP = re.compile(r"(?i)\b(?:cannot|can't|unable to|don't know|do not know|not sure|not enough)\b")
 
@@ -52,6 +57,7 @@ class Finder(Protocol):
     """Turns the text at each kind of place into an answer: a value or an option's letter."""
 
     def boxed(self, contents: list[str]) -> str | None: ...
+    def is_answer(self, boxed: str) -> bool: ...
     def field(self, value: str) -> str | None: ...
     def stated(self, text: str, cue: Cue, cut: bool) -> Found | None: ...
     def implied(self, text: str) -> str | None: ...
@@ -105,13 +111,35 @@ def _boxed(text: str, finder: Finder, cut: bool) -> Found | None:
             contents = [f"-{contents[0]}" if contents[0].isalnum() else f"-({contents[0]})"]
     if len(contents) > 1:
         contents = list({canonical(content): content for content in contents}.values())
+    if (
+        len(contents) > 1
+        and all(map(_LETTER.fullmatch, contents))
+        and _ALTERNATIVE.search(text, group[0].end, last.start)
+    ):
+        contents = [" or ".join(contents)]  # a hedge between options, where a list would select them all
     answer = finder.boxed(contents)
-    return Found(answer, "box", last.end, weak=answer is None)
+    return Found(answer, "box", last.end, weak=answer is None or not finder.is_answer(answer))
+
+
+def _tagged(text: str, tags: list[Cue]) -> list[str]:
+    """The different values of the last <answer> tag and of those that belong with it."""
+    values: list[str] = []
+    following = None
+    for tag in reversed(tags[-_MOST_BOXES:]):
+        if not (enclosed := enclosed_value(text, tag)):
+            break
+        if following and not _belong_together(_TAGS.sub("", text[enclosed[1] : following][:200])):
+            break
+        if not _PLACEHOLDER.fullmatch(enclosed[0][:100]):
+            values.insert(0, enclosed[0])
+        following = tag.start
+    return list({canonical(value): value for value in values}.values())
 
 
 def _statements(text: str, finder: Finder, cut: bool, after: int) -> Iterator[Found]:
     """Stated and JSON answers that begin after an index, from the last."""
-    for cue in reversed(finder.cues(text)):
+    cues = finder.cues(text)
+    for cue in reversed(cues):
         if cue.start < after:
             return
         if cue.kind not in ("json", "tag"):
@@ -119,7 +147,21 @@ def _statements(text: str, finder: Finder, cut: bool, after: int) -> Iterator[Fo
                 yield found
         elif enclosed := enclosed_value(text, cue):
             answer = None if _PLACEHOLDER.fullmatch(enclosed[0][:100]) else finder.field(enclosed[0])
+            if cue.kind == "tag" and answer:
+                values = _tagged(text, [tag for tag in cues if tag.kind == "tag" and tag.start <= cue.start])
+                answer = " or ".join(dict.fromkeys(finder.field(value) or value for value in values))
             yield Found(answer, "json" if cue.kind == "json" else "stated", enclosed[1])
+
+
+def _overrules(text: str, box: Found, stated: Found) -> bool:
+    """Whether a box that names no option takes back the letter stated before it, or differs from its value."""
+    if stated.end > box.end:
+        return False
+    if _CORRECTION.search(text, stated.end, box.end):
+        return True
+    given = _OPTION_VALUE.search(text[max(0, stated.end - 60) : stated.end + 12].replace("*", ""))
+    plain = box.answer and re.fullmatch(r"-?[\d.]{1,30}", box.answer)
+    return bool(given and plain and canonical(given[1]) != canonical(plain[0]))
 
 
 def _explicit(text: str, finder: Finder, cut: bool) -> Found | None:
@@ -135,7 +177,7 @@ def _explicit(text: str, finder: Finder, cut: bool) -> Found | None:
             begun = found.answer or ""
         else:
             repeats = box and box.answer and found.answer and canonical(box.answer) == canonical(found.answer)
-            best = box if box and repeats else found
+            best = box if box and (repeats or (box.weak and _overrules(text, box, found))) else found
             break
     else:
         if box is None:
@@ -163,7 +205,18 @@ def _answer(text: str, finder: Finder, stop: Stop | None) -> Found | None:
 def extract(response: str, finder: Finder, stop: Stop | None) -> Found | None:
     """The answer that a response gives to the question it was asked."""
     text, ended = reply.first_turn(reply.tidied(response))
-    text = reply.without_thinking(text)
+    whole, text = text, without_thinking(text)
+    found = _first_answer(text, finder, "eos" if ended else stop)
+    if found and not ended and stop != "eos" and len(text) == len(whole):
+        # With no marker and no prompt to go by, only its manner shows that a cut-off text is thinking.
+        cut = stop == "length" or not reply.looks_finished(text)
+        if cut and still_thinking(text, text[found.end :]):
+            return None
+    return found
+
+
+def _first_answer(text: str, finder: Finder, stop: Stop | None) -> Found | None:
+    """The answer before any question that the model goes on to invent."""
     for place, headed in reply.new_questions(text):
         before = text[:place]
         found = _answer(before, finder, "eos")
@@ -173,4 +226,4 @@ def extract(response: str, finder: Finder, stop: Stop | None) -> Found | None:
         closing = (reply.last_sentence(before) or "") if headed and before.endswith("\n") else ""
         if _GIVES_UP.search(closing) or (found and _CONCLUSION.search(closing)):
             return found
-    return _answer(text, finder, "eos" if ended else stop)
+    return _answer(text, finder, stop)

@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-_THINK_END = re.compile(r"</think(?:ing)?>|<\|channel\|>final<\|message\|>|\[/THINK\]")
-_THINK_START = re.compile(r"<think(?:ing)?>|<\|channel\|>analysis|\[THINK\]")
 _END_TOKEN = re.compile(
-    r"<(?:/s|eos|end_of_turn|\|(?:im_end|im_start|endoftext|end_of_text|eot_id|end(?!\|><\|start)"
-    r"|return)\||｜end▁of▁sentence｜)>"
+    r"<(?:/s|eos|end_of_turn|turn\||seed:eos|\|(?:im_end|im_start|endoftext|end_of_text|eot_id|end(?!\|><\|start)"
+    r"|return|END_RESPONSE|end_of_solution)\||｜end▁of▁sentence｜)>"
 )
 _NEW_QUESTION = re.compile(
     r"\n[ #*\[]{0,8}(?:(?:(?:Here(?:'s| is) )?(?:[Aa]nother|(?:a )?[Nn]ew|Next|Follow-up) )?"
@@ -34,25 +32,28 @@ _PLEASANTRY = re.compile(
 )
 _ENDING = re.compile(r"(?:[.!?。]|\\[)\]]|\$|\*\*|```|\})[\"')*]{0,3}$")
 _LIST_MARK = re.compile(r"^(?:[-*•>]|#+|\d{1,2}[.)]|\**Step \d+[:.]\**) +")
+_MARKERS = {
+    "<|begin_of_box|>": "\\boxed{",
+    "<|end_of_box|>": "}",
+    "<|START_RESPONSE|>": "",
+    "<|begin_of_solution|>": "",
+}
 WINDOW = 700
 
 
 def tidied(response: str) -> str:
-    """Without what logs and web pages leave in text: colour codes, NULs and no-break spaces between words."""
+    """Without what logs and web pages leave in text: colour codes, NULs and no-break spaces between words.
+
+    A model's own box markers become a box.
+    """
     if "\x1b" in response or "\0" in response or "\u200b" in response or "\ufeff" in response:
         response = re.sub(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]", "", response)
+    if "<|" in response:
+        for marker, plain in _MARKERS.items():
+            response = response.replace(marker, plain)
     if "&" in response:
         response = response.replace("&nbsp;", "\xa0")
     return re.sub(r"\xa0(?:(?<!\d\xa0)|(?!\d))", " ", response) if "\xa0" in response else response
-
-
-def without_thinking(response: str) -> str:
-    """What follows the last think block, whose opening tag may have been in the prompt."""
-    if "<" not in response and "THINK]" not in response:
-        return response
-    start = max((match.end() for match in _THINK_END.finditer(response)), default=0)
-    unclosed = _THINK_START.search(response, start)
-    return response[start : unclosed.start() if unclosed else None]
 
 
 def first_turn(response: str) -> tuple[str, bool]:

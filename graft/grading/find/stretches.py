@@ -12,7 +12,10 @@ def _words(text: str) -> frozenset[str]:
 
 
 COPULAS = _words("is are was were be equals equal totals totaling totalling get gives : leaving cost costs")
-HEDGES = _words("about approximately roughly around exactly just only simply indeed still therefore then now each")
+HEDGES = _words(
+    "about approximately roughly around exactly just only simply indeed still therefore then now each "
+    "definitely certainly clearly obviously surely precisely thus"
+)
 # A number after one of these is a given that the sentence repeats.
 GIVENS = _words(
     "after before per than the twice every all these those his her their its first last next other from "

@@ -20,6 +20,10 @@ _DESCRIPTION = re.compile(
     r"|follows|following|below|above|here|this|that|it|is|\w+ed|unknown|unclear|integer|number|fraction"
     r"|plausible|final)\b(?<!\bred)"
 )
+_WORD_LIST = re.compile(r"[A-Za-z]+(?:, [A-Za-z]+)+(?:,? (?:and|or) [A-Za-z]+)?|[A-Za-z]+, (?:and|or) [A-Za-z ]+")
+_BRACKETED = re.compile(r"^<([^<>,]{1,80})>(?=[\s*]*$)")
+_EXCLAIMED = re.compile(r"(\**\d{1,2})!(\**)")
+_FACTORIALS = re.compile(r"(?i)[\dnk)]!|factorial|permut|arrang|order|\bways\b")
 _CHOICE_LABEL = re.compile(r"^\\text(?:bf)?\{\([A-E]\) ?\}(?:\\[ ,]| ){0,4}(?=[-\d\\])")
 _APPROXIMATE = re.compile(r"(?:about|approximately|roughly|around)\b")
 _CLOSED = re.compile(r"(?:\\[)\]]|\S\$|\S\*\*)\.?$")
@@ -28,7 +32,7 @@ _CLOSED = re.compile(r"(?:\\[)\]]|\S\$|\S\*\*)\.?$")
 def _distinct(answer: str) -> str:
     """Drop an alternative that only says the same again, as in "1/2 or 0.5"."""
     first, _, second = answer.partition(" or ")
-    if not second:
+    if not second or len(answer) > LONGEST:
         return answer
     forms = {canonical(first), canonical(rf"\frac{{{second[:-1]}}}{{100}}" if second[-1] == "%" else second)}
     units = {measure(normalise(part)).unit for part in (first, second)}
@@ -44,6 +48,9 @@ class ValueFinder:
             return contents[0]
         return _CHOICE_LABEL.sub("", ", ".join(contents)[: LONGEST + 1])
 
+    def is_answer(self, boxed: str) -> bool:
+        return True
+
     def field(self, value: str) -> str | None:
         if len(re.findall(r"(?<![\\{])\b[A-Za-z]{2,} ", value)) > 1 and (found := sentence_value(value)):
             return found
@@ -57,6 +64,12 @@ class ValueFinder:
         sentence, end = reply.first_sentence(text, cue.start)
         if "\\boxed" in sentence or sentence.endswith("?"):
             return None
+        sentence = _BRACKETED.sub(r"\1", sentence)
+        if exclaimed := _EXCLAIMED.fullmatch(sentence.rstrip()):
+            # Working that leads to a factorial shows some sign of one.
+            working = text[max(0, cue.start - 4 * reply.WINDOW) : cue.start]
+            if re.search(r"\d", working) and not _FACTORIALS.search(working):
+                sentence = exclaimed[1] + exclaimed[2]
         found = self._sentence(text, cue, sentence, end)
         if found and cut and end == len(text) and not _CLOSED.search(sentence):
             leading = leading_value(sentence)
@@ -78,6 +91,8 @@ class ValueFinder:
             return Found(_distinct(value), "stated", end - 1, weak=bool(_APPROXIMATE.match(sentence)))
         if cue.kind == "mark" or (cue.kind == "label" and not last):
             return None
+        if _WORD_LIST.fullmatch(words_given := sentence.strip(' *"')) and not _DESCRIPTION.search(words_given):
+            return Found(words_given, "stated", end - 1, weak=True)
         if (phrase := _PHRASE.match(sentence)) and not _DESCRIPTION.search(phrase[1]):
             return Found(phrase[1], "stated", end - 1, weak=True)
         # A whole sentence follows "Final answer:" or "the answer is that".

@@ -11,6 +11,7 @@ from graft.grading.notation.units import LETTER_UNITS
 LONGEST = 1500
 
 _COMMANDS = "πpi √sqrt ∞infty ≤le ≥ge ≠ne ±pm ∓mp ∪cup ∈in ≈approx ∅emptyset θtheta αalpha βbeta λlambda ∠angle"
+_COMMANDS += " ≡equiv ∀forall ⊙odot"
 _SYMBOLS = str.maketrans(
     {
         **dict.fromkeys("−–—‐‑﹣－", "-"),
@@ -68,6 +69,12 @@ _AFTER_UNWRAPPING = rules(
     (r"(?<![\d.^_])(\d{1,3}) (\d{3})(?![\d/])(?: (\d{3})\b)?(?: (\d{3})\b)?(?: (\d{3})\b)?", r"\1\2\3\4\5"),
     (r"\\times(?![A-Za-z])|\*|(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", r" \\cdot "),
     (r"\\div\b", "/"),
+    (r"(?<=[A-Za-z]\([a-z]\)) ?\\equiv(?![A-Za-z])(?!.*mod)", "="),
+    (r"\\forall ?", r"\\forall "),
+    (r"\\mathbb ([A-Z])", r"\\mathbb{\1}"),
+    (r"(?<= )(?:OR|Or)(?= )", "or"),
+    (r"\b(?:np|numpy|math)\.(?=[a-z]{2})", ""),
+    (r"^ ?<([^<>,]+)> ?$", r"\1"),
     (r"\\(le|ge|ne)q(?:slant)?(?![A-Za-z])", r"\\\1 "),
     (r"<=", r"\\le "),
     (r">=", r"\\ge "),
@@ -82,7 +89,7 @@ _AFTER_UNWRAPPING = rules(
     (r"\+/?-(?= ?\\?sqrt)|\+/-", r"\\pm "),
     (rf"(?<![A-Za-z\\])(?!sec ?(?:$|[/^]))({_FUNCTIONS})(?![A-Za-z])", r"\\\1"),
     (r"\^ ?(-?\d+(?:\.\d+)?|-?[A-Za-z])", r"^{\1}"),
-    (r"_ ?(\d+|[A-Za-z])(?![A-Za-z])", r"_{\1}"),
+    (r"_ ?(\d+|[A-Za-z]|\\(?:odot|oplus|star|ast|infty))(?![A-Za-z])", r"_{\1}"),
     (r"(?<=\d) \(?(?:in )?base (\d+)\)?", r"_{\1}"),
     (r"(?i)^ ?(?:negative|minus) (?=\d)", "-"),
     (r"(?i)^ ?(?:about|approximately|roughly|exactly|\\approx|=) ?(?=[-\d\\$.])", ""),

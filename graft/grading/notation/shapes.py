@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from graft.grading.notation.latex import LONGEST, normalise
 from graft.grading.notation.numerals import number, with_digits
 from graft.grading.notation.units import is_word, measure, units_agree
+from graft.grading.notation.wording import worded
 
 Kind = Literal["value", "list", "set", "union", "tuple", "matrix", "relation", "rounded"]
 
@@ -23,6 +24,8 @@ _ORDER = re.compile(r"[<>]|\\[lgn]e(?![A-Za-z])")
 _ARITHMETIC = re.compile(r"[\d)}] ?(?:[-+/]|\\cdot|\\div)")
 _SIGNS = re.compile(r"\\(pm|mp)(?![A-Za-z])")
 _MATRIX = re.compile(r"[(\[]? ?\\begin\{([pb]?matrix|array)\}(?:\{[clr]+\})?(.*)\\end\{\1\} ?[)\]]?")
+# One factor before a matrix: with a sum there, the matrix would belong to its last term alone.
+_SCALED = re.compile(r"(-? ?(?:[\d.]+|\\frac\{[^{}]+\}\{(?:[^{}]|\{[^{}]+\})+\}|\\sqrt\{\d+\})|-) ?(?:\\cdot)? ?")
 _BUILDER = re.compile(r"\\\{ ?[a-z](?: ?\\in ?\\mathbb\{R\})? ?(?:\||:|\\mid)(.*)\\\}")
 _REALS = re.compile(r"(?i:all real numbers|all reals)|\\mathbb\{R\}")
 _VARIABLE = r"(?:[A-Za-z]|\\(?!pi|infty)[a-z]+)(?:_\{[^{}]*\})?"
@@ -144,8 +147,12 @@ def _collection(kind: Kind, text: str, items: list[str], depth: int) -> Shape:
 
 
 def _enclosed(text: str, depth: int) -> Shape | None:
-    if match := _MATRIX.fullmatch(text):
+    scale = _SCALED.match(text) if r"\begin" in text else None
+    if (match := _MATRIX.fullmatch(text, scale.end() if scale else 0)) and r"\begin" not in match[2]:
         rows = [row.split("&") for row in match[2].split(r"\cr") if row.strip()]
+        if scale:
+            factor = "-1" if scale[1] == "-" else scale[1]
+            rows = [[rf"({factor}) \cdot ({cell.strip()})" for cell in row] for row in rows]
         cells = tuple(_parse(cell.strip(), depth) for row in rows for cell in row)
         return Shape("matrix", f"{len(rows)}x{len(cells) // max(len(rows), 1)}", cells)
     if match := _BUILDER.fullmatch(text):
@@ -195,4 +202,4 @@ def shape(answer: str) -> Shape:
         return Shape("value", text)
     if not re.search(r"\d", text):
         text = normalise(with_digits(text))
-    return _parse(text, 0)
+    return _parse(worded(text).text, 0)

@@ -40,8 +40,8 @@ _WORD = re.compile(r"\\?[A-Za-z][A-Za-z'-]*\.?|\^\{[23]\}|\S")
 # These words change or deny the number before them, so they are never a mere label.
 _OPERATOR = re.compile(
     r"(?:squared|cubed|factorial|root|remainder|divided|multiplied|plus|minus|and|to|mod|bc|below"
-    r"|negative|times [a-z]\b|[ap]m)\b"
-    r"|.*\b(?:or|not|maybe|wrong|incorrect|an? half|than [a-z]$)\b"
+    r"|negative|times [a-z]\b|[ap]m|at (?:least|most))\b"
+    r"|.*\b(?:or|not|if|unless|otherwise|except|maybe|wrong|incorrect|an? half|than [a-z]$)\b"
 )
 
 

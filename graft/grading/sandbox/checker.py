@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError
-from graft.grading.find import reply
 from graft.grading.find.extract import extract
+from graft.grading.find.thinking import without_thinking
 from graft.grading.find.values import ValueFinder
 from graft.grading.sandbox.worker import Worker, then
 from graft.plugins import read_source, run_source
@@ -80,7 +80,7 @@ def start(greeting: dict[str, str]) -> Callable[..., str]:
 
 
 def _grade(check: Callable[[Problem, str], Any], problem: Problem, response: str, stop: Stop | None) -> Grade:
-    text = reply.without_thinking(response)
+    text = without_thinking(response)
     verdict = check(problem, text)
     verdict, answer = verdict if isinstance(verdict, tuple) and len(verdict) == 2 else (verdict, None)
     if verdict is None:
