@@ -3,6 +3,8 @@
 import json
 import random
 
+import pytest
+
 from graft.grading import grade, last_box
 
 
@@ -12,7 +14,8 @@ def load(path):
 
 def disagreements(path):
     rows = load(path)
-    wrong = [r for r in rows if grade(r["response"], r["gold"], r.get("options")).correct != r["correct"]]
+    grades = (grade(row["response"], row["gold"], row.get("options"), stop=row.get("stop")) for row in rows)
+    wrong = [row for row, result in zip(rows, grades, strict=True) if result.correct != row["correct"]]
     print(f"\n{path.name}: {len(rows) - len(wrong)} of {len(rows)} agree")
     return rows, wrong
 
@@ -21,8 +24,9 @@ def matches(answer, gold, options=None):
     return grade(rf"So it is $\boxed{{{answer}}}$.", gold, options).correct
 
 
-def test_written_cases(shared_data):
-    _, wrong = disagreements(shared_data / "grading/cases.jsonl")
+@pytest.mark.parametrize("name", ["cases.jsonl", "more-cases.jsonl"])
+def test_written_cases(shared_data, name):
+    _, wrong = disagreements(shared_data / "grading" / name)
     assert [row["id"] for row in wrong] == []
 
 

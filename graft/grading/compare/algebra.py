@@ -1,6 +1,7 @@
 """Whether two expressions are equal, by sympy. It can hang, so only the sandbox imports it."""
 
 import math
+import random
 import re
 from fractions import Fraction
 from functools import lru_cache
@@ -16,6 +17,7 @@ from graft.grading.notation.latex import rules
 # Sizes in decimal digits: a term beyond HUGE is never computed to compare it with one within ORDINARY.
 HUGE, ORDINARY = 100_000, 10_000
 
+_COUNTS = frozenset("kmnpKMN")
 _SUBSCRIPTS = ("odot", "oplus", "star", "ast", "cdot", "infty")
 _REWRITES = rules(
     # The parser takes no symbol as a subscript, so each gets a number that nothing else has.
@@ -99,6 +101,28 @@ def _is_zero(difference: sympy.Expr) -> bool:
     return bool(verify(sympy.Integer(0), difference, timeout_seconds=None, raise_on_error=True))
 
 
+def _agree_on_integers(a: sympy.Expr, b: sympy.Expr) -> bool | None:
+    """For formulas that count, such as floor(n/2), which may be equal on integers alone. None for any others."""
+    symbols = sorted(a.free_symbols | b.free_symbols, key=str)
+    counts = symbols and all(str(symbol) in _COUNTS for symbol in symbols)
+    grows = a.has(sympy.factorial, sympy.binomial) or b.has(sympy.factorial, sympy.binomial)
+    if not counts or not (grows or a.has(sympy.floor, sympy.ceiling) or b.has(sympy.floor, sympy.ceiling)):
+        return None
+    grows = grows or any(power.exp.free_symbols for power in a.atoms(sympy.Pow) | b.atoms(sympy.Pow))
+    draws, compared = random.Random(0), 0
+    for size in (*range(2, 26), *(() if grows else (100, 1001, 2024, 10**4, 10**5 + 3, 10**6 + 1))):
+        for _ in symbols:
+            values = [size, *(draws.randint(1, 2 * size) for _ in symbols[1:])]
+            draws.shuffle(values)
+            point = dict(zip(symbols, map(sympy.Integer, values), strict=True))
+            x, y = a.xreplace(point).doit(), b.xreplace(point).doit()
+            if x.is_finite and y.is_finite:
+                if x != y and not _vanishes(x - y):
+                    return False
+                compared += x != 0
+    return True if compared >= 12 else None
+
+
 def equivalent(answer: str, gold: str, proportional: bool) -> bool:
     """Whether two expressions are equal; with `proportional`, up to a constant factor."""
     a, b = _parse(answer), _parse(gold)
@@ -117,4 +141,6 @@ def equivalent(answer: str, gold: str, proportional: bool) -> bool:
     if proportional:
         ratio = sympy.simplify(a / b)
         return bool(ratio.is_number and ratio.is_finite and ratio != 0)
+    if (agree := _agree_on_integers(a, b)) is not None:
+        return agree
     return not (a.is_infinite or b.is_infinite) and _is_zero(a - b)

@@ -9,7 +9,8 @@ from graft.grading.notation.forms import is_digits, is_prose, phrase, squeezed
 from graft.grading.notation.latex import LONGEST, normalise
 from graft.grading.notation.numerals import Clock, clock, number
 from graft.grading.notation.shapes import Shape, shape
-from graft.grading.notation.units import Measure, measure, spell_unit, units_agree
+from graft.grading.notation.symbols import without_symbols
+from graft.grading.notation.units import Measure, labels_oppose, measure, spell_unit, units_agree
 from graft.grading.notation.wording import verdict, worded
 
 # Takes two LaTeX expressions, and whether a constant factor between them is allowed.
@@ -17,6 +18,7 @@ Algebra = Callable[[str, str, bool], bool]
 
 _BASE = re.compile(r"\(?(-?[\dA-F]+(?:\.\d+)?)\)?_\{ ?(\d+) ?\}")
 _FUNCTION = re.compile(r"([A-Za-z])\(([a-z])\)")
+_ARGUMENT = re.compile(r"[A-Za-z]\(([a-z]|\d+)\)")
 _LETTER_RUN = re.compile(r"[A-Z]{3,}")
 _RATIO = re.compile(r"(\d+) ?(?::|to) ?(\d+)")
 
@@ -61,7 +63,7 @@ def _same_value(answer: str, gold: str, algebra: Algebra) -> bool:
     if all(times) or any(time and time.half for time in times):
         return False
     a, b = measure(answer), measure(gold)
-    if not units_agree(a.unit, b.unit) or not a.core or not b.core:
+    if not units_agree(a.unit, b.unit) or labels_oppose(a, b) or not a.core or not b.core:
         return False
     if _BASE.fullmatch(a.core) or _BASE.fullmatch(b.core):
         return _same_digits(a.core, b.core)
@@ -139,6 +141,9 @@ def _renamed(a: Shape, b: Shape) -> Shape:
 def _same(a: Shape, b: Shape, algebra: Algebra) -> bool:
     if a.name and b.name:
         a = _renamed(a, b)
+        at = [match[1] for side in (a, b) if (match := _ARGUMENT.fullmatch(side.name or ""))]
+        if len(set(at)) == 2 and any(map(is_digits, at)):  # `f(0) = 1` says nothing of `f(x)` or `f(2)`
+            return False
     if a == b:
         return bool(a.text or a.parts)
     if b.kind == "rounded":
@@ -175,11 +180,23 @@ def _by_words(answer: str, gold: str) -> bool | None:
     return False if any(theirs.get(letter, kind) != kind for letter, kind in ours.items()) else None
 
 
+def _without_shared_unit(answer: str, gold: str) -> tuple[str, str]:
+    """Drop a unit in symbols that both have, or that one has while the other is a plain number."""
+    (ours, our_unit), (theirs, their_unit) = without_symbols(answer), without_symbols(gold)
+    if our_unit != their_unit and (
+        (our_unit and their_unit) or number(normalise(theirs if our_unit else ours)) is None
+    ):
+        return answer, gold
+    return ours, theirs
+
+
 def equal(answer: str, gold: str, algebra: Algebra) -> bool:
     """Whether `answer` states the same thing as `gold`."""
     spelled = spell_unit(gold)
     if spelled != gold and _same(shape(answer), shape(spelled), algebra):
         return True
+    if max(len(answer), len(gold)) <= LONGEST:
+        answer, gold = _without_shared_unit(answer, gold)
     a, b = shape(answer), shape(gold)
     if max(len(answer), len(gold)) <= LONGEST and " " in answer + gold:
         by_words = _by_words(normalise(answer), normalise(gold))

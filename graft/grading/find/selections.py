@@ -15,8 +15,8 @@ _SELECTION = re.compile(
 
 
 def selection(gold: str) -> str | None:
-    """The letters of a gold such as `BD`. Letters out of order spell something else, such as a ranking."""
-    letters = plain(gold) if len(gold) < 40 and not gold[-1].isdigit() else ""
+    """The letters of a gold such as `BD` or `B, D`. Letters out of order spell something else, such as a ranking."""
+    letters = re.sub(", ?", "", plain(gold)) if len(gold) < 40 and not gold[-1].isdigit() else ""
     return letters if re.fullmatch("[A-J]{2,}", letters) and list(letters) == sorted(set(letters)) else None
 
 

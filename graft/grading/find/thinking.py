@@ -4,7 +4,7 @@ import re
 
 from graft.records import Problem, Stop
 
-_TAG = r"(?:(?:\w{1,12}[:_])?think(?:ing)?|thoughts?|reasoning|scratchpad)"
+_TAG = r"(?:(?:\w{1,12}[:_])?think(?:ing)?|thoughts?)"
 # Every branch begins with a literal, which keeps the search quick.
 _OPENS = (
     rf"<(?:{_TAG}>|\|channel\|>(?:analysis|commentary)(?:<\|message\|>)?|\|channel>(?:thought)?|unused94>"
@@ -15,6 +15,8 @@ _END = re.compile(
     rf"<(?:/{_TAG}>|\|channel\|>final(?: ?<\|constrain\|>\w{{0,12}})?<\|message\|>|channel\|>|unused95>"
     r"|\|(?:END_THINKING|end_of_thought|inner_suffix)\|>)|\[/THINK\]|◁/think▷|assistantfinal"
 )
+# Tags that a prompt asks for. The answer may come before them, or follow with no closing tag.
+_ASIDE = re.compile(r"<(reasoning|scratchpad)>.*?(?:</\1>|(?=<answer>)|\Z)", re.DOTALL)
 # gpt-oss, decoded without its special tokens, runs a channel's name into the text.
 _BARE_START = re.compile(r"\s{0,4}(?:assistant)?analysis(?![\s:,.;])")
 # A question may mention a tag, so one counts only at the prompt's end or at the start of the model's turn.
@@ -42,7 +44,8 @@ def without_thinking(response: str) -> str:
     if not start and _BARE_START.match(response):
         return ""
     unclosed = _START.search(response, start) if marked else None
-    return response[start : unclosed.start() if unclosed else None]
+    reply = response[start : unclosed.start() if unclosed else None]
+    return _ASIDE.sub("\n", reply) if marked else reply
 
 
 def opened_by(prompt: str) -> str:

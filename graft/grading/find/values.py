@@ -91,7 +91,9 @@ class ValueFinder:
             return Found(_distinct(value), "stated", end - 1, weak=bool(_APPROXIMATE.match(sentence)))
         if cue.kind == "mark" or (cue.kind == "label" and not last):
             return None
-        if _WORD_LIST.fullmatch(words_given := sentence.strip(' *"')) and not _DESCRIPTION.search(words_given):
+        if _WORD_LIST.fullmatch(words_given := sentence.strip(' *"')) and not re.search(
+            rf"{_DESCRIPTION.pattern}|ly$", words_given
+        ):
             return Found(words_given, "stated", end - 1, weak=True)
         if (phrase := _PHRASE.match(sentence)) and not _DESCRIPTION.search(phrase[1]):
             return Found(phrase[1], "stated", end - 1, weak=True)

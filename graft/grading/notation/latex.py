@@ -40,6 +40,7 @@ _WRAPPER = re.compile(
 _FUNCTIONS = "sqrt|pi|sin|cos|tan|cot|sec|csc|arcsin|arccos|arctan|ln|log|exp"
 _ARGUMENT = re.compile(r" *(\\[A-Za-z]+|[A-Za-z\d])")
 _ROOT_ARGUMENT = re.compile(r" *(\\[A-Za-z]+|\d+(?:\.\d+)?|[A-Za-z])")
+_STACKED = re.compile(r"\\begin\{(?:aligned|gathered)\}(.*)\\end\{(?:aligned|gathered)\}")
 _TAKES_ARGUMENTS = re.compile(r"\\frac(?![a-z]{3})|\\sqrt(?:\[\w+\])?|\^(?=\()")
 
 
@@ -69,7 +70,8 @@ _AFTER_UNWRAPPING = rules(
     (r"(?<![\d.^_])(\d{1,3}) (\d{3})(?![\d/])(?: (\d{3})\b)?(?: (\d{3})\b)?(?: (\d{3})\b)?", r"\1\2\3\4\5"),
     (r"\\times(?![A-Za-z])|\*|(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", r" \\cdot "),
     (r"\\div\b", "/"),
-    (r"(?<=[A-Za-z]\([a-z]\)) ?\\equiv(?![A-Za-z])(?!.*mod)", "="),
+    (r"(\b[A-Za-z]\([a-z]\)|\b[fghPQ]) ?\\equiv(?![A-Za-z])(?!.{0,80}mod)", r"\1="),
+    (r"(?i)\b(no (?:real )?solution)s\b", r"\1"),
     (r"\\forall ?", r"\\forall "),
     (r"\\mathbb ([A-Z])", r"\\mathbb{\1}"),
     (r"(?<= )(?:OR|Or)(?= )", "or"),
@@ -131,6 +133,14 @@ def _brace_arguments(text: str) -> str:
     return text
 
 
+def _unstacked(text: str) -> str:
+    """Aligned lines as a list, or as one chain of equations where a line begins with `=`."""
+    if not (match := _STACKED.fullmatch(text.strip())) or r"\begin" in match[1]:
+        return text
+    lines = (line.replace("&", "").strip(" ,") for line in match[1].split(r"\cr"))
+    return "".join(line if line.startswith("=") else f", {line}" for line in lines if line)
+
+
 def _script(match: re.Match[str]) -> str:
     return ("^{" if match[1] else "_{") + unicodedata.normalize("NFKC", match[0]) + "}"
 
@@ -150,5 +160,5 @@ def normalise(answer: str) -> str:
     text = with_digit_bases(_unwrap(text))
     for pattern, replacement in _AFTER_UNWRAPPING:
         text = pattern.sub(replacement, text)
-    text = _brace_arguments(text).strip(" ,;")
+    text = _brace_arguments(_unstacked(text)).strip(" ,;")
     return text if text.endswith("..") else text.removesuffix(".").rstrip()

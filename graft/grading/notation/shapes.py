@@ -34,6 +34,7 @@ _NAME = re.compile(
     rf"{_VARIABLE}(?:'|\^\{{-1\}})?(?: ?\([^()]*\))?"  # x, a_{n}, f(2)
     rf"|\({_VARIABLE}(?: ?, ?{_VARIABLE})+\)"  # (x, y)
     r"|(?:m? ?\\(?:angle|triangle) ?)?[A-Z]{1,4}(?:/[A-Z]{2})?|\\(?:overline|vec|hat)\{\w+\}"
+    r"|\\(?:max|min) ?[A-Za-z](?:\([a-z]\))?"
     r"|[a-w](?: ?[-+/] ?[a-w])+"  # "find m + n"; with x, y or z it is a curve's equation
 )
 

@@ -42,7 +42,17 @@ _OPERATOR = re.compile(
     r"(?:squared|cubed|factorial|root|remainder|divided|multiplied|plus|minus|and|to|mod|bc|below"
     r"|negative|times [a-z]\b|[ap]m|at (?:least|most))\b"
     r"|.*\b(?:or|not|if|unless|otherwise|except|maybe|wrong|incorrect|an? half|than [a-z]$)\b"
+    # A condition: "for odd n", "when p is prime".
+    r"|.*\b(?:when(?:ever)?|provided|such that|for (?:\w+ )?(?:odd|even|prime|large)"
+    r"|(?:for|where|with) (?:\w+ ){0,3}[b-z])\b"
 )
+# After a formula these say what kind of number it is, as in "n even".
+_PROPERTY = re.compile(r"\b(?:is|are|odd|even|prime|composite|positive|negative|integer|divisible|multiple|perfect)\b")
+_CONTRASTS = """
+    north/south/east/west left/right up/down upward/downward increase/decrease profit/loss gain/loss
+    more/fewer more/less clockwise/counterclockwise odd/even
+"""
+_OPPOSITES = [set(group.split("/")) for group in _CONTRASTS.split()]
 
 
 class Unit(NamedTuple):
@@ -58,6 +68,7 @@ class Measure(NamedTuple):
     scale: Fraction = Fraction(1)
     percent: bool = False
     unit: Unit | None = None
+    label: tuple[str, ...] = ()
 
 
 def unit_name(word: str) -> str | None:
@@ -120,13 +131,19 @@ def measure(text: str) -> Measure:
     spelled = _PHRASE.sub(lambda match: _PHRASES[match[0]], bare)
     start = _label_start(spelled)
     label = spelled[start:].strip().lower()
-    if _OPERATOR.match(label):
+    if _OPERATOR.match(label) or (_PROPERTY.search(label) and re.search(r"(?<![A-Za-z\\])[a-z]\b", spelled[:start])):
         return Measure(bare)
     words, scale = [word.rstrip(".") for word in _WORD.findall(label)], Fraction(1)
     while words and words[0] in SCALES:
         scale *= SCALES[words.pop(0)]
     core = spelled[:start].strip().replace(" degree", r"^\circ")
-    return Measure(core, scale, words[:1] == ["percent"], _unit(words, currency))
+    return Measure(core, scale, words[:1] == ["percent"], _unit(words, currency), tuple(words))
+
+
+def labels_oppose(a: Measure, b: Measure) -> bool:
+    """A label may be left out, but "5 km east" is not "5 km west"."""
+    ours, theirs = set(a.label) - set(b.label), set(b.label) - set(a.label)
+    return bool(ours and theirs) and any(group & ours and group & theirs for group in _OPPOSITES)
 
 
 def units_agree(a: Unit | None, b: Unit | None) -> bool:

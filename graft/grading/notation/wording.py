@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-_VERDICT = re.compile(r"(?i)(yes|no|true|false)(?: ?[.!]?$| ?[,.:;!(]| ?[-–—] |—| (?=because|since))")
+_VERDICT = re.compile(r"(?i)(yes|no|true|false)(?: ?[.!]?$| ?[,.:;!(]| ?[-–—] |—| (?=because|since|such ))")
 _RESERVATION = re.compile(
-    r"(?i)\b(?:if|unless|when|only|but|provided|except|depend\w*|maybe|perhaps|sometimes|wait|actually"
+    r"(?i)\b(?:if|unless|when|only|but|provided|except|depend\w*|maybe|perhaps|sometimes|wait|actually|let"
     r"|yes|(?:or|and) (?:no|true|false))\b|\b(?:no|true|false)\W{0,3}$|\bno,|\?"
 )
 
@@ -24,8 +24,9 @@ _LETTERS = r"[A-Za-z]\b(?:(?: ?, ?| and )[A-Za-z]\b(?! ?[(=])){0,3}"
 _ENDS = r"(?= ?(?:$|[,;.]|(?:and|or|for|where|with)\b|\\forall))"
 # "for all real x", "\forall x \in \mathbb{R}", "where c is a constant", ", c \in \mathbb{Z}"
 _QUALIFIER = re.compile(
-    rf"[,;]? ?(?P<open>\( ?)?(?:(?:\\forall|\bfor(?: (?:all|any|every|each|some|an?))?|\bwhere|\bwith) (?:{_KIND} ){{0,3}}"
-    rf"|(?<=[,;( ]) ?(?={_LETTERS} ?\\in ?\\mathbb))"
+    r"[,;]? ?(?P<open>\( ?)?"
+    rf"(?:(?:\\forall|\bfor(?: (?:all|any|every|each|some|an?))?|\bwhere|\bwith) (?:{_KIND} ){{0,3}}"
+    rf"|(?<=[,;( ])(?<![-+=/] )(?={_LETTERS} ?\\in ?\\mathbb))"
     rf"(?P<letters>{_LETTERS})(?: ?(?:\\in|in) ?{_SET}|(?: is| are)?(?: an?| any| some)?(?: {_KIND}){{1,3}})?"
     rf"(?(open) ?\)){_ENDS}"
 )
@@ -74,7 +75,8 @@ def worded(text: str) -> Worded:
         before, letters = match.string[: match.start()], re.findall(r"\b[A-Za-z]\b", match["letters"])
         # It must speak of a formula's own letters, and "f(x) = 0 for some x" defines no function.
         used = set(re.sub(r"\\[A-Za-z]+|[a-z]{4,}", "", before)).issuperset(letters)
-        if not used or before.endswith(("and", "or")) or ("some" in match[0] and f"({letters[0]})" in before):
+        partial = f"({letters[0]})" in before and re.search(r"\bfor (?!all|any|every|each|[a-z] ?\\in)", match[0])
+        if not used or partial or before.endswith(("and", "or")):
             return match[0]
         if "=" not in before and re.search(r"[<>]|\\[lgn]e\b", before) and "\\in" not in match[0]:
             return match[0]

@@ -1,0 +1,45 @@
+"""A model that loops must not stall the grader."""
+
+import random
+import time
+
+import pytest
+
+from graft.grading import canonical
+from graft.grading.compare.equality import plainly_equal
+from graft.grading.find.choices import ChoiceFinder
+from graft.grading.find.extract import extract
+from graft.grading.find.selections import SelectionFinder
+from graft.grading.find.values import ValueFinder
+from graft.grading.find.words import VerdictFinder, WordRunFinder
+
+UNITS = [
+    *r"\, \\ \boxed{ \text{ \frac \pm \in \forall \mathbb{R} { } ( ) [ $ * = , . ^ _ / - < : ? 1 ,000 x A".split(),  # noqa: SIM905
+    *[" ", "\n", " or ", " and ", " for all ", "one ", "Yes, ", "A: ", "<answer>", "<think>", "<reasoning>", "f(x)"],
+]
+FRAMES = ["The final answer is @", r"\boxed{@}", r"\boxed{f(x)=1 @}", "So @.", '{"answer": "@"}', "<answer>@</answer>"]
+FINDERS = [
+    ValueFinder(),
+    VerdictFinder(),
+    WordRunFinder(),
+    ChoiceFinder(["oak", "3"], plainly_equal),
+    SelectionFinder((), plainly_equal),
+]
+
+
+def seconds(text, finder):
+    started = time.thread_time()
+    if (found := extract(text, finder, "eos")) and found.answer:
+        canonical(found.answer)
+        plainly_equal(found.answer, "f(x)=x")
+    return time.thread_time() - started
+
+
+@pytest.mark.parametrize("finder", FINDERS, ids=lambda finder: type(finder).__name__)
+def test_repeated_units_take_linear_time(finder):
+    draws = random.Random(type(finder).__name__)
+    for unit in (r"\,", *("".join(draws.choices(UNITS, k=draws.randint(1, 3))) for _ in range(15))):
+        frame = draws.choice(FRAMES)
+        # An exponential pattern shows within the windows, and a quadratic one beyond them.
+        for length in (60, 600, 60_000):
+            assert seconds(frame.replace("@", unit * (length // len(unit))), finder) < 1, (frame, unit, length)
