@@ -178,12 +178,13 @@ class Prompter:
             for lost in (self._controls, frozenset(self._specials)):
                 if restored := _refilled(parts, lost, stripped):
                     return restored
-        # The source's think block may be one that this template never writes.
-        if tail := _THINK_TAIL.search(stripped, max(len(stripped) - 32, 0)):
-            for parts in self._templates(roles):
-                bare = self._parts(_THINK_TAIL.sub("", "".join(parts)))
-                if restored := _refilled(bare, self._controls, stripped[: tail.start()]):
-                    return restored + tail[0]
+        # The source's think block, or its lack of one, may be something that this template never writes.
+        block = _THINK_TAIL.search(stripped, max(len(stripped) - 32, 0))
+        tail = block[0] if block else ""
+        for parts in self._templates(roles):
+            bare = self._parts(_THINK_TAIL.sub("", "".join(parts)))
+            if restored := _refilled(bare, self._controls, stripped.removesuffix(tail)):
+                return restored + tail
         return None
 
     def _templates(self, roles: Sequence[str]) -> Iterator[list[str]]:

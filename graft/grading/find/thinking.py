@@ -26,7 +26,7 @@ _PROMPT_END = 400
 _MUSING_START = re.compile(r"\s{0,4}(?:(?:Okay|OK|Ok|Alright|All right|Hmm+)[,.]|thought\n)")
 _MUSING = re.compile(r"\b(?:Wait|[Bb]ut wait|Hmm+|Alternatively|[Ll]et me|I think|I need to)\b|^thought\n")
 _SECOND_THOUGHT = re.compile(
-    r"(?i)\b(?:wait[,.!]|but wait|hmm+|hold on|(?:maybe|perhaps) I|not (?:among|one of) the"
+    r"(?i)\b(?:wait(?=[,.!])|but wait|hmm+|hold on|(?:maybe|perhaps) I|not (?:among|one of) the"
     r"|I (?:mis(?:read|counted|calculated)|(?:must|may|might) have)|(?:that|this) seems (?:too|off|odd)"
     r"|let(?: me|'s) (?:just )?(?:try|re-?(?:do|check|think|consider|examine|calculate|compute|count)"
     r"|double.check|think again|check (?:\w+ )?again|start over))\b"
