@@ -70,8 +70,10 @@ def answer_span(text: str, answer: str | None, boxed: bool) -> Span | None:
         return found[-1].start, found[-1].end
     if not answer:
         return None
-    # The grader drops separators and marks, so let them stand between the answer's characters.
-    loose = r"[\s,*$\\]{0,3}".join(map(re.escape, answer.replace(" ", "")[:80]))
+    # The grader drops separators and marks, so let them stand between the answer's characters. An answer may hold
+    # them too, so each character keeps its first match: trying the others takes exponential time.
+    first, *rest = map(re.escape, answer.replace(" ", "")[:80] or " ")
+    loose = first + "".join(rf"(?>[\s,*$\\]{{0,3}}?{character})" for character in rest)
     matches = list(re.finditer(rf"(?<![\w.]){loose}(?!\w)", text))
     return matches[-1].span() if matches else None
 
