@@ -14,11 +14,12 @@ Stop = Literal["eos", "length"]
 Outcome = Literal["correct", "wrong", "no_answer", "timeout", "error"]
 AnswerSource = Literal["box", "stated", "json", "last_sentence"]
 ENDPOINT = "endpoint:"  # opens the identity of a hosted model, and is all of it until the server has answered
+_SORTED = json.JSONEncoder(sort_keys=True)
 
 
 def digest(*parts: Any) -> str:
     """A hash of JSON values that is the same in every process and release."""
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=12).hexdigest()
+    return hashlib.blake2b(_SORTED.encode(parts).encode(), digest_size=12).hexdigest()
 
 
 def seed_of(*parts: Any) -> int:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
+from graft.pipeline.ahead import graded_ahead
 from graft.records import Chain, Grade, Problem
 from graft.store.ledger import Graded, Ledger
 
@@ -28,8 +29,8 @@ def grade_chains(chains: Iterable[tuple[Problem, Chain]], rules: Rules) -> Itera
         held -= size(chain)
         return chain, Graded(chain.problem, chain.hash, awaited(begun))
 
-    for problem, chain in chains:
-        queue.append((chain, rules.begin(problem, chain.text, chain.stop)))
+    for problem, chain, grade in graded_ahead(chains, rules):
+        queue.append((chain, grade or rules.begin(problem, chain.text, chain.stop)))
         held += size(chain)
         while queue and (isinstance(first := queue[0][1], Grade) or first.done()):
             yield oldest()

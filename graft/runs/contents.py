@@ -1,6 +1,7 @@
 """A run folder read into memory, a part at a time."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from graft.design import Design
 from graft.errors import GraftError, suggest
 from graft.grading import canonical
 from graft.problems import seeded_order
-from graft.records import Arm, Chain, Grade, Problem, digest
+from graft.records import AnswerSource, Arm, Chain, Grade, Outcome, Problem, Stop, digest
 from graft.report.cautions import cautions, first_token_only
 from graft.report.words import count
 from graft.runs.fragility import Fragility
@@ -38,10 +39,13 @@ def audited(stratum: Iterable[Problem], audit: int, seed: int) -> frozenset[str]
 
 
 class Contents:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, ledger: Ledger | None = None) -> None:
+        """`ledger` spares reading the records, if the caller has just done so."""
         self.path = path
         self.header = Folder(path).read_header()
         self.settings, self.design = self.header.settings, self.header.design
+        if ledger:
+            self.ledger = ledger
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -168,6 +172,13 @@ class Contents:
                 "Unless they were set aside by a change of data, limit or twins, lines were cut from it."
             )
 
+    @property
+    def damaged(self) -> bool:
+        """Whether any record, of any kind, was passed over."""
+        stores = self.ledger, self.mechanism.probes, self.mechanism.crossed
+        repeated = is_batch_invariant(self.header) is False and self.noise.repeats.damaged
+        return any(store.damaged for store in stores) or bool(repeated)
+
     def _checker_errors(self) -> list[CheckerFault]:
         grades = (
             self.ledger.grade(key, entry) for key in self.ledger.problems for entry in self.ledger.current(key).values()
@@ -220,23 +231,26 @@ def tabulate(ledger: Ledger, design: Design) -> Table:
     def number(answer: str) -> int:
         return numbers.setdefault(canonical(answer), len(numbers))
 
+    # numpy is slow a cell at a time, so the cells are gathered first.
+    kinds: dict[tuple[Outcome | None, AnswerSource | None, Stop | None, bool], int] = {}
+    cells = array("i")
     for row, (key, problem) in enumerate(ledger.problems.items()):
         table.gold[row] = NONE if ledger.rules.checker_id else number(problem.gold)
         texts: dict[str, int] = {}
         for name, entry in ledger.current(key).items():
-            cell = row, columns[name]
-            table.present[cell] = True
-            table.tokens[cell] = NONE if entry.length is None else entry.length
-            table.text[cell] = texts.setdefault(entry.hash, len(texts))
-            table.cut_off[cell] = entry.stop == "length"
-            table.ended[cell] = entry.stop == "eos"
-            table.empty[cell] = entry.empty
-            if grade := ledger.grade(key, entry):
-                if grade.correct is not None:
-                    table.result[cell] = grade.correct
-                if grade.answer is not None:
-                    table.answer[cell] = number(grade.answer)
-                table.fallback[cell] = grade.source == "last_sentence"
-                table.explicit[cell] = grade.source not in (None, "last_sentence")
-                table.timeout[cell] = grade.outcome == "timeout"
+            grade = ledger.grade(key, entry)
+            outcome, source, answer = (grade.outcome, grade.source, grade.answer) if grade else (None, None, None)
+            kind = kinds.setdefault((outcome, source, entry.stop, entry.empty), len(kinds))
+            length, text = NONE if entry.length is None else entry.length, texts.setdefault(entry.hash, len(texts))
+            cells.extend((row, columns[name], kind, length, text, NONE if answer is None else number(answer)))
+    rows, arms, kind_of, *values = np.asarray(cells).reshape(-1, 6).T
+    table.present[rows, arms] = True
+    table.tokens[rows, arms], table.text[rows, arms], table.answer[rows, arms] = values
+    for (outcome, source, stop, empty), kind in kinds.items():
+        at = rows[kind_of == kind], arms[kind_of == kind]
+        table.cut_off[at], table.ended[at], table.empty[at] = stop == "length", stop == "eos", empty
+        if outcome and (correct := Grade(outcome).correct) is not None:
+            table.result[at] = correct
+        table.fallback[at], table.explicit[at] = source == "last_sentence", source not in (None, "last_sentence")
+        table.timeout[at] = outcome == "timeout"
     return table

@@ -6,16 +6,16 @@ import secrets
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
-from graft.errors import log
+from graft.errors import GraftError, log
 
 _SYNC_SECONDS = 30
 _WARNINGS = 3  # for each shard
@@ -29,10 +29,6 @@ class Address(NamedTuple):
     shard: Path
     offset: int
 
-    @property
-    def checked(self) -> bool:
-        return self.shard.name.endswith(_CHECKED)
-
 
 class Journal:
     def __init__(self, folder: Path) -> None:
@@ -43,8 +39,13 @@ class Journal:
         self._synced = 0.0
         self.damaged: Counter[Path] = Counter()  # records passed over, by shard
 
-    def read_new(self) -> Iterator[tuple[Address, dict[str, Any]]]:
-        """Records that this object has neither read nor written, oldest shard first."""
+    def read_new(
+        self, check: Callable[[dict[str, Any]], None] | None = None
+    ) -> Iterator[tuple[Address, dict[str, Any]]]:
+        """Records that this object has neither read nor written, oldest shard first.
+
+        `check` stands in for the checksum in a shard that has none, and raises for a damaged record.
+        """
         for shard in sorted(self.folder.glob("[!.]*.jsonl")):
             offset = self._read.get(shard, 0)
             if shard.stat().st_size == offset:
@@ -58,11 +59,13 @@ class Journal:
                     place = Address(shard, offset)
                     offset = self._read[shard] = offset + len(line)
                     try:
-                        record = json.loads(line)
+                        record = _parsed(line)
                         # The second test passes a line that another tool has only spaced differently.
                         crc = record.pop("crc", None)
                         sound = not checked or _sealed(line[:-_SEAL_BYTES]) == line or _crc_of(record) == crc
-                    except (ValueError, AttributeError, TypeError):
+                        if check and not checked:
+                            check(record)
+                    except (ValueError, AttributeError, TypeError, KeyError, GraftError):
                         sound = False
                     if sound:
                         yield place, record
@@ -109,6 +112,13 @@ class Journal:
         return shard
 
 
+def _parsed(line: bytes) -> Any:
+    try:
+        return from_json(line, cache_strings="keys")  # thrice as fast
+    except ValueError:  # it refuses a lone surrogate
+        return json.loads(line)
+
+
 def _sealed(body: bytes) -> bytes:
     return body + _SEAL % zlib.crc32(body)
 
@@ -129,6 +139,6 @@ def _body(record: dict[str, Any]) -> bytes:
 def read_at(place: Address) -> dict[str, Any]:
     with place.shard.open("rb") as file:
         file.seek(place.offset)
-        record: dict[str, Any] = json.loads(file.readline())
+        record: dict[str, Any] = _parsed(file.readline())
     record.pop("crc", None)
     return record

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -43,7 +43,8 @@ Record = Prompted | Chain | Graded
 class Entry:
     """What is known of a chain without reading its text."""
 
-    place: Address
+    shard: Path  # with `offset`, its address, which as an object would add a third to a large run's memory
+    offset: int
     hash: str
     length: int | None
     stop: Stop | None
@@ -67,11 +68,6 @@ class Ledger:
         self._grades: dict[str, dict[str, Grade]] = {}
         self._outdated: set[tuple[str, str]] = set()  # graded by another version
         self._journals = {name: Journal(path / name) for name in ("prompts", "chains", "grades")}
-        self._indexers: dict[str, Callable[[Address, dict[str, Any]], None]] = {
-            "prompts": self._index_prompt,
-            "chains": self._index_chain,
-            "grades": self._index_grade,
-        }
         self._reserve = ExitStack()
         self._lost = 0  # chains; a run that is stopping tries to store its last ones too
         for problem in problems:
@@ -84,12 +80,11 @@ class Ledger:
     def refresh(self) -> None:
         """Take in what other writers have added."""
         for name, journal in self._journals.items():
-            for place, record in journal.read_new():
+            index = self._indexer(name)
+            for place, record in journal.read_new(partial(_check_by_content, name)):
                 try:
-                    if not place.checked:
-                        _check_by_content(name, record)
                     if record["problem"] in self.problems:
-                        self._indexers[name](place, record)
+                        index(place, record)
                     elif name == "chains":
                         self.strays.add(record["problem"])
                 except (KeyError, TypeError, ValueError, AttributeError):
@@ -109,14 +104,17 @@ class Ledger:
 
     def results(self, problem: str) -> dict[str, bool | None]:
         """Whether each current chain is right; None where that is unknown."""
-        grades = ((arm, self.grade(problem, entry)) for arm, entry in self.current(problem).items())
-        return {arm: grade.correct if grade else None for arm, grade in grades}
+        grades = self._grades[problem]
+        return {
+            arm: grade.correct if (grade := grades.get(entry.hash)) else None
+            for arm, entry in self.current(problem).items()
+        }
 
     def needs_grade(self, problem: str, entry: Entry) -> bool:
         return self.grade(problem, entry) is None or (problem, entry.hash) in self._outdated
 
     def chain(self, entry: Entry) -> Chain:
-        r = read_at(entry.place)
+        r = read_at(Address(entry.shard, entry.offset))
         tokens = None if r["tokens"] is None else tuple(r["tokens"])
         return Chain(r["problem"], r["arm"], r["text"], tokens, r["stop"], r["cap"], r.get("length"))
 
@@ -172,9 +170,14 @@ class Ledger:
         for name, records in todo.items():
             if not records:
                 continue
+            index = self._indexer(name)
             for place, record in zip(self._journals[name].append(records), records, strict=True):
-                self._indexers[name](place, record)
+                index(place, record)
             records.clear()
+
+    def _indexer(self, name: str) -> Callable[[Address, dict[str, Any]], None]:
+        """Not kept, since the cycle would hold a dropped ledger's memory while the next is read."""
+        return {"prompts": self._index_prompt, "chains": self._index_chain, "grades": self._index_grade}[name]
 
     def _index_prompt(self, place: Address, record: dict[str, Any]) -> None:
         self._prompts[record["problem"]] = place
@@ -184,11 +187,12 @@ class Ledger:
         chains, arm, tokens = self.entries[record["problem"]], sys.intern(record["arm"]), record["tokens"]
         if arm not in chains or chains[arm].outgrown_by(record["cap"]):
             length, stop = record.get("length") if tokens is None else len(tokens), _STOPS[record["stop"]]
-            chains[arm] = Entry(place, record["hash"], length, stop, record["cap"], not record["text"].strip())
+            chains[arm] = Entry(*place, record["hash"], length, stop, record["cap"], not record["text"].strip())
 
     def _index_grade(self, place: Address, record: dict[str, Any]) -> None:
         problem, chain = record["problem"], record["hash"]
-        if (basis := self._basis(problem)) != {name: record[name] for name in (*basis, "checker") if name in record}:
+        basis = record.get("gold"), record.get("strict"), record.get("checker")
+        if basis != (self.problems[problem].gold, self.rules.strict, self.rules.checker_id):
             return
         if record["grader"] == VERSION:
             self._outdated.discard((problem, chain))
@@ -196,7 +200,8 @@ class Ledger:
             return
         else:
             self._outdated.add((problem, chain))
-        self._grades[problem][chain] = _shared_grade(record["outcome"], *map(record.get, ("answer", "source", "error")))
+        grade = _shared_grade(record["outcome"], record.get("answer"), record.get("source"), record.get("error"))
+        self._grades[problem][chain] = grade
 
 
 def _check_by_content(kind: str, record: Mapping[str, Any]) -> None:

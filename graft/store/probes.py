@@ -23,6 +23,10 @@ class ProbeStore:
             except (TypeError, IndexError):
                 self._journal.pass_over(place)
 
+    @property
+    def damaged(self) -> dict[Path, int]:
+        return self._journal.damaged
+
     def steps(self, problem: str, arm: str) -> int:
         return self._places.get(problem, {}).get(arm, (0,))[0]
 
