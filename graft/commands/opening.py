@@ -14,6 +14,7 @@ from graft.study import Study
 if TYPE_CHECKING:
     from graft.interop.loaded import Loaded
     from graft.pipeline.job import Job
+    from graft.pipeline.request import Request
 
 Location = str | PathLike[str]
 
@@ -35,14 +36,15 @@ def reopened(run: Run | Location, study: Study, loaded: "Loaded | None" = None) 
 
 
 @contextmanager
-def prepared(study: Study, loaded: "Loaded | None" = None) -> Iterator["Job"]:
+def prepared(study: Study, loaded: "Loaded | None" = None, request: "Request | None" = None) -> Iterator["Job"]:
+    """`request` is that of `study`, if it has been made already."""
     from graft.backends.cluster import connected
     from graft.pipeline.prepare import prepare
 
     if loaded and (study.workers or study.ray_address or study.device_map or study.endpoint):
         raise GraftError("workers, ray_address, device_map and endpoint need a model by name, not a loaded one.")
     with connected(study.ray_address) if study.ray_address else nullcontext():
-        yield prepare(study, loaded)
+        yield prepare(request or study, loaded)
 
 
 def adopted(settings: dict[str, Any], tokenizer: Any) -> "Loaded | None":

@@ -3,8 +3,10 @@
 from os import PathLike
 from typing import Any
 
-from graft.commands.opening import Location, adopted, prepared, reported
+from graft.commands.opening import Location, adopted, prepared
 from graft.errors import GraftError
+from graft.pipeline.request import Request
+from graft.pipeline.shortcut import Shortcut
 from graft.runs import Run
 from graft.study import Study
 
@@ -16,11 +18,15 @@ def run(study: Study | Location | None = None, *, tokenizer: Any = None, progres
     loaded transformers, TransformerLens or nnsight model, with its `tokenizer` if none is saved beside it.
     """
     loaded = adopted(settings, tokenizer)
-    with prepared(as_study(study, settings), loaded) as job:
+    request = Request(as_study(study, settings))
+    shortcut = Shortcut(request, loaded is not None)
+    if finished := shortcut.take():
+        return finished
+    with prepared(request.asked, loaded, request) as job:
         from graft.pipeline.execute import execute
 
-        execute(job, progress)
-    return reported(job.folder.path)
+        plan = execute(job, progress)
+    return shortcut.report(job, plan)
 
 
 def as_study(study: Study | Location | None, settings: dict[str, Any]) -> Study:

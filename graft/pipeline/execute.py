@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from graft.design import GREEDY
-from graft.errors import log
 from graft.pipeline.dispatch import Dispatcher, dispatching
 from graft.pipeline.job import Job
 from graft.pipeline.probing import probe_after_run
 from graft.pipeline.regrade import regrade
+from graft.pipeline.solve import warn_of_skipped
 from graft.plan import Plan
 from graft.records import ENDPOINT
 from graft.runs.contents import Contents, audited
@@ -16,7 +16,8 @@ from graft.runs.noise import is_batch_invariant
 from graft.store.ledger import Ledger, Prompted
 
 
-def execute(job: Job, show_progress: bool = True) -> None:
+def execute(job: Job, show_progress: bool = True) -> Plan | None:
+    """Returns the last round's plan, or None if the default probes failed and so remain to do."""
     with dispatching(job, job.command("run", "--out"), show_progress) as dispatcher:
         bound = job.folder.exists and job.folder.read_header().model.get("identity", ENDPOINT) != ENDPOINT
         # Settings are stored only once their model has loaded, so a failure leaves nothing to refuse a retry.
@@ -24,14 +25,15 @@ def execute(job: Job, show_progress: bool = True) -> None:
             dispatcher.backend  # noqa: B018
         with job.folder.joined():
             job.commit()
-            _fill(job, dispatcher, bound)
-            _measure_noise(job, dispatcher)
-            probe_after_run(dispatcher)
+            ledger = job.ledger()
+            plan = _fill(job, dispatcher, ledger, bound)
+            run = Contents(job.folder.path, ledger)
+            _measure_noise(job, dispatcher, run)
+            return plan if probe_after_run(dispatcher, run) else None
 
 
-def _fill(job: Job, dispatcher: Dispatcher, bound: bool) -> None:
-    study = job.study
-    ledger, order = job.ledger(), job.work
+def _fill(job: Job, dispatcher: Dispatcher, ledger: Ledger, bound: bool) -> Plan:
+    study, order = job.study, job.work
     try:
         with ledger.writing():
             regrade(ledger, order if study.shard else ledger.problems.values())
@@ -42,13 +44,12 @@ def _fill(job: Job, dispatcher: Dispatcher, bound: bool) -> None:
         if study.endpoint and not bound and not dispatcher.backend.answered:
             with job.folder.locked():  # so that a mistyped URL or model can be corrected
                 job.folder.write_header(replace(job.header, model={"identity": ENDPOINT}))
-    if ledger.skipped:
-        log.warning("Skipped %d problems whose prompts are too long for the model.", len(ledger.skipped))
+    warn_of_skipped(len(ledger.skipped))
+    return plan
 
 
-def _measure_noise(job: Job, dispatcher: Dispatcher) -> None:
+def _measure_noise(job: Job, dispatcher: Dispatcher, run: Contents) -> None:
     """Decode greedy again for some of the stratum, unless the batch is known to change nothing."""
-    run = Contents(job.folder.path)
     if is_batch_invariant(run.header) is not False:
         return
     own = {problem.key for problem in job.work}

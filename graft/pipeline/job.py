@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from graft.errors import GraftError
@@ -39,7 +40,7 @@ class Job:
             raise GraftError("This needs the model's weights, which an endpoint does not give.")
         return self.weights
 
-    @property
+    @cached_property
     def work(self) -> list[Problem]:
         """This process's problems, in seeded order, so that what an interrupted run has finished is a random sample."""
         index, shards = map(int, (self.study.shard or "0/1").split("/"))

@@ -17,16 +17,14 @@ from graft.engine.fingerprints import fingerprint, signature
 from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.vectors import is_built_in, lookup
 from graft.errors import log
-from graft.grading.rules import Rules
 from graft.interop.loaded import Loaded
 from graft.pipeline.job import Job
-from graft.pipeline.selecting import select_problems, select_twins
+from graft.pipeline.request import Request
 from graft.plugins import read_source, run_source
 from graft.records import ENDPOINT, Arm, digest
 from graft.report.cautions import first_token_only
-from graft.store.folder import Folder, Header
+from graft.store.folder import Header
 from graft.study import Study
-from graft.study.resolving import complete, locate
 from graft.study.resuming import check_header, check_settings
 
 
@@ -38,12 +36,10 @@ class _Model(NamedTuple):
     hardware: str = "endpoint"
 
 
-def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
-    folder = Folder(locate(asked))
-    folder.check_usable()
-    stored = folder.read_header() if folder.exists else None
+def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
+    request = asked if isinstance(asked, Request) else Request(asked)
+    folder, stored, study = request.folder, request.stored, request.study
     based_on = stored.settings if stored else None
-    study = complete(asked, stored)
     if loaded:
         own = {"device": str(loaded.plain.device), "dtype": loaded.plain.dtype}
         study = study.replace(**{name: value for name, value in own.items() if getattr(study, name) == "auto"})
@@ -53,9 +49,7 @@ def prepare(asked: Study, loaded: Loaded | None = None) -> Job:
         run_source(path, read_source(path))
     for name in study.grafts:
         lookup(Arm.of_graft(name, 0).vector)
-    rules = Rules.given(study.strict, study.checker, stored.checker if stored else None)
-    problems, left_out = select_problems(asked, study, folder, stored)
-    twins = select_twins(asked, study, problems, folder, stored)
+    rules, (problems, twins, left_out) = request.rules, request.selection
 
     if study.endpoint:
         model = _Model(study, {"identity": ENDPOINT + digest(study.endpoint.rstrip("/"), study.model)})

@@ -39,20 +39,23 @@ def probe(dispatcher: Dispatcher, limit: int | None, steps: int = STEPS, cross: 
     _fill(dispatcher, run.mechanism, Sample(ready[:limit], run.design.graft_arms, steps, cross))
 
 
-def probe_after_run(dispatcher: Dispatcher) -> None:
+def probe_after_run(dispatcher: Dispatcher, run: Contents) -> bool:
+    """False if the default probes failed."""
     job, study = dispatcher.job, dispatcher.job.study
     # By default, a driver that has loaded no model loads none for this.
     if study.probes == 0 or not study.grafts or study.shard or (dispatcher.remote and not study.probes):
-        return
-    mechanism = Contents(job.folder.path).mechanism
+        return True
+    mechanism = run.mechanism
     if ready := _ready(mechanism, job):
         if study.probes:
             _fill(dispatcher, mechanism, Sample(ready[: study.probes], mechanism.design.graft_arms, STEPS, True))
-            return
+            return True
         try:
             _fill(dispatcher, mechanism, _affordable(mechanism, ready, job))
         except (RuntimeError, MemoryError) as error:  # unasked for, they must not cost a finished run its report
             log.warning("The default probes failed, with %r. `graft probe` tries again.", error)
+            return False
+    return True
 
 
 def _ready(mechanism: Mechanism, job: Job) -> list[Problem]:

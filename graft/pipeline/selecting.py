@@ -18,14 +18,13 @@ from graft.study.resuming import refusal
 
 
 def select_problems(
-    asked: Study, study: Study, folder: Folder, stored: Header | None
+    asked: Study, study: Study, folder: Folder, stored: Header | None, listed: Sequence[Problem]
 ) -> tuple[list[Problem], dict[str, int]]:
-    """The problems that the run will cover, and the rows left out.
+    """The problems that the run will cover, and the rows left out. `listed` are those that the folder holds.
 
     The source is read again only if it was named, or if more of it is needed.
     """
-    kept = bool(stored and (stored.imported or folder.has_problems))  # a damaged list may have been removed
-    held = [problem for problem in folder.read_problems() if problem.twin_of is None] if kept else []
+    kept, held = bool(listed), [problem for problem in listed if problem.twin_of is None]
     old, source = stored.settings if stored else {}, Study.named(Role.SOURCE)
     changed = [name for name in source if stored and getattr(study, name) != old[name]]
     if stored and changed and (stored.imported or not kept):
@@ -51,10 +50,15 @@ def read_source(study: Study) -> Reading:
 
 
 def select_twins(
-    asked: Study, study: Study, problems: Sequence[Problem], folder: Folder, stored: Header | None
+    asked: Study,
+    study: Study,
+    problems: Sequence[Problem],
+    folder: Folder,
+    stored: Header | None,
+    listed: Sequence[Problem],
 ) -> list[Problem]:
     """Stored twins are kept while their settings are, so that a later release's rewrites cannot orphan their chains."""
-    old, held = stored.settings if stored else {}, _held(folder) if stored and folder.has_problems else {}
+    old, held = stored.settings if stored else {}, _held(listed)
     kept = {p.key: [replace(t, twin_of=p.id, gold=p.gold) for t in held[p.key]] for p in problems if p.key in held}
     if stored and stored.imported and old["twins"] is None and study.twins and any(kept.values()):
         raise GraftError(
@@ -86,10 +90,10 @@ def select_twins(
     return _distinct(problems, twins)
 
 
-def _held(folder: Folder) -> dict[str, list[Problem]]:
+def _held(listed: Sequence[Problem]) -> dict[str, list[Problem]]:
     """Stored twins by their parent's key, since ids may change."""
     by_id: dict[str | None, list[Problem]] = defaultdict(list)
-    for problem in folder.read_problems():
+    for problem in listed:
         by_id[problem.twin_of].append(problem)
     return {problem.key: by_id.get(problem.id, []) for problem in by_id[None]}
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from graft.backends import Backend, Update
+from graft.errors import log
 from graft.pipeline.regrade import regrade
 from graft.plan import Plan, Task
 from graft.records import Problem
@@ -42,9 +43,17 @@ class Tasks:
             self._refreshed = time.monotonic()
         # A chain whose writer died before grading it would hold up the rest of its problem.
         regrade(ledger, [problem])
-        results = ledger.results(problem.key)
-        task = Task(problem, results, frozenset(ledger.entries[problem.key].keys() - results.keys()))
-        if problem.key in ledger.skipped or not self.plan.missing(task):
-            return None
-        task.prompt = ledger.prompt_tokens(problem.key)
+        if task := self.unfinished(problem):
+            task.prompt = ledger.prompt_tokens(problem.key)
         return task
+
+    def unfinished(self, problem: Problem) -> Task | None:
+        """By the ledger as it stands."""
+        ledger, results = self.ledger, self.ledger.results(problem.key)
+        task = Task(problem, results, frozenset(ledger.entries[problem.key].keys() - results.keys()))
+        return task if problem.key not in ledger.skipped and self.plan.missing(task) else None
+
+
+def warn_of_skipped(problems: int) -> None:
+    if problems:
+        log.warning("Skipped %d problems whose prompts are too long for the model.", problems)

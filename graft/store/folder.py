@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from graft.records import ENDPOINT, Problem
 from graft.study import Study
 
 FORMAT = 2
-_RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
+RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Folder:
         if self.path.exists() and not self.path.is_dir():
             raise GraftError(f"{self.path} is a file. Give --out a new folder, or a run folder.")
         # Asked in this order, since a writer that is just starting makes run.json before any record.
-        if any(any((self.path / name).glob("**/*.jsonl")) for name in _RECORDS) and not self.exists:
+        if any(any((self.path / name).glob("**/*.jsonl")) for name in RECORDS) and not self.exists:
             raise GraftError(
                 f"{self.path / 'run.json'} is missing, and nothing else says which model and settings made the chains "
                 "there. Restore it from a copy, or use another --out."
@@ -144,11 +145,21 @@ class Folder:
         return problems
 
     def write_problems(self, problems: Sequence[Problem]) -> None:
-        """Each line has their number, so that the file alone shows whether it is whole."""
         with replacing(self.path / "problems.jsonl") as scratch, scratch.open("w") as file:
-            for problem in problems:
-                stated = {name: value for name, value in vars(problem).items() if value is not None}
-                file.write(json.dumps({"key": problem.key, **stated, "total": len(problems)}, default=str) + "\n")
+            file.writelines(_lines(problems))
+
+    def holds(self, problems: Sequence[Problem]) -> bool:
+        """Whether writing `problems` would change nothing."""
+        with (self.path / "problems.jsonl").open(errors="replace") as file:
+            return all(old == new for old, new in zip_longest(file, _lines(problems)))
+
+
+def _lines(problems: Sequence[Problem]) -> Iterator[str]:
+    """Each has their number, so that the file alone shows whether it is whole."""
+    encode = json.JSONEncoder(default=str).encode
+    for problem in problems:
+        stated = {name: value for name, value in vars(problem).items() if value is not None}
+        yield encode({"key": problem.key, **stated, "total": len(problems)}) + "\n"
 
 
 def _problem(record: dict[str, Any]) -> Problem:
