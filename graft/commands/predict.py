@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graft.commands.opening import Location, paths_of, reopened, reported
+from graft.commands.opening import Location, paths_of, reopened
 from graft.design import Design
 from graft.errors import GraftError, log
 from graft.problems import read_problems
@@ -15,6 +15,7 @@ from graft.records import Problem
 from graft.report.sections.predictor import described
 from graft.runs import Run, predicting
 from graft.runs.contents import Contents
+from graft.runs.publish import write_report
 from graft.stats.bootstrap import Floats
 from graft.study import Role, Study
 from graft.tables.writing import write_table
@@ -59,7 +60,7 @@ def predict(
             measure = sensitivity(job)
     if not saved:
         saved = predicting.train(contents, options, solvers, measure, study.device)
-        reported(contents.path)
+        write_report(contents)
     if not data:
         return saved.evaluation.to_json()
     log.info("%s", described(saved.evaluation).reading)

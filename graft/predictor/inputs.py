@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graft.messages import with_options
+from graft.predictor.terms import Corpus
 from graft.problems.traits import NUMBER
 from graft.records import Problem
 from graft.stats.bootstrap import Floats
@@ -34,15 +35,18 @@ _COUNTED = tuple(
 class Inputs:
     texts: list[str]
     features: Floats  # [problems, features]
+    corpus: Corpus
+    places: NDArray[np.int_]  # of the texts, in the corpus
 
     @staticmethod
     def of(problems: Sequence[Problem], extra: Floats | None = None) -> "Inputs":
         """Neither the gold nor any twin is read."""
         cheap = np.array([_cheap(problem.question) for problem in problems])
-        return Inputs(list(map(with_options, problems)), cheap if extra is None else np.column_stack([cheap, extra]))
+        texts, features = list(map(with_options, problems)), cheap if extra is None else np.column_stack([cheap, extra])
+        return Inputs(texts, features, Corpus(texts), np.arange(len(texts)))
 
     def rows(self, rows: NDArray[np.int_]) -> "Inputs":
-        return Inputs([self.texts[row] for row in rows], self.features[rows])
+        return Inputs([self.texts[row] for row in rows], self.features[rows], self.corpus, self.places[rows])
 
 
 def _cheap(text: str) -> list[float]:

@@ -5,24 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
 from graft.predictor.inputs import Inputs, Scaler
-from graft.problems.traits import NUMBER
+from graft.predictor.terms import counter
 from graft.stats.bootstrap import Floats
 
 _COMPONENTS = 100
-
-
-def _vectoriser(**options: Any) -> TfidfVectorizer:
-    def prepared(text: str) -> str:
-        return "^ " + NUMBER.sub(" 0 ", text.lower())  # the mark keeps the vocabulary from being empty
-
-    return TfidfVectorizer(
-        preprocessor=prepared, token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True, **options
-    )
+_MOST_ROWS = 10_000  # that the axes are found from; the regression reads every row
 
 
 @dataclass(frozen=True)
@@ -36,22 +28,27 @@ class Linear:
 
     @staticmethod
     def fit(inputs: Inputs, target: Floats, seed: int) -> "Linear":
-        vectoriser, scaler = _vectoriser(min_df=2, max_features=50_000), Scaler.fit(inputs.features)
-        counts = vectoriser.fit_transform(inputs.texts)
-        axes = randomized_svd(counts, min(_COMPONENTS, *counts.shape), random_state=seed)[2].T
+        (counts, terms), scaler = inputs.corpus.counts(inputs.places), Scaler.fit(inputs.features)
+        weigher = TfidfTransformer(sublinear_tf=True)
+        counts = some = weigher.fit_transform(counts)
+        if len(target) > _MOST_ROWS:
+            some = counts[np.random.default_rng(seed).choice(len(target), _MOST_ROWS, replace=False)]
+        axes = randomized_svd(some, min(_COMPONENTS, *some.shape), random_state=seed)[2].T
+        components = counts @ axes
         # One scale for all the components, so that the minor ones stay minor.
-        axes /= max(np.sqrt((counts @ axes).var(0).mean()), 1e-6)
-        ridge = RidgeCV(np.logspace(0, 5, 11)).fit(np.column_stack([counts @ axes, scaler(inputs.features)]), target)
+        scale = max(np.sqrt(components.var(0).mean()), 1e-6)
+        axes /= scale
+        components /= scale
+        ridge = RidgeCV(np.logspace(0, 5, 11)).fit(np.column_stack([components, scaler(inputs.features)]), target)
         text, features = np.split(ridge.coef_, [axes.shape[1]])
-        terms = vectoriser.get_feature_names_out().tolist()
         return Linear(
-            terms, vectoriser.idf_.tolist(), (axes @ text).tolist(), scaler, features.tolist(), float(ridge.intercept_)
+            terms, weigher.idf_.tolist(), (axes @ text).tolist(), scaler, features.tolist(), float(ridge.intercept_)
         )
 
     def predict(self, inputs: Inputs) -> Floats:
-        vectoriser = _vectoriser(vocabulary=self.terms)
-        vectoriser.idf_ = np.array(self.idf)
-        text = vectoriser.transform(inputs.texts) @ np.array(self.term_weights)
+        weigher = TfidfTransformer(sublinear_tf=True)
+        weigher.idf_ = np.array(self.idf)
+        text = weigher.transform(counter(vocabulary=self.terms).transform(inputs.texts)) @ np.array(self.term_weights)
         return np.asarray(text + self.scaler(inputs.features) @ self.feature_weights + self.bias)
 
     def save(self, folder: Path) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from graft.stats.bootstrap import DRAWS, Floats, Interval
 
@@ -24,14 +23,26 @@ def spearman(scores: Floats, target: Floats, seed: int = 0) -> Interval | None:
     known = np.isfinite(scores).all(0) & np.isfinite(target)
     scores, target, n = scores[:, known], target[known], int(known.sum())
 
-    def statistic(rows: NDArray[np.int_]) -> Floats:
-        return np.asarray(pearson(rankdata(scores[:, rows], axis=-1), rankdata(target[rows], axis=-1)).mean(0))
+    against, *levels = (np.unique(values, return_inverse=True)[1] for values in (target, *scores))
 
-    if n < 4 or np.isnan(value := float(statistic(np.arange(n)))):
+    def statistic(rows: NDArray[np.int_]) -> Floats:
+        ranks = _ranks(against[rows])
+        return np.asarray(np.mean([pearson(_ranks(level[rows]), ranks) for level in levels], axis=0))
+
+    if n < 4 or np.isnan(value := float(statistic(np.arange(n)[None])[0])):
         return None
     rng, batches = np.random.default_rng(seed), min(max(200_000 // n, 10), DRAWS // 20)
     drawn = np.concatenate([statistic(rng.integers(n, size=(20, n))) for _ in range(batches)])
     return Interval(value, *np.nanquantile(drawn, [0.025, 0.975]).tolist())
+
+
+def _ranks(levels: NDArray[np.int_]) -> Floats:
+    """Each row's ranks, with ties averaged. They are counted, since sorting each draw is not linear."""
+    ranks = np.empty(levels.shape)
+    for row, level in zip(ranks, levels, strict=True):
+        counts = np.bincount(level)
+        row[:] = (counts.cumsum() - (counts - 1) / 2)[level]
+    return ranks
 
 
 def folds(groups: NDArray[np.int_], seed: int) -> Iterator[tuple[NDArray[np.int_], NDArray[np.int_]]]:
