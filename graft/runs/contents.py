@@ -156,7 +156,8 @@ class Contents:
             imported=Provenance(**imported, matched=not self.unmatched) if imported else None,
             warnings=[],
         )
-        shallow = self.design.grafts and first_token_only(self.design.layers, self.header.model.get("caching_blocks"))
+        caching = self.header.model.get("caching_blocks")
+        shallow = first_token_only(self.design.layers, caching) if self.design.grafts else None
         return replace(
             summary, warnings=[*self._damage(), *self.header.notes, *cautions(summary), *filter(None, [shallow])]
         )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import fisher_exact
+import scipy  # which loads its slow modules on first use
 
 from graft.design import DISTRACTOR, GREEDY, REWRITES, Design
 from graft.records import Estimate
@@ -230,5 +230,5 @@ def _rewording(twins: Twins, design: Design, rated: Mask) -> Rewording | None:
     both = int((grafted & reworded).sum())
     neither = test.n - both - test.only_grafts - test.only_control
     independent = float(grafted.sum() * reworded.mean())
-    p_overlap = float(fisher_exact([[both, test.only_grafts], [test.only_control, neither]]).pvalue)
+    p_overlap = float(scipy.stats.fisher_exact([[both, test.only_grafts], [test.only_control, neither]]).pvalue)
     return Rewording(test.n, tries, both, test.only_grafts, test.only_control, neither, independent, p_overlap, test.p)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from scipy.stats import ttest_1samp
+import scipy  # which loads its slow modules on first use
 
 from graft.design import GREEDY, Design
 from graft.stats import bootstrap
@@ -79,7 +79,7 @@ def _change(twins: Twins, endpoint: str, rewrite: str, group: Mask, present: Mas
         return Change(*counts, "NM" if (group & present).any() else "M")
     found = bootstrap.mean(gaps, seed)
     if np.ptp(gaps) > 1e-12:
-        return Change(*counts, None, found, float(ttest_1samp(gaps, 0).pvalue))
+        return Change(*counts, None, found, float(scipy.stats.ttest_1samp(gaps, 0).pvalue))
     if endpoint != "length":
         # Equal gaps resample to no width; yet this share of problems could differ and all have been missed.
         unseen = 1 - (ALPHA / 2) ** (1 / len(gaps))

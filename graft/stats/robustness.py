@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
+import scipy  # which loads its slow modules on first use
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from graft.records import Estimate
 from graft.stats import bootstrap
@@ -202,7 +202,7 @@ def clustering(seen: Accuracies, rng: np.random.Generator) -> Clustering | None:
     if len(several) < 2:
         return None
     keep = np.isin(seen.parent, rng.permutation(several)[:_MOST_CLUSTERED])
-    ranks, kind = rankdata(seen.variant[keep]), seen.kind[keep]
+    ranks, kind = scipy.stats.rankdata(seen.variant[keep]), seen.kind[keep]
     _, starts, sizes = np.unique(seen.parent[keep], return_index=True, return_counts=True)
 
     def variance(rows: Floats) -> Floats:

@@ -3,8 +3,8 @@
 from itertools import takewhile
 
 import numpy as np
+import scipy  # which loads its slow modules on first use
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import betaln
 
 from graft.design import GREEDY, Design
@@ -61,7 +61,7 @@ def fit_beta_binomial(right: NDArray[np.int_], samples: int) -> BetaBinomial | N
         alpha, beta = np.exp(logs)
         return float(-counts @ (betaln(alpha + hits, beta + samples - hits) - betaln(alpha, beta)) / counts.sum())
 
-    best = minimize(loss, np.zeros(2), method="Nelder-Mead", bounds=[(-9, 9)] * 2)
+    best = scipy.optimize.minimize(loss, np.zeros(2), method="Nelder-Mead", bounds=[(-9, 9)] * 2)
     return BetaBinomial(*np.exp(best.x).tolist())
 
 
