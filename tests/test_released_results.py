@@ -88,7 +88,8 @@ def assert_within(old, new, at):
     if isinstance(old, dict):
         assert [key for key in new if key in old] == list(old), at
         for key, value in old.items():
-            kept = [warning for warning in new[key] if warning in value] if key == "warnings" else new[key]
+            # Their order follows the settings' declarations, and is no part of the promise.
+            kept = [warning for warning in value if warning in new[key]] if key == "warnings" else new[key]
             assert_within(value, kept, f"{at}.{key}")
     elif isinstance(old, list):
         assert len(new) == len(old), at

@@ -29,7 +29,7 @@ def packed(matrix: Tensor, bias: Tensor | None) -> Multiply:
         if len(x) > _MOST_ROWS:  # more than were tried
             return torch.cat([multiply(part) for part in x.tensor_split(-(-len(x) // _MOST_ROWS))])
         if len(x) == 1:  # with AVX-512, a lone row's sum is split and rounds differently
-            return multiply(x.repeat(2, 1))[:1]
+            return multiply(torch.cat([x, x]))[:1]
         out: Tensor = linear(x, weights, bias, "none", [], "")
         return out
 
