@@ -8,8 +8,9 @@ from graft.errors import GraftError, log
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import regrade
-from graft.problems.layouts import gold_of
+from graft.problems.golds import gold_of
 from graft.records import Problem
+from graft.rollouts.faults import detokenised
 from graft.rollouts.fields import content_of, decoded, stop_of
 from graft.runs.noise import FOLDER as REPEATS
 from graft.store.folder import Folder
@@ -38,7 +39,7 @@ def grade_file(
     path: Path, strict: bool = False, checker: str | None = None, encoding: str | None = None
 ) -> Iterator[dict[str, Any]]:
     """Every row is checked before the first result is given."""
-    rules, pending = Rules.given(strict, checker), []
+    rules, pending, undecoded = Rules.given(strict, checker), [], 0
     rows = read_rows(path, is_header=lambda cells: "response" in _lowered(cells), encoding=encoding)
     for index, (where, fields) in enumerate(rows):
         row = dict(zip(_lowered(fields), fields.values(), strict=True))
@@ -49,6 +50,8 @@ def grade_file(
             if not isinstance(options, list | None):
                 raise GraftError("options must be a list.")
             gold, stop = gold_of(row.get("gold"), options) or "", stop_of(row.get("stop"))
+            text = detokenised(logged := content_of(row["response"]))
+            undecoded += text != logged
             begun = rules.begin(
                 Problem(
                     str(row.get("id", index)),
@@ -57,7 +60,7 @@ def grade_file(
                     tuple(options) if options else None,
                     columns=fields,
                 ),
-                content_of(row["response"]),
+                text,
                 stop,
             )
         except GraftError as error:
@@ -65,6 +68,8 @@ def grade_file(
         pending.append((row.get("id", index), begun))
     if not pending:
         raise GraftError(f"{path} holds no rows. Write one a line, with id, gold and response.")
+    if undecoded:
+        log.warning("Decoded %d responses that held a tokenizer's marks, such as Ġ, Ċ or ▁.", undecoded)
     for name, begun in pending:
         grade = awaited(begun)
         found = {"answer": grade.answer, "correct": grade.correct}

@@ -15,10 +15,12 @@ from graft.errors import GraftError, log
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import grade_chains
 from graft.problems.columns import Columns
-from graft.problems.layouts import same_gold
+from graft.problems.golds import same_gold
+from graft.progress import counted
 from graft.records import Arm, Chain, Problem
 from graft.rewrites.files import check_twin
 from graft.rollouts import RolloutReader, read_groups
+from graft.rollouts.account import Account, described
 from graft.runs import Run
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger, Prompted
@@ -69,13 +71,18 @@ class _Import:
         self.parents: dict[str, str] = {}  # keys, by the id that the source gave
         self.conflicted: set[str] = set()
         self.left_out: Counter[str] = Counter()
+        self.account = Account()
 
     def build(self, paths: Sequence[Path]) -> None:
-        graded = grade_chains((item for path in paths for item in self._chains(path)), self.ledger.rules)
+        chains = (item for path in paths for item in self._chains(path))
+        graded = counted(grade_chains(chains, self.ledger.rules), "Importing chains", True)
         with self.ledger.writing():
             while batch := list(islice(graded, 1024)):
                 self.ledger.add([record for pair in batch for record in pair])
         self.left_out["conflicting_golds"] = len(self.conflicted)
+        self.left_out["failed_requests"] = self.account.failed.total()
+        self.account.rows.update(self.reader.passed_over)
+        log.info("%s", described(self.account.totals(self.conflicted)))
         self._warn()
         problems = [problem for key, problem in self.ledger.problems.items() if key not in self.conflicted]
         problems = self._with_parents(problems)
@@ -85,9 +92,11 @@ class _Import:
         write_jsonl(self.folder.path / DISAGREEMENTS, disagreements)
 
     def _chains(self, path: Path) -> Iterator[tuple[Problem, Chain]]:
-        for found, rollouts, prompt_tokens in read_groups(path, self.reader):
-            if found is None:
+        account = self.account
+        for group in read_groups(path, self.reader):
+            if (found := group.problem) is None:
                 self.left_out["no_gold"] += 1
+                account.rows["no_gold"] += 1
                 continue
             problem = self.ledger.problems.get(found.key) or self._admit(found)
             if found.twin_of is None:
@@ -97,19 +106,28 @@ class _Import:
                 raise GraftError(f"{path}: twin {twin.id!r} has the same text as problem {original.id!r}. Remove it.")
             if found.twin_of != problem.twin_of:
                 self.left_out["repeated_twins"] += 1
+                account.rows["repeated_twins"] += 1
                 continue
             if not same_gold(found.gold, problem.gold):
                 self.conflicted.add(problem.key)
+            if account.is_repeat(found, group, path):
+                account.rows["repeated"] += 1
+                continue
             arms = self.arms[problem.key]
-            if prompt_tokens and not arms:
-                self.ledger.add([Prompted(problem.key, prompt_tokens)])
-            for text, arm, tokens, stop, correct in rollouts:
+            if group.prompt_tokens and not arms:
+                self.ledger.add([Prompted(problem.key, group.prompt_tokens)])
+            rollouts, before = list(account.screened(problem.key, group)), len(arms)
+            for text, arm, tokens, stop, correct, _ in rollouts:
                 arm = arm or _next_sample(arms)
                 if arm in arms:
                     self.left_out["duplicates"] += 1
                     continue
                 arms[arm] = correct
                 yield problem, Chain(problem.key, arm, text, tokens, stop)
+            if len(arms) > before:
+                account.used[problem.key] += 1
+            else:
+                account.rows["repeated" if rollouts else "empty"] += 1
 
     def _with_parents(self, problems: Sequence[Problem]) -> list[Problem]:
         """The originals, then the twins, which may have come before their parents."""
@@ -131,7 +149,8 @@ class _Import:
     def _warn(self) -> None:
         conflicted = ", ".join(sorted(self.ledger.problems[key].id for key in self.conflicted)[:5])
         reasons = {
-            "no_gold": "rows with no gold answer",
+            "no_gold": "rows with no gold answer, or only a placeholder",
+            "failed_requests": "responses that are empty or a failed request's: they are missing, not wrong",
             "repeated_twins": "rows of twins that repeat another problem's twin",
             "duplicates": "chains that repeat a problem's arm",
             "conflicting_golds": f"problems whose rows give different golds (first: {conflicted})",
@@ -149,11 +168,13 @@ class _Import:
     def _header(self, paths: Sequence[Path], problems: Sequence[Problem], disagreements: int) -> Header:
         has_twins, problems = any(p.twin_of for p in problems), [p for p in problems if p.twin_of is None]
         arms = [Arm.parse(name) for name in dict.fromkeys(name for p in problems for name in self.arms[p.key])]
+        rows = self.account.totals(self.conflicted)
         if not has_twins and not any(arm.kind == "sample" for arm in arms):
-            raise GraftError(f"{paths[0]} holds no samples. Check the file, and any --step.")
+            raise GraftError(f"{paths[0]} holds no samples. {described(rows)} Check the file, and any --step.")
         given = self.stated.model_dump(mode="json", exclude_unset=True)
         options = {name: given.pop(name) for name in Study.named(Role.SOURCE) if name in given}
-        k = given.get("k") or _infer_k([self.ledger.results(problem.key) for problem in problems], arms)
+        results = [self.ledger.results(problem.key) for problem in problems]
+        k = given.get("k") or _infer_k(results, [self.account.failed[problem.key] for problem in problems], arms)
         grafts = dict.fromkeys(arm.graft for arm in arms if arm.kind == "graft")
         controls = {
             "resample": any(arm.kind == "sample" and arm.index >= k for arm in arms),
@@ -172,18 +193,28 @@ class _Import:
         }
         if "model" in known:
             known["model"] = model_name(known["model"])
+        unknown = [name for name in ("temperature", "top_p", "max_new_tokens") if name not in known]
+        stops, notes = list(self.reader.stop_strings), list(self.account.notes())
+        if stops:
+            notes.append(
+                f"The source ended replies at {', '.join(map(repr, stops[:8]))}, which graft does not do, so new "
+                "chains are unmatched with its own. A reply that was ended there may only have been cut short."
+            )
+        for note in notes:
+            log.warning("%s", note)
         imported = {
             "files": [str(path.resolve()) for path in paths],
             "options": options if self.reader.step is None else {"step": self.reader.step, **options},
             "layout": self.reader.layout,
             "k": k,
-            "unknown_settings": [name for name in ("temperature", "top_p", "max_new_tokens") if name not in known],
+            "unknown_settings": [*unknown, "stop"] if stops else unknown,
             "disagreements": disagreements,
+            "rows": rows,
+            "stop_strings": stops,
         }
         settings = {name: known.get(name) for name in self.stated.stored()}
-        return Header(
-            settings, imported=imported, left_out=dict(+self.left_out), checker=self.ledger.rules.stored_checker
-        )
+        checker = self.ledger.rules.stored_checker
+        return Header(settings, imported=imported, left_out=dict(+self.left_out), checker=checker, notes=notes)
 
 
 def _next_sample(arms: Mapping[str, Any]) -> str:
@@ -192,10 +223,15 @@ def _next_sample(arms: Mapping[str, Any]) -> str:
     return next(name for index in count(start) if (name := f"sample:{index}") not in arms)
 
 
-def _infer_k(results: Sequence[Mapping[str, bool | None]], arms: Sequence[Arm]) -> int:
+def _infer_k(results: Sequence[Mapping[str, bool | None]], failed: Sequence[int], arms: Sequence[Arm]) -> int:
     """The commonest number of samples, not counting the resample control of graft's own export."""
-    counts = Counter(n for row in results if (n := sum(name.startswith("sample:") for name in row)))
+    samples = [sum(name.startswith("sample:") for name in row) for row in results]
+    counts = Counter(filter(None, samples))
     commonest = max(counts, key=lambda n: (counts[n], -n), default=Study().k)
+    # Failed requests were asked for too, unless no problem got that many: then they were tried again.
+    asked = Counter(filter(None, map(sum, zip(samples, failed, strict=True))))
+    if (usual := max(asked, key=lambda n: (asked[n], -n), default=0)) in counts:
+        commonest = usual
     half = commonest // 2
     if counts and half and commonest == 2 * half and any(arm.kind != "sample" for arm in arms):
         branches = max((arm.index for arm in arms if arm.kind == "branch"), default=None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 from string import ascii_lowercase
-from typing import Any
+from typing import Any, Literal
 
 from graft.errors import GraftError, suggest
 from graft.tables.values import structure
@@ -16,14 +16,16 @@ from graft.tables.values import structure
 QUESTIONS = (
     *("question", "problem", "questiontext", "problemtext", "problemstatement", "questions", "problems"),
     *("query", "input", "prompt", "instruction", "exercise", "task", "q", "messages"),
+    *("content", "questioncontent", "problemcontent", "stem"),
 )
 CONTEXTS = ("body",)
+PASSAGES = ("passage", "context", "article", "paragraph", "story", "passagetext")
 IDS = (
     *("problemid", "id", "uniqueid", "questionid", "taskid", "qid", "uuid", "uid"),
     *("extrainfo.index", "idx", "index"),
 )
 OPTIONS = ("options", "choices", "answerchoices", "answeroptions")
-INDEXES = ("answerindex", "answeridx", "correctindex")
+INDEXES = ("answerindex", "answeridx", "correctindex", "goldindex", "correctidx")
 SOLUTIONS = ("solution", "solutions", "workedsolution")
 # The first tier present holds the gold, and its columns must agree. `answer` ranks below the names
 # that say they are right, because next to one it is usually a model's answer or a worked solution.
@@ -36,11 +38,15 @@ GOLDS = (
     ("gt", "correctoption", "expected", "expectedoutput", "reference", *INDEXES),
     SOLUTIONS,
     ("label",),
+    ("goldlabel", "correctlabel", "answerlabel", "correctchoice", "correctletter", "answerletter", "rightanswer"),
+    ("correct",),
 )
-_OPTION_PREFIXES = ("", "option", "choice", "answer")
+_DISTRACTOR = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option|choice)|distractor)(?:s|\d\d?|[a-z])?|incorrect\d")
+_OPTION_PREFIXES = ("", "option", "choice", "answer", "opt", "options", "choices", "ending")
 _KNOWN = {*QUESTIONS, *CONTEXTS, *IDS, *OPTIONS, *(name for tier in GOLDS for name in tier), "rewardmodel"}
 
 Route = tuple[str, ...]  # a key of the row, then the keys inside it
+Numbering = Literal["text", 0, 1]  # a number among options is an option's text, or a position from 0 or 1
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,10 @@ class Columns:
     id: str | None = None
     options: str | None = None
     needs_gold: bool = True  # if not, a missing one is ""
+    builds_options: bool = True  # from a right answer and wrong ones, in an order of graft's choosing
+    # What only the whole file shows; see `survey`.
+    numbering: Numbering | None = None
+    blank: frozenset[str] = frozenset()  # gold columns that hold nothing
 
     def is_header(self, cells: Sequence[str]) -> bool:
         """Whether a table's row names a question and one more known column."""
@@ -74,6 +84,7 @@ class Layout:
     golds: tuple[Route, ...]
     ids: tuple[Route, ...]
     options: tuple[Route, ...]  # one list, or a column for each option
+    distractors: tuple[Route, ...]  # wrong options, where the right one stands apart
 
 
 @lru_cache(maxsize=4096)
@@ -107,10 +118,14 @@ def detect(keys: tuple[str, ...], columns: Columns) -> Layout:
 
     questions = named(columns.question, "question") if columns.question else find(*QUESTIONS)
     if not questions:
-        raise GraftError(f"no column holds a question among: {listed(keys)}. Name one with --question-column.")
+        raise GraftError(
+            f"no column holds a question among: {listed(keys)}. Name one with --question-column, "
+            "or add a header if those are a table's first values."
+        )
     context = find(*CONTEXTS)
     if normal(questions[0][0]) == "input":
         context = context or find("instruction")
+    context = context or find(*PASSAGES)
     if columns.options is None:
         options = find(*OPTIONS)[:1] or _lettered(keys)
     elif columns.options == "none" and "none" not in keys:
@@ -119,6 +134,7 @@ def detect(keys: tuple[str, ...], columns: Columns) -> Layout:
         names = [columns.options] if columns.options in keys else columns.options.split(",")
         options = tuple(named(name, "options")[0] for name in names)
     golds = named(columns.gold, "gold") if columns.gold else next(filter(None, (find(*t) for t in GOLDS)), ())
+    builds = columns.builds_options and columns.options is None and not options
     return Layout(
         questions=tuple(route for route in questions if normal(route[0]) == normal(questions[0][0])),
         context=context[0] if context and not columns.question else None,
@@ -126,6 +142,7 @@ def detect(keys: tuple[str, ...], columns: Columns) -> Layout:
         golds=golds,
         ids=named(columns.id, "id") if columns.id else find(*IDS),
         options=options,
+        distractors=tuple((key,) for key in keys if builds and _DISTRACTOR.fullmatch(normal(key))),
     )
 
 
@@ -148,7 +165,7 @@ def _lettered(keys: Sequence[str]) -> tuple[Route, ...]:
     """Columns such as A, B, C or `Option 1`, `Option 2`."""
     by_name = {normal(key): key for key in keys}
     for prefix in _OPTION_PREFIXES:
-        numbered = prefix in ("option", "choice")
+        numbered = prefix not in ("", "answer")
         for labels in (ascii_lowercase, *((range(28), range(1, 28)) if numbered else ())):
             names = list(takewhile(by_name.__contains__, (f"{prefix}{label}" for label in labels)))
             if len(names) > 1:

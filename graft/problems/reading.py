@@ -3,12 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from graft.errors import GraftError, log
 from graft.problems.columns import Columns, detect, listed
-from graft.problems.layouts import same_gold, to_problem
+from graft.problems.golds import same_gold
+from graft.problems.layouts import to_problem
+from graft.problems.survey import surveyed
 from graft.records import Problem
 from graft.tables.values import Row, shown
+
+_SURVEYED = 20_000  # rows
 
 
 @dataclass(frozen=True)
@@ -22,10 +27,13 @@ class Reading:
 def from_rows(rows: Iterable[Row], source: str, columns: Columns) -> Reading:
     without_gold: list[str] = []
     keys: tuple[str, ...] = ()
+    rest = iter(rows)
+    head = list(islice(rest, _SURVEYED))
+    columns = surveyed([row.fields for row in head], columns, source)
 
     def problems() -> Iterable[Problem]:
         nonlocal keys
-        for index, (where, fields) in enumerate(rows):
+        for index, (where, fields) in enumerate(chain(head, rest)):
             try:
                 problem = to_problem(fields, str(index), columns)
             except GraftError as error:
@@ -37,11 +45,13 @@ def from_rows(rows: Iterable[Row], source: str, columns: Columns) -> Reading:
                 without_gold.append(where)
 
     reading = distinct(problems(), source)
-    if not reading.problems:
-        raise GraftError(f"{source} holds no problems. {_why_empty(reading, keys, columns)}")
     if without_gold:
         count = _count(len(without_gold), "row")
-        log.warning("%s: left out %s with no gold answer (%s).", source, count, _some(without_gold))
+        log.warning(
+            "%s: left out %s with no gold answer, or only a placeholder (%s).", source, count, _some(without_gold)
+        )
+    if not reading.problems:
+        raise GraftError(f"{source} holds no problems. {_why_empty(reading, keys, columns)}")
     return replace(reading, left_out={**reading.left_out, "no_gold": len(without_gold)})
 
 

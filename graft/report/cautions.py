@@ -11,6 +11,7 @@ from graft.stats.summary import Summary
 _SMALL_STRATUM = 50
 _LEFT_OUT = {
     "duplicates": "being duplicates",
+    "failed_requests": "being empty or failed requests, which are missing and not wrong",
     "no_gold": "having no gold",
     "conflicting_golds": "conflicting golds",
     "repeated_twins": "twins that repeat another problem",
@@ -55,7 +56,7 @@ def _misleading(summary: Summary) -> Iterator[str]:
     samples = [row for row in summary.arm_health if Arm.parse(row.arm).kind == "sample"]
     if summary.unavailable and samples and all(row.same_as_greedy == row.chains for row in samples):
         yield "Every sample repeats greedy, so the endpoint may be ignoring the temperature."
-    if summary.imported and not summary.imported.matched:
+    if summary.imported and {"temperature", "top_p"} & set(summary.imported.unknown_settings):
         yield "The source's sampling settings are unknown, so new samples are unmatched with its own."
 
 
@@ -65,6 +66,12 @@ def _left_out(summary: Summary) -> Iterator[str]:
         yield f"Skipped {count(summary.skipped, 'problem')} with a prompt too long for the model."
     if (undecided := summary.undecided - summary.skipped) > 0:
         yield f"Left out of the stratum: {count(undecided, 'problem')} without {summary.k} graded samples."
+    share = summary.stratum_share
+    if (short := summary.solved + summary.stratum - (share.n if share else 0)) > 0:
+        yield (
+            f"Left out of the stratum's share: {count(short, 'solved problem')} with fewer than {summary.k} graded "
+            "samples."
+        )
     if (point := summary.recovery.point("grafts")) and point.incomplete:
         yield f"Left out of the graft rate: {count(point.incomplete, 'stratum problem')} lacking a chain or a grade."
     for reason, n in summary.left_out.items():

@@ -7,7 +7,8 @@ from typing import Any
 
 from graft.errors import GraftError, suggest
 from graft.problems.columns import DETECTED, Columns, normal
-from graft.problems.layouts import same_gold, to_problem
+from graft.problems.golds import same_gold
+from graft.problems.layouts import to_problem
 from graft.records import Problem
 from graft.rewrites import DISTRACTOR, REWRITES, as_twin
 from graft.rewrites.written import REQUESTS

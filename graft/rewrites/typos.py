@@ -14,7 +14,7 @@ _FREE_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]{3,}(?=[.,?!:;]?(?!\S))")
 # These keep their meaning at the head of a sentence, where any other capital may be a name.
 _OPENERS = re.compile("What|Which|When|There|Suppose|Calculate|Compute|Determine|Evaluate|Simplify|Find|Solve")
 _GLUED = re.compile(r" (?:the|his|their|that)\b(?= [a-z])")
-_CODE = re.compile(r"[=<>{};]\s*$|^\s*(?:def|for|while|if|return|print)\b.*[(:]", re.M)
+_CODE = re.compile(r"[=<>{};]\s*$|^[^\S\n]*(?:def|for|while|if|return|print)\b.*[(:]", re.M)
 _WORDS_PER_SLIP = 12
 _MOST_SLIPS = 4
 

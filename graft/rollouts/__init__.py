@@ -1,14 +1,18 @@
 """Chains that were generated elsewhere, read from the files that other tools write."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from graft.errors import GraftError
+from graft.problems.columns import normal
 from graft.rollouts import inspect_logs
-from graft.rollouts.layouts import TEXT_COLUMNS, Group, Rollout, RolloutReader
+from graft.rollouts.layouts import OTHER_TEXTS, TEXT_COLUMNS, Group, Rollout, RolloutReader
 from graft.tables import read_rows
 
 __all__ = ["Group", "Rollout", "RolloutReader", "read_groups"]
+
+_SURVEYED = 500  # rows, which are held at once
 
 
 def read_groups(path: Path, reader: RolloutReader) -> Iterator[Group]:
@@ -17,7 +21,12 @@ def read_groups(path: Path, reader: RolloutReader) -> Iterator[Group]:
         rows = inspect_logs.read_samples(path, reader.encoding)
     else:
         rows = read_rows(path, is_header=_is_header, encoding=reader.encoding)
-    for where, fields in rows:
+    head = list(islice(rows, _SURVEYED))
+    try:
+        reader.survey([row.fields for row in head], str(path))
+    except GraftError as error:
+        raise GraftError(f"{path}: {error}") from None
+    for where, fields in chain(head, rows):
         try:
             if group := reader.read(fields):
                 yield group
@@ -31,4 +40,4 @@ def read_groups(path: Path, reader: RolloutReader) -> Iterator[Group]:
 
 
 def _is_header(cells: Iterable[object]) -> bool:
-    return any(str(cell).strip().lower() in TEXT_COLUMNS for cell in cells)
+    return any(str(cell).strip().lower() in TEXT_COLUMNS or normal(str(cell)[:80]) in OTHER_TEXTS for cell in cells)

@@ -31,7 +31,8 @@ def stop_of(value: Any) -> Stop | None:
 def verdict_of(value: Any) -> bool | None:
     """A source's own grade. Rewards may be -1 or +1, or give a little for format alone."""
     if isinstance(value, str):
-        return {"c": True, "true": True, "1": True, "i": False, "false": False, "0": False}.get(value.lower())
+        word = value.lower().removesuffix(".0")
+        return {"c": True, "true": True, "1": True, "i": False, "false": False, "0": False}.get(word)
     return value > 0.5 if isinstance(value, int | float) and value == value else None
 
 
@@ -55,6 +56,17 @@ def content_of(content: Any) -> str:
     if isinstance(content, bool) or not isinstance(content, str | int | float):
         raise GraftError(f"a response must be text, not {type(content).__name__}.")
     return encodable(str(content))
+
+
+def is_chat(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
+
+
+def reply_of(chat: list[dict[str, Any]]) -> str:
+    """The assistant's last message, after its thinking if that stands apart."""
+    last = next((message for message in reversed(chat) if message["role"] == "assistant"), {})
+    text, thought = content_of(last.get("content") or ""), last.get("reasoning_content") or last.get("reasoning")
+    return f"<think>{content_of(thought)}{'</think>' if text else ''}{text}" if thought else text
 
 
 def messages_of(value: Any) -> Messages | None:

@@ -80,6 +80,8 @@ class Provenance(Result):
     unknown_settings: list[str]
     disagreements: int
     matched: bool
+    rows: dict[str, int] | None = None  # by what became of them
+    stop_strings: list[str] | None = None  # the source's, which graft does not apply
 
 
 class _Subject(Result):

@@ -10,18 +10,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 from graft.tables.grids import Cells, to_rows
-from graft.tables.values import IsHeader, Row, Unclear, shown
+from graft.tables.values import Dated, IsHeader, Row, Unclear, shown
 
 RETYPE = "Format the column as text and enter it again."
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
-_GUARDED = re.compile(r"'(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
+_GUARDED = re.compile(r"'++(?:\s*+[=+\-@＝＋－＠]|[\t\r\n])")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 _MONTH = "(?:jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez)"
+_DATE = "looks like a fraction or a range that a spreadsheet turned into a date"
 _DAMAGE = {
-    "looks like a fraction or a range that a spreadsheet turned into a date": re.compile(
-        rf"\d\d?(?:-|\. ?){_MONTH}(?:-\d\d)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d[ T]00:00:00", re.IGNORECASE
-    ),
+    _DATE: re.compile(rf"\d\d?(?:-|\. ?){_MONTH}(?:-\d\d)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d[ T]00:00:00", re.IGNORECASE),
     "is a long number that a spreadsheet rounded": re.compile(r"-?\d[.,]\d{4,5}E\+(?:1[1-9]|[2-9]\d)"),
     "is a spreadsheet's error value": re.compile(r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|#{4,})"),
 }
@@ -39,26 +38,40 @@ _NO_LIST = re.compile(r"\d[.\s']\d{3}[.,]|,0\d")
 _PROOF = "a comma that no list would have"
 
 
+class _Verbatim(str):
+    """Text that was guarded, and so is no number in any notation."""
+
+
 def guarded(value: Any) -> Any:
+    """`value` for a CSV cell, with a `'` before text that a spreadsheet would run or `restored` would not keep."""
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return "'" + value  # or a spreadsheet would run it
-    return value
+    if not isinstance(value, str):
+        return value
+    runs = _FORMULA.match(value) and not _NUMBER.fullmatch(value)
+    return "'" + value if runs or _GUARDED.match(value) or _is_suspect(value.lstrip("'")) else value
 
 
 def restored(text: str) -> str:
-    """`text` without a guard against being run as a formula, or marked if its value was lost."""
-    if _GUARDED.match(text):
-        return text[1:]
-    if len(text) > 80:
-        return text
-    if kept := _KEPT_AS_TEXT.fullmatch(text):
+    """`text` without its guard, or marked if its value was lost."""
+    if text.startswith("'") and (_GUARDED.match(text) or _is_suspect(text.lstrip("'"))):
+        return _Verbatim(text[1:]) if _is_suspect(text[1:]) else text[1:]
+    if len(text) <= 80 and (kept := _KEPT_AS_TEXT.fullmatch(text)):
         return kept[1]
-    for cause, pattern in _DAMAGE.items():
-        if pattern.fullmatch(text.strip()):
-            return Unclear.because(text, f"{shown(text)} {cause}. {RETYPE}")
+    if cause := _damage(text):
+        return (Dated if cause == _DATE else Unclear).because(text, f"{shown(text)} {cause}. {RETYPE}")
     return text
+
+
+def _damage(text: str) -> str | None:
+    if len(text) > 80:
+        return None
+    return next((cause for cause, pattern in _DAMAGE.items() if pattern.fullmatch(text.strip())), None)
+
+
+def _is_suspect(text: str) -> bool:
+    """Whether, unguarded, it would be taken for a spreadsheet's damage or for proof of decimal commas."""
+    return bool(_damage(text) or (_marks(text) == {","} and _NO_LIST.search(text)))
 
 
 def rows_with_points(

@@ -18,7 +18,7 @@ from graft.tables.values import MAX_RECORD, IsHeader, Row, refuse_split
 
 _DELIMITERS = ",\t;|"
 _HABITS: dict[str, cells.Habit] = {";": "usual", "\t": "possible"}
-_SEP = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_SEP = re.compile(r'"?sep=(.)"?[,;\t]*+\s*', re.IGNORECASE)
 
 
 def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Row]:
@@ -44,7 +44,7 @@ def _dialect(file: TableFile, is_header: IsHeader) -> tuple[str, bool]:
                 if is_header([name.strip() for name in names]):
                     return delimiter, f"{delimiter} " in line
     # A delimiter is on every line; punctuation is only on some.
-    return max(candidates, key=lambda delimiter: sum(delimiter in line for line in head)), False
+    return max(candidates, key=lambda mark: (sum(mark in line for line in head), mark == "\t")), False
 
 
 def _records(file: TableFile, delimiter: str, spaced: bool) -> Iterator[Cells]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from graft.errors import GraftError, log
@@ -10,6 +11,7 @@ from graft.tables.values import MAX_BLANK_ROWS, MAX_COLUMNS, IsHeader, Row, Uncl
 
 HEADER_SEARCH = 50  # rows that are not empty
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
+_NUMBER = re.compile(r"-?\$?\d[\d,./]*")
 
 
 class Cells(NamedTuple):
@@ -44,7 +46,7 @@ def has_header(grid: Iterable[Cells], source: str, is_header: IsHeader) -> bool:
 
 
 def to_rows(grid: Iterable[Cells], source: str, is_header: IsHeader, *, quiet: bool = False) -> Iterator[Row]:
-    header, body = _split(filled(grid, source), is_header)
+    header, body = _split(filled(grid, source), is_header, source, quiet)
     places = [(at, name) for at, name in enumerate(header) if name]
     for cells in body:
         values = [*cells.values, *[None] * (len(header) - len(cells.values))]
@@ -86,7 +88,7 @@ def _is_total(values: list[Any]) -> bool:
     return not any(letter.isalpha() for value in rest for letter in str(value))
 
 
-def _split(grid: Iterator[Cells], is_header: IsHeader) -> tuple[list[str], Iterator[Cells]]:
+def _split(grid: Iterator[Cells], is_header: IsHeader, source: str, quiet: bool) -> tuple[list[str], Iterator[Cells]]:
     head = []
     for cells in islice(grid, HEADER_SEARCH):
         if is_header(names := names_of(cells)):
@@ -94,6 +96,32 @@ def _split(grid: Iterator[Cells], is_header: IsHeader) -> tuple[list[str], Itera
         head.append(cells)
     if not head:
         return [], grid
+    if (names := _implied_header(head)) and is_header(names):
+        if not quiet:
+            log.warning("%s has no header, so its columns are read as: %s.", source, ", ".join(names))
+        return names, _no_wider(chain(head, grid), len(names), source)
     # With no known names, the first row that is wider than a title lets errors list the columns.
     at = next((at for at, cells in enumerate(head) if sum(map(bool, names_of(cells))) > 1), 0)
     return names_of(head[at]), chain(head[at + 1 :], grid)
+
+
+def _implied_header(head: Sequence[Cells]) -> list[str]:
+    """Of a table that opens with data: a question and a number, or a question, its options and a letter."""
+    rows = [names_of(cells) for cells in head]
+    question, *rest = rows[0]
+    letters = list(ascii_uppercase[: len(rest) - 1]) if 2 < len(rest) < 28 else []
+    if len(question.split()) < 3 and question.isascii() and not question.endswith("?"):
+        return []
+    if letters and all(row[-1] in letters for row in rows):
+        return ["question", *letters, "answer"]
+    return ["question", "answer"] if len(rest) == 1 and _NUMBER.fullmatch(rest[0]) else []
+
+
+def _no_wider(grid: Iterable[Cells], width: int, source: str) -> Iterator[Cells]:
+    for cells in grid:
+        if not all(map(is_blank, cells.values[width:])):
+            raise GraftError(
+                f"{source}, {cells.where} has {len(cells.values)} cells, but the first row has {width}. "
+                "Put double quotes around any cell that holds the delimiter."
+            )
+        yield cells

@@ -7,7 +7,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from graft.errors import GraftError
 
@@ -57,10 +57,14 @@ class Unclear(str):
     why: str
 
     @classmethod
-    def because(cls, text: str, why: str) -> "Unclear":
+    def because(cls, text: str, why: str) -> Self:
         cell = cls(text)
         cell.why = why
         return cell
+
+
+class Dated(Unclear):
+    """A cell that a spreadsheet may have turned into a date."""
 
 
 def refuse_split(source: object, split: str | None) -> None:

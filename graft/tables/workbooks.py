@@ -13,7 +13,7 @@ from graft.errors import GraftError
 from graft.tables import grids
 from graft.tables.cells import RETYPE, restored, rows_with_points
 from graft.tables.files import TableFile
-from graft.tables.values import MAX_DOCUMENT, MAX_EXPANSION, SMALL, IsHeader, Row, Unclear, shown
+from graft.tables.values import MAX_DOCUMENT, MAX_EXPANSION, SMALL, Dated, IsHeader, Row, Unclear, shown
 
 
 def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Row]:
@@ -76,7 +76,7 @@ def _value(cell: Any, is_formula: bool) -> Any:
     if cell.data_type == "e":
         return _lost(cell, "is a spreadsheet's error value")
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return _lost(cell, "is stored as a date or time, as Excel does with 1/2 or 3:45")
+        return _lost(cell, "is stored as a date or time, as Excel does with 1/2 or 3:45", Dated)
     if isinstance(value, str):
         text = re.sub(r"_x(00[01][0-9A-Fa-f])_", lambda code: chr(int(code[1], 16)), value)
         return restored(text) if text.startswith("'") else text
@@ -97,5 +97,5 @@ def _number(cell: Any) -> Any:
     return f"{int(value):0{len(style)}}" if re.fullmatch("00+", style) else int(value)
 
 
-def _lost(cell: Any, cause: str) -> Unclear:
-    return Unclear.because(str(cell.value), f"{shown(cell.value)} in {cell.coordinate} {cause}. {RETYPE}")
+def _lost(cell: Any, cause: str, kind: type[Unclear] = Unclear) -> Unclear:
+    return kind.because(str(cell.value), f"{shown(cell.value)} in {cell.coordinate} {cause}. {RETYPE}")

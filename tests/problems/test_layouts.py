@@ -64,7 +64,7 @@ def test_a_chat_loses_the_reply_that_gives_the_answer_away():
         {"choices": {"text": list(COLOURS), "label": ["A", "B", "C"]}},
         {"options": {"B": "green", "A": "red", "C": "blue"}},
         {"A": "red", "B": "green", "C": "blue", "D": ""},
-        {"Option 1": "red", "Option 2": "green", "Option 3": "blue"},
+        {"Option 0": "red", "Option 1": "green", "Option 2": "blue"},
     ],
 )
 @pytest.mark.parametrize("gold", ["B", "(b)", 1, "1", "Green", "B) green"])
