@@ -64,7 +64,7 @@ def is_chat(value: Any) -> bool:
 
 def reply_of(chat: list[dict[str, Any]]) -> str:
     """The assistant's last message, after its thinking if that stands apart."""
-    last = next((message for message in reversed(chat) if message["role"] == "assistant"), {})
+    last: dict[str, Any] = next((message for message in reversed(chat) if message["role"] == "assistant"), {})
     text, thought = content_of(last.get("content") or ""), last.get("reasoning_content") or last.get("reasoning")
     return f"<think>{content_of(thought)}{'</think>' if text else ''}{text}" if thought else text
 

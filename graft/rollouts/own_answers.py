@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from graft.errors import GraftError
 from graft.grading import last_box
 from graft.problems.columns import GOLDS, SOLUTIONS, normal
-from graft.problems.golds import gold_of, same_gold, solution_gold
+from graft.problems.golds import same_gold, solution_gold
 
 _EITHER = ("finalanswer", "answer", "answers")
 _SURE = ("target", "gt", "expected", "expectedoutput", "reference", "correctoption", "goldlabel")
@@ -28,10 +28,9 @@ def own_columns(rows: Sequence[Logged]) -> set[str]:
     names.sort(key=lambda name: (_RANKS[normal(name)], normal(name) not in _EITHER))
     own: set[str] = set()
     for at, name in enumerate(names):
-        if normal(name) not in _EITHER:
+        if normal(name) not in _EITHER or not any(_is_own(rows, name, rival) for rival in names[at + 1 :]):
             break
-        if any(_is_own(rows, name, rival) for rival in names[at + 1 :]):
-            own.add(name)
+        own.add(name)
     return own
 
 
@@ -43,16 +42,21 @@ def _is_own(rows: Sequence[Logged], name: str, rival: str) -> bool:
         return is_sure and len(pairs) == len(rows) and all(answer == gold for _, answer, gold in pairs)
     if sum(not row.correct and (not it or _ends_in(row.text, it)) for row, it, _ in differing) < 0.8 * len(differing):
         return False
-    answers, golds = ({pair[at].lower() for pair in pairs} for at in (1, 2))
+    # A gold also differs from a rival's spelling now and then, but it does not follow the wrong responses.
+    if sum(not it or _ends_in(row.text, it) for row, it, _ in pairs) < 0.8 * len(pairs):
+        return False
+    if normal(rival) in SOLUTIONS and len(differing) < 0.1 * len(pairs):
+        return False
+    answers, golds = {it.lower() for _, it, _ in pairs}, {gold.lower() for _, _, gold in pairs}
     if is_sure or any(row.correct is False for row, _, _ in differing):
         return is_sure or not golds <= _VERDICTS or answers <= _VERDICTS
     if not any(it for _, it, _ in differing) or (golds <= _VERDICTS and not answers <= _VERDICTS):
         return False
-    if len(differing) < len(pairs) or normal(rival) in _EITHER:
+    if len(differing) <= 0.8 * len(pairs) or normal(rival) in _EITHER:
         return True
     if all(len(gold) == 1 or any(map(str.isdigit, gold)) for gold in golds) and not any(" " in gold for gold in golds):
         raise GraftError(
-            f"{name!r} follows the responses and never equals {rival!r}, so it may be the model's own answer. "
+            f"{name!r} follows the responses and seldom equals {rival!r}, so it may be the model's own answer. "
             "Name the gold with --gold-column."
         )
     return False
@@ -62,7 +66,7 @@ def _value(row: Logged, name: str) -> str:
     value = row.fields.get(name)
     value = value[0] if isinstance(value, list) and value else value
     with suppress(GraftError):
-        return (solution_gold(value, None) if normal(name) in SOLUTIONS else gold_of(value)) or ""
+        return solution_gold(value, None) or ""
     return ""
 
 

@@ -68,6 +68,8 @@ def test_a_label_that_is_a_grade_or_a_subject_is_no_gold(cli, tmp_path):
     row = {"question": "Q", "answer": "7", "response": "It is 7."}
     for label in ("true", "algebra"):
         assert exported(imported(tmp_path / label, [{**row, "label": label}]))[0]["gold"] == "7"
+    worked = {**row, "answer": "We add them up and so get seven.", "final_answer": "7"}
+    assert exported(imported(tmp_path / "worked", [worked]))[0]["gold"] == "7"
     file = write_jsonl(tmp_path / "in.jsonl", [{**row, "label": "3"}])
     assert_refused(cli("import", file, "--out", tmp_path / "run"), "own answer", "--gold-column")
 
