@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from graft.grading.find.thinking import without_thinking
 from graft.rewrites.spans import protected
 
 _RULES = (
@@ -18,7 +19,7 @@ _SOLVED = re.compile(r"(?i)\\boxed|####|\b(?:answer|solution)\W{0,2}(?::|is\b)")
 
 
 def cleaned(reply: str) -> str:
-    text = _PREAMBLE.sub("", reply.rpartition("</think>")[2].strip()).strip()
+    text = _PREAMBLE.sub("", without_thinking(reply).strip()).strip()
     return text[1:-1].strip() if text[:1] + text[-1:] in ('""', "“”") else text
 
 
