@@ -14,7 +14,7 @@ from graft.design import DEFAULT_GRAFTS
 from graft.errors import GraftError, log
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import grade_chains
-from graft.problems.columns import Columns
+from graft.problems.columns import Columns, names_wrong_options
 from graft.problems.golds import same_gold
 from graft.progress import counted
 from graft.records import Arm, Chain, Problem
@@ -199,6 +199,11 @@ class _Import:
             notes.append(
                 f"The source ended replies at {', '.join(map(repr, stops[:8]))}, which graft does not do, so new "
                 "chains are unmatched with its own. A reply that was ended there may only have been cut short."
+            )
+        if any(not problem.options and names_wrong_options(problem.columns) for problem in problems[:100]):
+            notes.append(
+                "The rows hold wrong options, but not the order in which the model saw them, so a reply that gives "
+                "only a letter counts as wrong. Add the options as they were shown, with --options-column."
             )
         for note in notes:
             log.warning("%s", note)

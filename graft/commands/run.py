@@ -4,9 +4,9 @@ from os import PathLike
 from typing import Any
 
 from graft.commands.opening import Location, adopted, prepared
+from graft.commands.shortcut import Shortcut
 from graft.errors import GraftError
 from graft.pipeline.request import Request
-from graft.pipeline.shortcut import Shortcut
 from graft.runs import Run
 from graft.study import Study
 

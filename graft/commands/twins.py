@@ -7,7 +7,7 @@ from typing import Any
 from graft.commands.opening import Location
 from graft.design import DISTRACTOR, REWRITES
 from graft.errors import GraftError, log, suggest
-from graft.pipeline.selecting import read_source
+from graft.pipeline.request import read_source
 from graft.problems import sample
 from graft.rewrites import Dealt, make_twins
 from graft.rewrites.written import REQUESTS

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from itertools import islice
 
+from graft.grading.ahead import graded_ahead
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
-from graft.pipeline.ahead import graded_ahead
 from graft.records import Chain, Grade, Problem
 from graft.store.ledger import Graded, Ledger
 

@@ -1,14 +1,23 @@
 """What a study asks of its folder, as far as that can be told without torch."""
 
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
 from typing import NamedTuple
 
+from graft.errors import GraftError, log
 from graft.grading.rules import Rules
-from graft.pipeline.selecting import select_problems, select_twins
+from graft.problems import BUILTIN, read_problems, sample
+from graft.problems.reading import Reading
 from graft.records import Problem
-from graft.store.folder import Folder
-from graft.study import Study
+from graft.rewrites import make_twins
+from graft.rewrites.files import read_twins
+from graft.store.folder import Folder, Header
+from graft.study import Role, Study
 from graft.study.resolving import complete, locate
+from graft.study.resuming import refusal
 
 
 class Selection(NamedTuple):
@@ -37,3 +46,98 @@ class Request:
         listed = folder.read_problems() if stored and (stored.imported or folder.has_problems) else []
         problems, left_out = select_problems(asked, study, folder, stored, listed)
         return Selection(problems, select_twins(asked, study, problems, folder, stored, listed), left_out)
+
+
+def select_problems(
+    asked: Study, study: Study, folder: Folder, stored: Header | None, listed: Sequence[Problem]
+) -> tuple[list[Problem], dict[str, int]]:
+    """The problems that the run will cover, and the rows left out. `listed` are those that the folder holds.
+
+    The source is read again only if it was named, or if more of it is needed.
+    """
+    kept, held = bool(listed), [problem for problem in listed if problem.twin_of is None]
+    old, source = stored.settings if stored else {}, Study.named(Role.SOURCE)
+    changed = [name for name in source if stored and getattr(study, name) != old[name]]
+    if stored and changed and (stored.imported or not kept):
+        raise refusal(folder.path, changed[0], old[changed[0]], getattr(study, changed[0]))
+    if stored and stored.imported:
+        return held, stored.left_out  # the run holds the only copy, so a limit must not drop any
+    if stored and kept and asked.out is not None and not asked.model_fields_set.intersection(source):
+        if study.limit == old["limit"]:
+            return held, stored.left_out
+        if study.limit and (study.limit <= len(held) or old["limit"] is None):
+            return sample(held, study.limit, study.seed), stored.left_out
+    reading = read_source(study)
+    keys = {problem.key for problem in reading.problems}
+    if gone := sum(problem.key not in keys for problem in held):
+        if changed:
+            raise refusal(folder.path, changed[0], old[changed[0]], getattr(study, changed[0]))
+        log.warning("%d of the run's problems are no longer in %s; their chains are set aside.", gone, study.data)
+    return sample(reading.problems, study.limit, study.seed), {why: n for why, n in reading.left_out.items() if n}
+
+
+def read_source(study: Study) -> Reading:
+    return read_problems(**study.model_dump(include={*Study.named(Role.SOURCE), "seed"}), needs_gold=not study.checker)
+
+
+def select_twins(
+    asked: Study,
+    study: Study,
+    problems: Sequence[Problem],
+    folder: Folder,
+    stored: Header | None,
+    listed: Sequence[Problem],
+) -> list[Problem]:
+    """Stored twins are kept while their settings are, so that a later release's rewrites cannot orphan their chains."""
+    old, held = stored.settings if stored else {}, _held(listed)
+    kept = {p.key: [replace(t, twin_of=p.id, gold=p.gold) for t in held[p.key]] for p in problems if p.key in held}
+    if stored and stored.imported and old["twins"] is None and study.twins and any(kept.values()):
+        raise GraftError(
+            f"{folder.path} holds imported twins, which --twins would replace. Use another run for new ones."
+        )
+    if study.twins is None:
+        twins = [t for group in kept.values() for t in group] if old.get("twins") is None else []
+    elif study.twins == BUILTIN:
+        same = [old.get(name) for name in ("twins", "twin_count", "rewrites")] == [
+            BUILTIN,
+            study.twin_count,
+            list(study.rewrites),
+        ]
+        twins = [
+            twin
+            for p in problems
+            for twin in (
+                kept[p.key]
+                if same and kept.get(p.key)
+                else make_twins(p, study.twin_count, study.seed, study.rewrites).twins
+            )
+        ]
+    elif "twins" not in asked.model_fields_set and len(kept) == len(problems):
+        twins = [twin for group in kept.values() for twin in group]
+    else:
+        limited = study.limit and not (stored and stored.imported)
+        source_ids = cache(lambda: {p.id for p in read_source(study).problems} if limited else set())
+        twins = list(read_twins(Path(study.twins), problems, source_ids, encoding=study.encoding))
+    return _distinct(problems, twins)
+
+
+def _held(listed: Sequence[Problem]) -> dict[str, list[Problem]]:
+    """Stored twins by their parent's key, since ids may change."""
+    by_id: dict[str | None, list[Problem]] = defaultdict(list)
+    for problem in listed:
+        by_id[problem.twin_of].append(problem)
+    return {problem.key: by_id.get(problem.id, []) for problem in by_id[None]}
+
+
+def _distinct(problems: Sequence[Problem], twins: Iterable[Problem]) -> list[Problem]:
+    keys, ids, kept, repeats = {p.key for p in problems}, {p.id for p in problems}, [], 0
+    for twin in twins:
+        if twin.key in keys:
+            repeats += 1
+            continue
+        kept.append(replace(twin, id=f"{twin.id}-{twin.key[:6]}") if twin.id in ids else twin)
+        keys.add(twin.key)
+        ids.add(kept[-1].id)
+    if repeats:
+        log.warning("Left out %d twins whose text repeats another problem's.", repeats)
+    return kept

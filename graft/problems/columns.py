@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
@@ -144,6 +144,10 @@ def detect(keys: tuple[str, ...], columns: Columns) -> Layout:
         options=options,
         distractors=tuple((key,) for key in keys if builds and _DISTRACTOR.fullmatch(normal(key))),
     )
+
+
+def names_wrong_options(keys: Iterable[str]) -> bool:
+    return any(_DISTRACTOR.fullmatch(normal(key)) for key in keys)
 
 
 def listed(keys: Sequence[str]) -> str:

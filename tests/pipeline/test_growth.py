@@ -7,8 +7,9 @@ import shutil
 import pytest
 
 import graft
+from graft.grading import ahead
 from graft.grading.rules import Rules
-from graft.pipeline import ahead, execute, regrade
+from graft.pipeline import execute, regrade
 from graft.records import Chain, Problem
 from graft.store.ledger import Ledger
 from tests.helpers import write_jsonl

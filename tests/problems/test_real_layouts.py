@@ -118,3 +118,9 @@ def test_an_exported_run_comes_back_the_same(cli, tmp_path):
     again = graft.import_run(run.export("chains", tmp_path / "chains.csv"), tmp_path / "again")
     assert exported(again) == exported(run)
     assert [p.gold for p in graft.load_problems(run.export("problems", tmp_path / "p.csv"))] == AWKWARD
+
+
+def test_rollouts_whose_options_have_no_order_get_a_warning(tmp_path, undrawn):
+    row = {"Question": "Which is a gas?", "Correct Answer": "Neon", "Incorrect Answer 1": "Iron", "responses": ["B"]}
+    run = graft.import_run(write_jsonl(tmp_path / "rollouts.jsonl", [row]), tmp_path / "run")
+    assert any("--options-column" in warning for warning in run.summary()["warnings"])

@@ -68,7 +68,10 @@ class Shortcut:
 def _terms(study: Study, path: Path) -> str:
     """What run.json does not say. The report names the folder."""
     unstored = study.model_dump(mode="json", include=set(Study.named(Role.UNSTORED)) - {"out"})
-    return digest(graft.__version__, grading.VERSION, path.resolve().name, unstored, _stamps(Path(study.model)))
+    code = max(
+        file.stat().st_mtime_ns for file in Path(graft.__file__).parent.rglob("*.py")
+    )  # a clone keeps its version
+    return digest(graft.__version__, code, grading.VERSION, path.resolve().name, unstored, _stamps(Path(study.model)))
 
 
 def _stamps(model: Path) -> list[tuple[str, int, int, int, int]] | None:
