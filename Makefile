@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Ray would lower its workers' priority, and the other test process would starve them.
+PYTEST := OMP_NUM_THREADS=1 RAY_worker_niceness=0 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # Tests start many processes, and without cached bytecode each would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint install
+.PHONY: run test test-slow lint install
 
 run: .venv/.run
 	$(BIN)/graft run $(ARGS)
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: .venv/.dev
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -33,6 +33,7 @@ def test_own_vector(execute, checkpoint):
     assert execute("own_vector.py", model=checkpoint)["agree"]
 
 
+@pytest.mark.slow
 def test_robustness(execute, twinned):
     names = execute("robustness.py", out=twinned.path)
     rings = names["figure"].axes[0].collections[-1].get_offsets()

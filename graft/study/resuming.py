@@ -60,22 +60,20 @@ def _check_model(folder: Path, stored: "Header", name: str, identity: str) -> No
 
 def _check_vectors(folder: Path, stored: "Header", header: "Header") -> None:
     changed = [
-        f"{name} has another {part.rpartition(' (')[0].removeprefix('its ')}"
+        (name, part.rpartition(" (")[0])
         for name, parts in stored.fingerprints.items()
         for part, old in parts.items()
         if header.fingerprints.get(name, {}).get(part, old) != old
     ]
     used = {f"{arm.vector}@{arm.layer}" for arm in header.design.graft_arms}
     for name, old in stored.vectors.items():
-        if (
-            name in used
-            and math.dist(old, header.vectors.get(name, [math.inf] * len(old))) > 1e-4 * math.hypot(*old) + 1e-9
-        ):
-            changed.append(f"{name} gives other values")
+        new = header.vectors.get(name, [math.inf] * len(old))  # missing if it now fails on the made-up states
+        if name in used and math.dist(old, new) > 1e-4 * math.hypot(*old) + 1e-9:
+            changed.insert(0, (name, "its values"))
     if changed:
         raise GraftError(
-            f"The vector {changed[0]} than when {folder / 'run.json'} was written, so it is not the one that made "
-            "those chains. Give the changed one a new name, and draw any randomness from its rng."
+            f"The vector {changed[0][0]} is not the one that {folder / 'run.json'} describes: there is a change in "
+            f"{changed[0][1]}. Give the changed one a new name, and draw any randomness from its rng."
         )
 
 

@@ -28,6 +28,7 @@ def test_a_vocabulary_of_150_000():
     assert_close(model, decode(build_engine(model, Decoding(4), [1]), random_prompts([9, 20]), ARMS))
 
 
+@pytest.mark.slow
 def test_a_chain_of_4096_tokens():
     model = tiny_model(num_hidden_layers=2, max_position_embeddings=8192)
     chains = decode(build_engine(model, Decoding(4096), [0]), random_prompts([9]), [Arm.parse("avg@0")])

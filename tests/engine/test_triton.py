@@ -220,6 +220,7 @@ def test_a_wrong_kernel_is_caught_at_load(owner, name, planted, reason, monkeypa
     assert_exact(model, decode(engine, random_prompts([28]), ARMS))
 
 
+@pytest.mark.slow
 def test_the_first_try_is_in_a_child_and_its_verdict_is_remembered(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     model, decoding = small("qwen3_next"), Decoding(4)

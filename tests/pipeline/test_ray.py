@@ -36,6 +36,7 @@ def wait_for_chains(folder, count):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_local_workers_with_a_users_vector(study, undrawn, tmp_path):
     graft.vector("flipped")(lambda site, rng: -site.last)
     study = study.replace(grafts="flipped,zero", limit=10)
@@ -49,6 +50,7 @@ def test_a_closed_port(cli, study, tmp_path):
     assert_refused(cli("run", *flags(study), "--out", tmp_path, "--ray-address", "127.0.0.1:1"), "Cannot join")
 
 
+@pytest.mark.slow
 class TestTwoNodes:
     @pytest.fixture(scope="class")
     @staticmethod

@@ -51,6 +51,7 @@ def test_a_signal_then_a_resume(study, finished, tmp_path, number):
     assert_each_ran_once(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_second_writer(study, finished, tmp_path):
     process = start(study, tmp_path)
     graft.run(study, out=tmp_path)

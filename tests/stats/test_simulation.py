@@ -31,6 +31,7 @@ def claims(summary):
     return words.contrast(summary.grafts_vs_resample, "resample")
 
 
+@pytest.mark.slow
 def test_intervals_cover_about_95_percent():
     covered = []
     for table, summary in runs(RUNS, 300):
