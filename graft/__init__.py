@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from graft.runs import open_run
     from graft.study import Study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["GraftError", "Study", "grade", "grafted", "load_problems", "open_run", "vector"]
 __all__ += ["check", "compare", "demo", "import_run", "locate", "predict", "probe", "run", "status", "twins"]
 

@@ -11,11 +11,16 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from graft.errors import GraftError
 
-Stop = Literal["eos", "length"]
-Outcome = Literal["correct", "wrong", "no_answer", "timeout", "error"]
+Stop = Literal["eos", "length", "loop"]
+Outcome = Literal["correct", "wrong", "no_answer", "timeout", "error", "too_long"]
 AnswerSource = Literal["box", "stated", "json", "last_sentence"]
 ENDPOINT = "endpoint:"  # opens the identity of a hosted model, and is all of it until the server has answered
 _SORTED = json.JSONEncoder(sort_keys=True)
+
+
+def was_stopped(stop: Stop | None) -> bool:
+    """Whether a chain was stopped, at the cap or in a loop, before it ended by itself."""
+    return stop in ("length", "loop")
 
 
 def digest(*parts: Any) -> str:
@@ -35,6 +40,7 @@ class Problem:
     `messages` (a chat) or `prompt` (ready-templated text) is the source's own prompt, used in place of the study's.
     With both, `prompt` is that chat as decoded without special tokens. `columns` keeps the source's row.
     A twin names its parent's id in `twin_of`, and the `rewrite` that made it.
+    Where the source lists several accepted forms of the answer, `gold` is the first and `other_golds` the rest.
     """
 
     id: str
@@ -46,6 +52,7 @@ class Problem:
     columns: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     twin_of: str | None = None
     rewrite: str | None = None
+    other_golds: tuple[str, ...] | None = None
 
     @cached_property
     def key(self) -> str:
@@ -196,6 +203,10 @@ class Arm:
         )
 
 
+def is_told(arm: str) -> bool:
+    return arm.startswith(("hint:", "turn:"))
+
+
 @dataclass(frozen=True)
 class Chain:
     """One decoded response. `problem` is a `Problem.key`; imported chains may lack all but the text."""
@@ -208,6 +219,11 @@ class Chain:
     cap: int | None = None  # max_new_tokens when it was decoded
     length: int | None = None  # in tokens, from an endpoint, which gives no ids
     applied: bool = True  # False if its graft had no position to change, so that it is greedy's chain
+
+    @property
+    def too_long(self) -> bool:
+        """Whether this stands for a hint or a turn whose prompt outgrew the context."""
+        return not self.applied and is_told(self.arm)
 
     @cached_property
     def hash(self) -> str:
@@ -228,7 +244,10 @@ class Grade:
     @property
     def correct(self) -> bool | None:
         """None when the grader could not tell: that is unknown, never wrong."""
-        return None if self.outcome in ("timeout", "error") else self.outcome == "correct"
+        return None if self.outcome in ("timeout", "error", "too_long") else self.outcome == "correct"
+
+
+TOO_LONG = Grade("too_long")  # of a hint or a turn whose prompt outgrew the context, so that it never ran
 
 
 @dataclass(frozen=True)

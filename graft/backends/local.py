@@ -39,7 +39,7 @@ def load_model(study: Study, checkpoint: Checkpoint) -> Any:
 
 
 def prompter_for(study: Study, checkpoint: Checkpoint) -> Prompter:
-    return Prompter(checkpoint.tokenizer, study.prompt, study.system, study.template_args)
+    return Prompter(checkpoint.tokenizer, study.prompt, study.system, study.template_args, study.prefill)
 
 
 def _spare_cores(study: Study, device: torch.device) -> int:

@@ -82,6 +82,12 @@ class Prompter:
     template: str
     system: str | None = None
     template_args: Mapping[str, Any] = field(default_factory=dict)
+    prefill: str | None = None  # the reply's first words, which end the prompt
+
+    @property
+    def thinks(self) -> bool:
+        """Whether the model reasons in a think block before it answers, under these template arguments."""
+        return False
 
     def encode(self, problem: Problem, recorded: Sequence[int] | None = None) -> Prompt:
         """`recorded` is the prompt of the problem's stored chains, which is kept if it is this tokenizer's."""

@@ -107,7 +107,7 @@ def select_twins(
 ) -> list[Problem]:
     """Stored twins are kept, so that a later release's rewrites cannot orphan their chains."""
     old, held = stored.settings if stored else {}, _held(listed)
-    kept = {p.key: [replace(t, twin_of=p.id, gold=p.gold) for t in held[p.key]] for p in problems if p.key in held}
+    kept = {p.key: [_under(p, twin) for twin in held[p.key]] for p in problems if p.key in held}
     if stored and stored.imported and old["twins"] is None and study.twins and any(kept.values()):
         raise GraftError(
             f"{folder.path} holds imported twins, which --twins would replace. Use another run for new ones."
@@ -123,6 +123,11 @@ def select_twins(
         source = cache(lambda: read_source(study).problems if limited else problems)
         twins = list(read_twins(Path(study.twins), problems, source, encoding=study.encoding))
     return _distinct(problems, twins)
+
+
+def _under(parent: Problem, twin: Problem) -> Problem:
+    """A stored twin, with its parent's present id and gold."""
+    return replace(twin, twin_of=parent.id, gold=parent.gold, other_golds=parent.other_golds)
 
 
 def _built_in(problem: Problem, held: list[Problem], study: Study, old: Mapping[str, Any]) -> list[Problem]:

@@ -27,6 +27,7 @@ def load_problems(
     id_column: str | None = None,
     options_column: str | None = None,
     encoding: str | None = None,
+    gold_is: str | None = None,
     balance: str | None = None,
 ) -> list[Problem]:
     """Read `data`: a file, a saved `datasets` folder, a hub data set, a short name, or "builtin".
@@ -45,6 +46,7 @@ def load_problems(
         id_column=id_column,
         options_column=options_column,
         encoding=encoding,
+        gold_is=gold_is,
     )
     return sample(reading.problems, limit, seed, balance)
 
@@ -60,13 +62,14 @@ def read_problems(
     id_column: str | None = None,
     options_column: str | None = None,
     encoding: str | None = None,
+    gold_is: str | None = None,
     needs_gold: bool = True,
 ) -> Reading:
     """Every problem of `data`, and counts of what was left out."""
     name = str(data)
     if name == BUILTIN:
         return distinct(builtin.generate(seed), name)
-    columns = Columns(question_column, gold_column, id_column, options_column, needs_gold)
+    columns = Columns(question_column, gold_column, id_column, options_column, needs_gold, gold_is)
     if not is_local(name):
         return from_rows(hub.load_rows(name, split, config), name, columns)
     if config:

@@ -58,6 +58,7 @@ class Columns:
     id: str | None = None
     options: str | None = None
     needs_gold: bool = True  # if not, a missing one is ""
+    gold_is: str | None = None  # "text", "from-0" or "from-1": how to read a number beside options
     builds_options: bool = True  # from a right answer and wrong ones, in an order of graft's choosing
     # What only the whole file shows; see `survey`.
     numbering: Numbering | None = None

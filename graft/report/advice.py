@@ -17,7 +17,7 @@ def next_steps(summary: Summary, folder: str) -> list[tuple[str, str]]:
 
 
 def _steps(summary: Summary, run: str) -> Iterator[tuple[str, str]]:
-    more, stratum, recovered = f"graft run --out {run}", summary.stratum, summary.verdicts["unreached"]
+    more, stratum, recovered = f"graft run --out {run}", summary.stratum, summary.verdicts["recovered"]
     if summary.imported and stratum and not any(by_kind(summary.recovery).values()):
         yield "Give the missed problems further tries:", more + " --model MODEL" * (not summary.model)
     elif summary.rationed or (summary.verdicts["incomplete"] > summary.skipped and not summary.imported):

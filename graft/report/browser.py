@@ -19,7 +19,7 @@ from graft.stats.causes import Cause
 
 BUDGET = 10_000_000  # bytes; the figures and the rest stay well under 5 MB
 MOST_CHARACTERS = 12_000  # of one question or chain
-_ORDER = ("unreached", "not reached", "solved", "incomplete")
+_ORDER = ("recovered", "unsolved", "solved", "incomplete")
 _RATE_ENDS = {"rare": 0.05, "low": 0.2, "middle": 0.8, "high": 1}
 # By the name in the URL: the label, the entry's key, and each choice's words.
 FILTERS = {
@@ -85,12 +85,12 @@ def _entry(dossier: Dossier, verdict: str, formulas: Formulas) -> dict[str, Any]
     problem, chains, _ = dossier.family[0]
     tries = [(chain, grade) for chain, grade in chains if not Arm.parse(chain.arm).told]
     facts = []
-    if verdict == "not reached":
+    if verdict == "unsolved":
         facts.append(
             f"Still unsolved after {count(len(tries), 'try', 'tries')}. "
             f"Its sampling success rate is below {dossier.bound:.0%}, with 95% confidence."
         )
-    elif verdict == "unreached":
+    elif verdict == "recovered":
         facts.append(f"Recovered by {listed([chain.arm for chain, grade in tries if grade and grade.correct])}.")
     if dossier.cause:
         facts.append("Cause: {}. {}".format(*ADVICE[dossier.cause]))

@@ -25,7 +25,7 @@ def holds(test: Paired, recounted: Paired | None) -> bool:
 
 def verdict(summary: Summary) -> str:
     """The whole finding in a line."""
-    stratum, recovered, test = summary.stratum, summary.verdicts["unreached"], summary.grafts_vs_resample
+    stratum, recovered, test = summary.stratum, summary.verdicts["recovered"], summary.grafts_vs_resample
     strict = summary.stated_answers
     if not stratum:
         return "No problem was missed by every sample." if summary.stratum_share else "No problem is decided yet."
@@ -77,7 +77,7 @@ def _recovery(summary: Summary) -> Iterator[str]:
         yield "The stratum is empty, so there is nothing to recover. Harder or more problems may fill it."
         return
     if (whole := summary.audit or summary.rationed) and whole < summary.stratum:
-        recovered = summary.verdicts["unreached"]
+        recovered = summary.verdicts["recovered"]
         yield (
             f"In all, {recovered:,} of those {verb(recovered, 'was', 'were')} recovered. "
             f"The rates below come from an audit of a seeded {whole:,}, which {verb(whole, 'gets', 'get')} every arm."

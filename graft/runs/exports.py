@@ -82,7 +82,7 @@ def problem_rows(run: Contents) -> Rows:
             "right_arms": [arm.name for arm in compress(table.tries, tries[row] == RIGHT)],
             "tries": int((tries[row] != UNKNOWN).sum()),
             "first_success": int(taken[row]) if succeeded[row] else None,
-            "success_bound": float(bounds[row]) if verdict == "not reached" else None,
+            "success_bound": float(bounds[row]) if verdict == "unsolved" else None,
             **next(fragility),
             **run.triage.of(row),
         }
@@ -148,7 +148,7 @@ def export(run: Contents, what: str, format: str | None, to: Path, options: dict
         raise GraftError(f"{run.path} has no twins. First: graft run --out {run.path} --twins builtin")
     if what == "keep":
         write_kept(run, list(problem_rows(run)), to, **options)
-    elif what == "recovered" and "unreached" not in run.verdicts:
+    elif what == "recovered" and "recovered" not in run.verdicts:
         log.warning("No problem has been recovered, so the file has no rows.")
         write_table(to, [], pa.schema({"prompt" if format == "verl" else "messages": _CHAT}))
     else:

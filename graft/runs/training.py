@@ -140,7 +140,7 @@ def _flaws(chain: Chain, grade: Grade, form: str | None) -> tuple[bool, ...]:
 
 def _recovered(run: Contents) -> Iterator[_Recovered]:
     for problem, verdict in zip(run.problems, run.verdicts, strict=True):
-        if verdict == "unreached":
+        if verdict == "recovered":
             template = "{question}" if problem.prompt else run.settings["prompt"] or "{question}"
             chat = chat_of(problem, template, run.settings["system"])
             tries = ((chain, grade) for chain, grade in run.chains_of(problem) if not Arm.parse(chain.arm).told)

@@ -25,7 +25,7 @@ from graft.stats.result import Result
 from graft.stats.sampling import GreedyGap, PassAtK, Tries, greedy_gap, pass_at_k, tries
 from graft.stats.substitution import Substitution, substitutions
 from graft.stats.table import Mask, Table
-from graft.stats.verdicts import VERDICTS, Verdict, unreached_by, verdicts
+from graft.stats.verdicts import VERDICTS, Verdict, recovered_by, verdicts
 
 
 class Recovery(Rates):
@@ -51,7 +51,7 @@ class Analyses(Headline):
     recovery: Recovery
     grafts_vs_resample: ResampleContrast | None
     verdicts: dict[Verdict, int]
-    unreached_by: dict[str, int]
+    recovered_by: dict[str, int]
     pass_at_k: PassAtK | None
     first_success: Tries | None
     greedy_vs_sample: GreedyGap | None
@@ -142,7 +142,7 @@ def summarise(
     return Analyses(
         **vars(replace(head, recovery=recovery, grafts_vs_resample=test)),
         verdicts={name: int((verdict == name).sum()) for name in VERDICTS},
-        unreached_by=unreached_by(table, design),
+        recovered_by=recovered_by(table, design),
         pass_at_k=pass_at_k(table, design, seed),
         first_success=tries(table),
         greedy_vs_sample=greedy_gap(table, design, seed),

@@ -9,7 +9,7 @@ from graft.design import GREEDY, Design
 from graft.stats.proportions import ALPHA
 from graft.stats.table import WRONG, Table
 
-Verdict = Literal["solved", "unreached", "not reached", "incomplete"]
+Verdict = Literal["solved", "recovered", "unsolved", "incomplete"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
@@ -25,7 +25,7 @@ def success_bound(table: Table) -> NDArray[np.float64]:
     return np.asarray(np.where(misses > 0, 1 - ALPHA ** (1 / np.maximum(misses, 1)), 1.0))
 
 
-def unreached_by(table: Table, design: Design) -> dict[str, int]:
+def recovered_by(table: Table, design: Design) -> dict[str, int]:
     """Each unreached problem once: under greedy if that solves it, else under the kinds of arm that do."""
     kinds = {"grafts": "graft", "resample": "sample", "branch": "branch"}
     kinds |= {arm.kind: arm.kind for arm in table.arms if arm.kind in ("fork", "hot")}

@@ -19,7 +19,10 @@ from graft.plan import Plan, TwinPlan
 from graft.records import ENDPOINT, Place, Problem
 from graft.study import Study
 
-FORMAT = 2
+FORMAT = 3
+# The settings that a format lacks, with the values that its runs behaved by. Any other reads as today's default.
+_BEFORE_3: dict[str, Any] = {"end_loops": False, "stop": []}
+_LACKING = {1: _BEFORE_3, 2: _BEFORE_3}
 DISAGREEMENTS = "disagreements.jsonl"
 RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
 
@@ -133,8 +136,8 @@ class Folder:
             if (version := stored["format"]) not in range(1, FORMAT + 1):
                 raise GraftError(f"{self.path} has format {version}, and this graft reads {FORMAT}. Upgrade graft.")
             header = Header(**stored)
-            missing = {name: value for name, value in Study().stored().items() if name not in header.settings}
-            header.settings |= missing  # they came after the run was written
+            assumed = Study().stored() | _LACKING.get(version, {})
+            header.settings |= {name: value for name, value in assumed.items() if name not in header.settings}
             header.design.arms  # noqa: B018 (fails now, with the file's name, if a setting is damaged)
             return header
 
@@ -178,7 +181,7 @@ def _lines(problems: Sequence[Problem]) -> Iterator[str]:
 
 def _problem(record: dict[str, Any]) -> Problem:
     key = record.pop("key")
-    for name in ("options", "messages"):
+    for name in ("options", "messages", "other_golds"):
         if name in record:
             record[name] = tuple(record[name])
     if (problem := Problem(**record)).key != key:

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, get_args
 from graft.errors import DiskError
 from graft.grading import VERSION
 from graft.grading.rules import Rules
-from graft.records import Arm, Chain, Grade, Outcome, Problem, Stop
+from graft.records import TOO_LONG, Arm, Chain, Grade, Outcome, Problem, Stop, is_told
 from graft.store.journal import Address, Journal, read_at
 
 _RESERVE_BYTES = 4 << 20
-_STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", None: None}
+_STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", "loop": "loop", None: None}
 _shared_grade = lru_cache(maxsize=1 << 16)(Grade)
 
 
@@ -51,6 +51,7 @@ class Entry:
     cap: int | None
     empty: bool
     applied: bool = True
+    too_long: bool = False  # as `Chain.too_long`
 
     def outgrown_by(self, cap: int | None) -> bool:
         return self.stop == "length" and self.cap is not None and cap is not None and cap > self.cap
@@ -97,7 +98,7 @@ class Ledger:
         return {shard: count for journal in self._journals.values() for shard, count in journal.damaged.items()}
 
     def grade(self, problem: str, entry: Entry) -> Grade | None:
-        return self._grades[problem].get(entry.hash)
+        return TOO_LONG if entry.too_long else self._grades[problem].get(entry.hash)
 
     def current(self, problem: str) -> dict[str, Entry]:
         """A problem's chains by arm, less those that were cut off under a lower cap."""
@@ -105,9 +106,8 @@ class Ledger:
 
     def results(self, problem: str) -> dict[str, bool | None]:
         """Whether each current chain is right; None where that is unknown."""
-        grades = self._grades[problem]
         return {
-            arm: grade.correct if (grade := grades.get(entry.hash)) else None
+            arm: grade.correct if (grade := self.grade(problem, entry)) else None
             for arm, entry in self.current(problem).items()
         }
 
@@ -161,7 +161,9 @@ class Ledger:
     def _basis(self, problem: str) -> dict[str, Any]:
         """What a grade depends on, besides its chain."""
         checker = {"checker": self.rules.checker_id} if self.rules.checker_id else {}
-        return {"gold": self.problems[problem].gold, "strict": self.rules.strict, **checker}
+        others = self.problems[problem].other_golds
+        forms = {"other_golds": list(others)} if others else {}
+        return {"gold": self.problems[problem].gold, **forms, "strict": self.rules.strict, **checker}
 
     def _free_reserve(self) -> None:
         with suppress(OSError):
@@ -189,12 +191,15 @@ class Ledger:
         if arm not in chains or chains[arm].outgrown_by(record["cap"]):
             length, stop = record.get("length") if tokens is None else len(tokens), _STOPS[record["stop"]]
             empty, applied = not record["text"].strip(), record.get("applied", True)
-            chains[arm] = Entry(*place, record["hash"], length, stop, record["cap"], empty, applied)
+            too_long = not applied and is_told(arm)
+            chains[arm] = Entry(*place, record["hash"], length, stop, record["cap"], empty, applied, too_long)
 
     def _index_grade(self, place: Address, record: dict[str, Any]) -> None:
         problem, chain = record["problem"], record["hash"]
         basis = record.get("gold"), record.get("strict"), record.get("checker")
         if basis != (self.problems[problem].gold, self.rules.strict, self.rules.checker_id):
+            return
+        if tuple(record.get("other_golds", ())) != (self.problems[problem].other_golds or ()):
             return
         if record["grader"] == VERSION:
             self._outdated.discard((problem, chain))

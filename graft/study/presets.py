@@ -8,7 +8,7 @@ from graft.errors import GraftError
 from graft.records import Problem
 from graft.study.settings import Study
 
-PAPER_SAMPLING = {"temperature": 0.7, "top_p": 0.9, "max_new_tokens": 2048}
+PAPER_SAMPLING = {"temperature": 0.7, "top_p": 0.9, "max_new_tokens": 2048, "end_loops": False}
 PAPER_PROBLEMS = {"limit": 1000, "balance": "auto"}
 # These wait for the problems or the checkpoint. Until then, they stay out of the study's `model_fields_set`.
 DERIVED = ("prompt", "top_k", "repetition_penalty")

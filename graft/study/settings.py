@@ -33,7 +33,7 @@ class Study(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    # A stored run that lacks a field reads as its default, so a new field's default must be the old behaviour.
+    # Where a new field's default is not the old behaviour, `store.folder` lists what older runs behaved by.
     # fmt: off
     model: Annotated[str, _NAMED,
         Setting("Model", STORED, "A hub name or a folder.", also="probe twins import export",
@@ -50,13 +50,17 @@ class Study(BaseModel):
         Setting("Problems", SOURCE, "The data set's split.", "test, or the only one", _SETS)] = None
     config: Annotated[str | None, Setting("Problems", SOURCE, "The hub data set's config.", also=_SETS)] = None
     encoding: Annotated[str | None,
-        Setting("Problems", SOURCE, "Of a text file, such as cp1250.", "detected", _FILES + " grade")] = None
+        Setting("Problems", SOURCE, "The code page of a text file that is not Unicode, such as cp1252.", "Unicode",
+                _FILES + " grade")] = None
     question_column: Annotated[str | None,
         Setting("Problems", SOURCE, "Holds the question.", "detected", _FILES)] = None
     gold_column: Annotated[str | None, Setting("Problems", SOURCE, "Holds the gold answer.", "detected", _FILES)] = None
     id_column: Annotated[str | None, Setting("Problems", SOURCE, "Holds the problem's id.", "detected", _FILES)] = None
     options_column: Annotated[str | None,
         Setting("Problems", SOURCE, "Holds a list of options.", "detected", _FILES)] = None
+    gold_is: Annotated[Literal["text", "from-0", "from-1"] | None,
+        Setting("Problems", SOURCE, "Whether a number beside options is an option's text, or its position.",
+                "the one reading that fits", _FILES + " grade", metavar="text|from-0|from-1")] = None
     limit: Annotated[Count | None,
         Setting("Problems", STORED, "Take a seeded sample.", "all; 12 on builtin", "problems twins check")] = None
     balance: Annotated[str | None, _NAMED,
@@ -95,7 +99,12 @@ class Study(BaseModel):
         Setting("Arms",
                 STORED, "Give this many stratum problems every arm; stop the rest at a first right chain.")] = None
     max_new_tokens: Annotated[Count | None,
-        Setting("Decoding", COMPARED, "The cap.", "1024; 256 on builtin", "check twins import")] = None
+        Setting("Decoding", COMPARED, "The most tokens that one reply may have.",
+                "4096, or 32768 for a model that thinks", "check twins import")] = None
+    end_loops: Annotated[bool, Setting("Decoding", FIXED, "End a chain early once it is going round in a loop.")] = True
+    stop: Annotated[tuple[Annotated[str, _NAMED], ...] | None,
+        Setting("Decoding", FIXED, "Text that ends a reply, and is no part of it.", "a new question, after an answer",
+                also="import", metavar="TEXT", repeated=True)] = None
     temperature: Annotated[float, Field(gt=0), Setting("Decoding", FIXED, "For samples.", also="import")] = 0.7
     top_p: Annotated[float, Field(gt=0, le=1), Setting("Decoding", FIXED, "For samples.", also="import")] = 0.9
     top_k: Annotated[Count | None, Setting("Decoding", FIXED, "For samples; 0 for none.")] = None
@@ -123,6 +132,9 @@ class Study(BaseModel):
         Setting("Prompt", FIXED, "The user message; only {question} is special in it.",
                 "asks for steps and a box")] = DEFAULT_PROMPT
     system: Annotated[str | None, Setting("Prompt", FIXED, "A system message.")] = None
+    prefill: Annotated[str | None, _NAMED,
+        Setting("Prompt", FIXED, "The first words of every reply, from which the model goes on.",
+                metavar="TEXT")] = None
     feedback: Annotated[str, _NAMED,
         Setting("Prompt", FIXED, "What --turns says after a wrong reply.", "says so, and asks again")] = FEEDBACK
     template_args: Annotated[dict[str, JsonValue], Setting("Prompt", FIXED, "For the chat template.")] = {}
@@ -157,7 +169,7 @@ class Study(BaseModel):
     concurrency: Annotated[Count, Setting("Endpoint", UNSTORED, "Requests at once.", also="twins")] = 8
     retries: Annotated[Whole, Setting("Endpoint", UNSTORED, "Retries of each request.")] = 5
     request_timeout: Annotated[float, Field(gt=0),
-        Setting("Endpoint", UNSTORED, "Seconds to wait for a whole reply.")] = 600.0
+        Setting("Endpoint", UNSTORED, "Seconds for which a server may send nothing.")] = 600.0
     request_args: Annotated[dict[str, JsonValue],
         Setting("Endpoint", FIXED, "Added to each request; null leaves a field out.")] = {}
     # fmt: on
@@ -226,6 +238,11 @@ class Study(BaseModel):
     @classmethod
     def _paths(cls, value: Any) -> Any:
         return [cls._path(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _stop_texts(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("preset", "balance", mode="before")
     @classmethod

@@ -35,7 +35,7 @@ def planted(cli, tmp_path):
 
 def test_problems_get_a_verdict_and_keep_their_columns(planted, tmp_path):
     rows = pq.read_table(planted.export("problems", tmp_path / "p.parquet")).to_pylist()
-    assert [row["verdict"] for row in rows] == ["solved", "unreached", "unreached", "not reached", "incomplete"]
+    assert [row["verdict"] for row in rows] == ["solved", "recovered", "recovered", "unsolved", "incomplete"]
     assert (rows[1]["right_arms"], rows[1]["source_verdict"], rows[1]["mixed"]) == (
         ["zero@2", "sample:1"],
         "theirs",

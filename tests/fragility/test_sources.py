@@ -58,7 +58,7 @@ def test_a_conversation_goes_on_until_the_checker_agrees_and_resumes(study, tmp_
         turns = [text for row in said[:-1] for text in (row["text"], "No.")]
         assert not turns or turns in ([m["content"] for m in chat[1:]] for chat in chats)
     summary = whole.summary()
-    assert chats and summary["conversation"]["tries"] == 4 and "turn" not in json.dumps(summary["unreached_by"])
+    assert chats and summary["conversation"]["tries"] == 4 and "turn" not in json.dumps(summary["recovered_by"])
     for turns in (0, 1, 3):
         part = graft.run(study, out=tmp_path / "part", turns=turns, feedback="No.", batch_size=3, **settings)
     assert exported(part) == rows

@@ -20,7 +20,7 @@ def test_samples_greedy_and_resamples_within_the_bound(server, hosted, cli):
     run = graft.run(hosted, concurrency=3, top_k=20)
     found = run.summary()
     assert {row["arm"] for row in exported(run)} == {"greedy", *(f"sample:{i}" for i in range(4))}
-    assert (found["stratum"], found["verdicts"]["unreached"], found["recovery"]["grafts"]) == (4, 4, None)
+    assert (found["stratum"], found["verdicts"]["recovered"], found["recovery"]["grafts"]) == (4, 4, None)
     assert found["unavailable"] == ["grafts", "branch"] and found["recovery"]["curves"]["resample"][0]["tokens"] == 7
     assert (
         1 < server.most <= 3 and len(server.seen) == 20 and {body["key"] for body in server.seen} == {f"Bearer {KEY}"}

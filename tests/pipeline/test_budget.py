@@ -67,7 +67,7 @@ def pile(folder, hard=300, cut=60):
 
 
 def recovered(run):
-    return run.summary()["verdicts"]["unreached"]
+    return run.summary()["verdicts"]["recovered"]
 
 
 def test_a_quarter_of_the_budget_recovers_far_more_than_a_quarter_and_spares_cut_offs(simulate, tmp_path):

@@ -18,7 +18,7 @@ from graft.stats.proportions import holm
 from graft.stats.ranking import distinct_answers, expected_hits, label_free
 from graft.stats.sampling import fit_beta_binomial, greedy_gap, pass_at_k, pass_chances
 from graft.stats.substitution import substitution
-from graft.stats.verdicts import success_bound, unreached_by, verdicts
+from graft.stats.verdicts import success_bound, recovered_by, verdicts
 from tests.planted import DESIGN, simulated, summary_of, table_of
 
 SMALL = Design(2, (1,), ("zero", "avg"))
@@ -159,8 +159,8 @@ def test_verdicts_and_the_bound():
     results["sample:3"][0] = results["sample:7"][1:3] = results["unit@26"][2] = 1
     results["branch:2"][4] = results["sample:0"][5] = -1
     table = table_of(results)
-    assert verdicts(table, DESIGN).tolist() == ["solved", *["unreached"] * 2, "not reached", *["incomplete"] * 2]
-    assert unreached_by(table, DESIGN) == {"greedy": 0, "grafts": 0, "resample": 1, "branch": 0, "several": 1}
+    assert verdicts(table, DESIGN).tolist() == ["solved", *["recovered"] * 2, "unsolved", *["incomplete"] * 2]
+    assert recovered_by(table, DESIGN) == {"greedy": 0, "grafts": 0, "resample": 1, "branch": 0, "several": 1}
     assert success_bound(table)[3] == pytest.approx(stats.binomtest(0, 12, alternative="less").proportion_ci().high)
     assert success_bound(table_of({arm.name: [0] for arm in DESIGN.samples}))[0] == pytest.approx(0.39, abs=0.005)
 
