@@ -8,4 +8,4 @@ from graft.grading.notation.magnitude import by_value
 __all__ = ["VERSION", "by_value", "canonical", "grade", "last_box"]
 
 # Stored with grades. Raise it with any change that can alter one.
-VERSION = 2
+VERSION = 3

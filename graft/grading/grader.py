@@ -88,7 +88,7 @@ def grade(
 ) -> Grade:
     """Find the answer in `response` and compare it with `gold`, which with `options` is a letter.
 
-    `stop` is "eos" if the response finished and "length" if it was cut off; None judges from the text.
+    `stop` is "eos" if the response finished, and "length" or "loop" if it was cut off; None judges from the text.
     `strict` accepts only a boxed, stated or JSON answer, never a last sentence.
     `prompt` is the templated prompt, which shows whether the response began inside a think block.
     """

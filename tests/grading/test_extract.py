@@ -360,3 +360,8 @@ def test_a_megabyte_of_looping_has_no_answer(piece):
     text = "So " + piece * (2**20 // len(piece))
     assert grade(text, "7").outcome == "no_answer"
     assert grade(text, "A", OPTIONS).outcome == "no_answer"
+
+
+@pytest.mark.parametrize("response", [response for _, response in rows(CUT_OFF) + rows(STATED)])
+def test_a_loop_is_graded_as_a_cut(response):
+    assert read(response, stop="loop") == read(response, stop="length")

@@ -10,7 +10,7 @@ from graft.grading.find.cues import Cue, enclosed_value
 from graft.grading.find.thinking import still_thinking, without_thinking
 from graft.grading.notation.boxes import Box, boxes
 from graft.grading.notation.forms import canonical
-from graft.records import AnswerSource, Stop
+from graft.records import AnswerSource, Stop, was_stopped
 
 _MOST_BOXES = 24
 _PLACEHOLDER = re.compile(
@@ -190,7 +190,7 @@ def _explicit(text: str, finder: Finder, cut: bool) -> Found | None:
 
 
 def _answer(text: str, finder: Finder, stop: Stop | None) -> Found | None:
-    found = _explicit(text, finder, stop == "length")
+    found = _explicit(text, finder, was_stopped(stop))
     if found:
         withdrawn = len(text) - found.end > 8 and _WITHDRAWN.match(text, found.end)
         if not withdrawn:
@@ -209,7 +209,7 @@ def extract(response: str, finder: Finder, stop: Stop | None) -> Found | None:
     found = _first_answer(text, finder, "eos" if ended else stop)
     if found and not ended and stop != "eos" and len(text) == len(whole):
         # With no marker and no prompt to go by, only its manner shows that a cut-off text is thinking.
-        cut = stop == "length" or not reply.looks_finished(text)
+        cut = was_stopped(stop) or not reply.looks_finished(text)
         if cut and still_thinking(text, text[found.end :]):
             return None
     return found
