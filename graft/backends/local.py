@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ import torch
 from graft.backends import Update
 from graft.backends.donors import donor_text, posed
 from graft.backends.solver import Grading, Solver
+from graft.backends.watching import TokenWatch, cut
+from graft.endings import Endings
 from graft.engine import hardware
 from graft.engine.base import Decoding, Finished, Prompt
 from graft.engine.build import build_engine
@@ -42,6 +45,12 @@ def prompter_for(study: Study, checkpoint: Checkpoint) -> Prompter:
     return Prompter(checkpoint.tokenizer, study.prompt, study.system, study.template_args, study.prefill)
 
 
+def _special_stops(study: Study, checkpoint: Checkpoint) -> frozenset[int]:
+    """A special token is no part of a reply's text, so as a stop text it must be looked for by its id."""
+    added = checkpoint.tokenizer.added_tokens_decoder.items() if study.stop else ()
+    return frozenset(number for number, token in added if token.special and token.content in (study.stop or ()))
+
+
 def _spare_cores(study: Study, device: torch.device) -> int:
     """For algebra, while a model decodes. Ray puts a worker on each of a node's GPUs."""
     if device.type == "cpu":
@@ -59,8 +68,12 @@ class LocalBackend(Solver):
     def __init__(self, study: Study, checkpoint: Checkpoint, model: Any, rules: Rules) -> None:
         super().__init__(rules)
         self.prompter = prompter_for(study, checkpoint)
+        self._study = study
+        self._opening_of = lru_cache(maxsize=4096)(self._opening)
+        self._endings = Endings(study.end_loops, study.stop)
         decoding = Decoding(
-            end_tokens=checkpoint.end_tokens,
+            end_tokens=checkpoint.end_tokens | _special_stops(study, checkpoint),
+            watcher=self._watcher if study.end_loops or study.stop != () else None,
             context=checkpoint.context,
             thinking=self.prompter.thinking(study.thinking_budget) if study.thinking_budget else None,
             **study.model_dump(include={field.name for field in fields(Decoding)}),
@@ -71,7 +84,6 @@ class LocalBackend(Solver):
         self._prompts: dict[str, Prompt] = {}
         self._around: dict[str, Surroundings] = {}
         self._openings: dict[str, list[Prompt]] = {}  # of each problem's forks
-        self._study = study
         self._opened: dict[str, str] = {}  # the marker of the think block that each prompt leaves open
         self._spare_cores = _spare_cores(study, model.device)
         self._reader = ThreadPoolExecutor(1, "graft-reader")
@@ -97,8 +109,18 @@ class LocalBackend(Solver):
         key, prompt = task.problem.key, self.prompter.encode(task.problem, task.prompt)
         if not self._fits(prompt):
             return Prompted(key, prompt, skipped=True)
-        self._prompts[key], self._opened[key] = prompt, opened_by(self.prompter.ending(prompt))
+        self._prompts[key], self._opened[key] = prompt, self._opening_of(prompt)
         return Prompted(key, prompt)
+
+    def _opening(self, prompt: Prompt) -> str:
+        """The marker of a think block that the template leaves open, before any prefill."""
+        if not self._study.prefill:
+            return opened_by(self.prompter.ending(prompt))
+        text = self.prompter.tokenizer.decode(prompt, clean_up_tokenization_spaces=False)
+        return opened_by(text.rstrip().removesuffix(self._study.prefill.strip()))
+
+    def _watcher(self, prompt: Prompt) -> TokenWatch:
+        return TokenWatch(self._endings, self.prompter.decode, self._opening_of(prompt) + (self._study.prefill or ""))
 
     def _fits(self, prompt: Prompt) -> bool:
         """A chain may stop at the context's end, but a prompt that leaves it no fair room is not run."""
@@ -178,12 +200,15 @@ class LocalBackend(Solver):
         return [self._grade(chain) for chain in self._chains(finished)]
 
     def _chains(self, finished: Sequence[Finished]) -> list[Chain]:
-        texts = self.prompter.decode_all([done.tokens[:-1] if done.stop == "eos" else done.tokens for done in finished])
-        cap = self.engine.decoding.max_new_tokens
-        chains = []
-        for done, text in zip(finished, texts, strict=True):
+        ends = self.engine.decoding.end_tokens
+        spoken = [done.tokens[:-1] if done.tokens and done.tokens[-1] in ends else done.tokens for done in finished]
+        return list(map(self._chain, finished, self.prompter.decode_all(spoken)))
+
+    def _chain(self, done: Finished, text: str) -> Chain:
+        key, cap = done.problem.partition("/")[0], self.engine.decoding.max_new_tokens
+        if done.tokens:
+            opened, prefill = self._opened.get(key, ""), self._study.prefill or ""
+            done, text = cut(done, text, self._endings, self.prompter.decode, opened + prefill)
             # The text itself must show that it is unfinished thinking: it is graded again without its prompt.
-            key = done.problem.partition("/")[0]
-            shown = with_opening(text, self._opened.get(key, ""), done.stop)
-            chains.append(Chain(key, done.arm.name, shown, done.tokens, done.stop, cap, None, done.applied))
-        return chains
+            text = with_opening(prefill + text, opened, done.stop)
+        return Chain(key, done.arm.name, text, done.tokens, done.stop, cap, None, done.applied)

@@ -14,7 +14,7 @@ from graft.grading.find.thinking import without_thinking
 from graft.grading.rules import Rules
 from graft.messages import continued
 from graft.plan import Task
-from graft.records import Arm, Chain, Grade, Problem
+from graft.records import TOO_LONG, Arm, Chain, Grade, Problem, was_stopped
 from graft.store.ledger import Graded, Prompted, Record
 from graft.study import Study
 
@@ -62,6 +62,8 @@ class Solver(Backend):
 
     def _grade(self, chain: Chain) -> Grading:
         """Safe on another thread."""
+        if chain.too_long:
+            return chain, TOO_LONG
         return chain, self.rules.begin(self._open[chain.problem].task.problem, chain.text, chain.stop)
 
     def _told(self, task: Task, arm: Arm, study: Study) -> Problem:
@@ -116,7 +118,7 @@ class Solver(Backend):
                 task.greedy = chain.tokens
             if self.plan.design.turns and Arm.parse(chain.arm) in self.plan.design.conversation:
                 task.replies[chain.arm] = chain.text
-            if chain.stop == "length":
+            if was_stopped(chain.stop):
                 task.cut_off.add(chain.arm)
             if isinstance(grade, Grade):
                 graded.append((chain, grade))

@@ -14,6 +14,7 @@ from graft.engine.kernels.products import packed_dtype
 from graft.engine.pace import tokens_per_second
 from graft.engine.skeleton import skeleton
 from graft.pipeline.job import Job
+from graft.plan import Plan, Task
 from graft.runs.forecast import forecast
 from graft.runs.work import settled, task_of
 
@@ -28,7 +29,7 @@ class Cost:
     cap: int
     likely_tokens: int
     weight_bytes: int = 0
-    cache_bytes: int = 0  # for a full batch at the cap; the engine makes do with less
+    cache_bytes: int = 0  # for a full batch of chains of the likely length; the engine makes do with less
     batch_size: int = 0
     dtype: str = ""
     seconds: float | None = field(default=None, compare=False)  # timed, so never twice the same
@@ -43,9 +44,9 @@ def estimate(job: Job) -> Cost:
     for problem in problems:
         task = task_of(ledger, widest, problem)
         fewest += len(plan.lacking(task))
-        due = widest.lacking(task)
-        most += len(due) + len(widest.lacking(replace(task, results={arm.name: False for arm in due} | task.results)))
-    likely = forecast(ledger, settled(plan, ledger, job.header.settings), problems, study.audit).tokens
+        most += _chains_if_all_miss(widest, task)
+    ahead = forecast(ledger, settled(plan, ledger, job.header.settings), problems, study.audit)
+    likely = ahead.tokens
     originals = sum(problem.twin_of is None for problem in problems)
     if study.endpoint:
         return Cost(originals, fewest, most, study.max_new_tokens, likely)
@@ -59,7 +60,7 @@ def estimate(job: Job) -> Cost:
     prompter, measured = prompter_for(study, job.checkpoint), problems[:_MEASURED_PROMPTS]
     prompt = sum(len(prompter.encode(problem)) for problem in measured) / max(len(measured), 1)
     batch = min(study.batch_size or default_batch_size(torch.device(job.device)), most)
-    cached = batch * (study.max_new_tokens + prompt / len([*design.samples, GREEDY]))
+    cached = batch * (likely / max(ahead.chains, 1) + prompt / len([*design.samples, GREEDY]))
     copy = packed_dtype(dtype).itemsize if on_cpu else 0
     model = skeleton(job.checkpoint.config, study.trust_remote_code)
     weights = _weight_bytes(model, job.checkpoint.config, dtype.itemsize + copy)
@@ -68,6 +69,14 @@ def estimate(job: Job) -> Cost:
         return Cost(*counts, *memory, batch, study.dtype)
     pace = tokens_per_second(sum(map(torch.numel, model.parameters())), hardware.choose_device(study.device), dtype)
     return Cost(*counts, *memory, batch, study.dtype, likely / pace)
+
+
+def _chains_if_all_miss(plan: Plan, task: Task) -> int:
+    """Each wrong chain may call for more, as a conversation's turns do."""
+    results = dict(task.results)
+    while due := plan.lacking(replace(task, results=results)):
+        results |= {arm.name: False for arm in due}
+    return len(results) - len(task.results)
 
 
 def _weight_bytes(model: Any, config: Any, size: int) -> int:

@@ -11,7 +11,7 @@ from graft.grading.find.thinking import opened_by
 from graft.pipeline.dispatch import Dispatcher, dispatching
 from graft.pipeline.job import Job
 from graft.pipeline.regrade import regrade
-from graft.records import Arm, Chain, Estimate, Place, Problem
+from graft.records import Arm, Chain, Estimate, Place, Problem, was_stopped
 from graft.sentences import sentence_starts, stretches
 from graft.stats.locating import Boundary, Located, Turn, Turning, largest_fall
 from graft.stats.proportions import wilson
@@ -62,7 +62,7 @@ class Locator:
                 self._fill(dispatcher, [arm for arms in along.values() for arm in arms])
                 entries = self.ledger.entries[self.problem.key]
                 boundaries = [
-                    Boundary(step, texts[step], self._rate(arms), sum(entries[a.name].stop == "length" for a in arms))
+                    Boundary(step, texts[step], self._rate(arms), sum(was_stopped(entries[a.name].stop) for a in arms))
                     for step, arms in along.items()
                 ]
                 fall = largest_fall(boundaries, len(self.tokens))
@@ -109,7 +109,7 @@ class Locator:
             "The chain was cut off at the cap, so a fall may mean only that tokens ran short.": (
                 self.chain.stop == "length"
             ),
-            f"{cut_off:,} of {drawn:,} samples were cut off at {cap:,} tokens, which include the chain's own.": (
+            f"{cut_off:,} of {drawn:,} samples looped or were cut off at {cap:,} tokens, with the chain's own.": (
                 cut_off > drawn / 10
             ),
             f"{ungraded:,} of {drawn:,} samples could not be graded, and are left out.": ungraded,

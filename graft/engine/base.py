@@ -13,6 +13,7 @@ from graft.errors import GraftError, log
 from graft.records import Arm, Stop
 
 Prompt = tuple[int, ...]
+Watcher = Callable[[Sequence[int]], Stop | None]  # sees one chain's tokens as they grow, and says if it has ended
 
 
 class Unsupported(Exception):
@@ -49,12 +50,18 @@ class Decoding:
     presence_penalty: float = 0.0
     thinking: Thinking | None = None
     repetition_penalty: float = 1.0
+    watcher: Callable[[Prompt], Watcher] | None = None  # makes one for a chain of this prompt
 
-    def stop(self, prompt: Prompt, tokens: Sequence[int]) -> Stop | None:
+    def watch(self, prompt: Prompt) -> Watcher | None:
+        return self.watcher(prompt) if self.watcher else None
+
+    def stop(self, prompt: Prompt, tokens: Sequence[int], watcher: Watcher | None = None) -> Stop | None:
         if tokens[-1] in self.end_tokens:
             return "eos"
         full = self.context is not None and len(prompt) + len(tokens) >= self.context
-        return "length" if full or len(tokens) >= self.max_new_tokens else None
+        if full or len(tokens) >= self.max_new_tokens:
+            return "length"
+        return watcher(tokens) if watcher else None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from graft.engine.surroundings import ALONE, Surroundings
 from graft.records import Arm
 
 _FEWEST_SLOTS = 3  # a prefill, its scout and a row
+_USUAL_CHAIN = _USUAL_PROMPT = 1024  # tokens, at the most
 _SCORED = 128  # tokens whose logits are held at once
 
 
@@ -167,7 +168,8 @@ class FastEngine(Engine):
         self.scheduler.running = running
         for row in rows:
             prefill = row.prefill
-            if row.tokens and (stop := self.decoding.stop(prefill.prompt, row.tokens)):
+            row.watcher = row.watcher or self.decoding.watch(prefill.prompt)
+            if row.tokens and (stop := self.decoding.stop(prefill.prompt, row.tokens, row.watcher)):
                 tokens = tuple(row.tokens)
                 finished += [picker.finished(prefill.problem, tokens, stop) for picker in row.pickers]
                 self.cache.release(row.table)
@@ -211,10 +213,12 @@ def _affordable(shape: CacheShape, decoding: Decoding, batch_size: int, tokens: 
     if tokens and not slots:
         return tokens, 0
     budget = int(free_memory(shape.device) * (0.5 if shape.device.type == "cpu" else 0.75))
-    chain = decoding.max_new_tokens + 1024
     if slots:
-        slots = max(min(slots, budget // (shape.bytes_per_slot + chain // 2 * shape.bytes_per_token)), _FEWEST_SLOTS)
-    wanted = max(batch_size * chain, (decoding.context or 1 << 17) + 4 * PAGE)
+        # Few chains come near the cap, so it must not take slots away.
+        usual = (min(decoding.max_new_tokens, _USUAL_CHAIN) + _USUAL_PROMPT) // 2
+        slots = max(min(slots, budget // (shape.bytes_per_slot + usual * shape.bytes_per_token)), _FEWEST_SLOTS)
+    longest = decoding.max_new_tokens + _USUAL_PROMPT
+    wanted = max(batch_size * longest, (decoding.context or 1 << 17) + 4 * PAGE)
     return tokens or max(min(wanted, (budget - slots * shape.bytes_per_slot) // shape.bytes_per_token), PAGE), slots
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from graft.engine.base import Prompt
+from graft.engine.base import Prompt, Watcher
 from graft.engine.cache import PageTable
 from graft.engine.interventions import Write
 from graft.engine.runner import Segment
@@ -54,6 +54,7 @@ class BatchRow:
     tokens: list[int] = field(default_factory=list)
     table: PageTable = field(default_factory=PageTable)
     write: Write | None = None  # its graft's, once it has started
+    watcher: Watcher | None = None
     fork_step: int = field(init=False)  # at which the next of its chains leaves for a graft of its own; 0 for never
 
     def __post_init__(self) -> None:

@@ -23,7 +23,8 @@ _SAMPLES = [Arm("sample")]
 
 def trial_decoding(decoding: Decoding) -> Decoding:
     """The run's own sampler settings, since the device's sampler is compiled for them."""
-    return replace(decoding, max_new_tokens=_STEPS, end_tokens=frozenset(), seed=0, context=None, thinking=None)
+    unending = replace(decoding, end_tokens=frozenset(), context=None, thinking=None, watcher=None)
+    return replace(unending, max_new_tokens=_STEPS, seed=0)
 
 
 def trial_prompts(model: Any) -> list[Prompt]:

@@ -11,6 +11,7 @@ import graft
 from graft.backends import cluster
 from graft.backends.local import prompter_for
 from graft.design import resolve_layer
+from graft.endings import CAP, THINKING_CAP
 from graft.engine import hardware
 from graft.engine.build import wants_triton
 from graft.engine.fingerprints import fingerprint, signature
@@ -48,13 +49,17 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
         own = {"device": str(loaded.plain.device), "dtype": loaded.plain.dtype}
         study = study.replace(**{name: value for name, value in own.items() if getattr(study, name) == "auto"})
     if stored:
-        check_settings(folder.path, stored, study.model_dump())
+        check_settings(folder.path, stored, study.stored())
     load_vectors(study.vectors)
     for name in study.grafts:
         lookup(Arm.of_graft(name, 0).base_vector)
     rules, (problems, twins, left_out) = request.rules, request.selection
 
     if study.endpoint:
+        if not study.max_new_tokens:
+            from graft.backends.limits import default_cap
+
+            study = study.replace(max_new_tokens=default_cap(study))
         model = _Model(study, {"identity": ENDPOINT + digest(study.endpoint.rstrip("/"), study.model)})
     else:
         model = _open(study, loaded)
@@ -93,6 +98,11 @@ def _open(study: Study, loaded: Loaded | None) -> _Model:
     checkpoint = loaded or open_checkpoint(study.model, study.revision, study.trust_remote_code)
     if study.preset:
         study = with_sampling(study, loaded.plain.generation_config if loaded else checkpoint.generation)
+    study = study.replace(max_new_tokens=study.max_new_tokens or _default_cap(study, checkpoint))
+    if study.thinking_budget and study.thinking_budget >= (study.max_new_tokens or 0):
+        raise GraftError(
+            f"A thinking budget of {study.thinking_budget} leaves no room to answer. Raise --max-new-tokens."
+        )
     layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
     study = study.replace(layer=list(dict.fromkeys(layers)), dtype=hardware.choose_dtype(study.dtype, device))
     facts: dict[str, Any] = {
@@ -107,6 +117,12 @@ def _open(study: Study, loaded: Loaded | None) -> _Model:
     return _Model(
         study, facts, checkpoint, device.type, "cuda, through Ray" if remote_gpus else hardware.describe(device)
     )
+
+
+def _default_cap(study: Study, checkpoint: Checkpoint) -> int:
+    thinks = study.thinking_budget or prompter_for(study, checkpoint).thinks
+    cap = THINKING_CAP if thinks else CAP
+    return min(cap, checkpoint.context or cap)
 
 
 def _describe_vectors(header: Header, checkpoint: Checkpoint) -> None:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from graft.design import GREEDY
+from graft.endings import CAP, THINKING_CAP
 from graft.plan import Plan, Task
 from graft.records import Problem
 from graft.runs.work import task_of
 from graft.store.ledger import Ledger
 
 _PRIOR_TRIES, _PRIOR_RATE = 10, 0.04  # of one retry, before any has run
+_PLAIN_LENGTH, _THINKING_LENGTH = 320, 4096  # guesses at a chain's tokens, before any has run
 _SPELLED, _CHARACTERS = 40, 3.5  # imported chains read to guess a length, and characters a token
 
 
@@ -47,6 +49,8 @@ def forecast(
     hard += rated * (retries + len(design.measures)) + (joining - rated) * (tries[0] - begun)
     if plan.scope != "all" and begun:
         other += undecided * len(design.substitutes) * (rights.count(1) + 0.3) / (decided + 2)
+    if design.turns and plan.fixed is None:
+        other += sum(_later_turns(plan, task, share) for task in originals)
     if plan.twins and plan.fixed is None:
         other += _twin_chains(plan, tasks, lacking, share)
 
@@ -77,6 +81,14 @@ def _tries_left(plan: Plan, stratum: Sequence[Task]) -> list[float]:
     return left[::-1]
 
 
+def _later_turns(plan: Plan, task: Task, share: float) -> float:
+    """The turns beyond the one that is due. A stratum problem is likely to take them all."""
+    said = [task.results[arm.name] for arm in plan.design.conversation if arm.name in task.results]
+    if any(right is not False for right in said):
+        return 0.0
+    return share * max(plan.design.turns - len(said), 0)
+
+
 def _twin_chains(plan: Plan, tasks: Sequence[Task], lacking: dict[str, int], share: float) -> float:
     """Beyond those that are due."""
     assert plan.twins
@@ -95,7 +107,10 @@ def _twin_chains(plan: Plan, tasks: Sequence[Task], lacking: dict[str, int], sha
 
 def _length(ledger: Ledger, tasks: Sequence[Task], under_way: int = 0) -> float:
     """Short chains finish first, so the tokens of unfinished ones count too."""
-    entries, cap = [entry for task in tasks for entry in ledger.entries[task.problem.key].values()], ledger.cap or 1024
+    entries = [entry for task in tasks for entry in ledger.entries[task.problem.key].values()]
+    cap = ledger.cap or CAP
     lengths: list[float] = [entry.length for entry in entries if entry.length is not None]
     lengths = lengths or [len(ledger.chain(entry).text) / _CHARACTERS for entry in islice(entries, _SPELLED)]
-    return min((sum(lengths) + under_way) / len(lengths), cap) if lengths else min(cap / 2, 512)
+    if lengths:
+        return min((sum(lengths) + under_way) / len(lengths), cap)
+    return min(cap / 2, _THINKING_LENGTH if cap >= THINKING_CAP else _PLAIN_LENGTH)

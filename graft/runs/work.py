@@ -9,7 +9,7 @@ from graft.donors import Candidates, Lender
 from graft.plan import Plan, Task
 from graft.problems import sample, seeded_order
 from graft.problems.hints import hinted
-from graft.records import Problem
+from graft.records import Problem, was_stopped
 from graft.store.ledger import Ledger
 
 
@@ -52,7 +52,7 @@ def task_of(ledger: Ledger, plan: Plan, problem: Problem) -> Task:
     entries, results = ledger.entries[problem.key], ledger.results(problem.key)
     task = Task(problem, results, frozenset(entries.keys() - results.keys()))
     if plan.ration:
-        task.cut_off = {arm for arm in results if entries[arm].stop == "length"}
+        task.cut_off = {arm for arm in results if was_stopped(entries[arm].stop)}
     if plan.design.hints and plan.fixed is None and plan.is_rated(problem.key) and not plan.right_samples(results):
         task.hints = {share: found for share in plan.design.hints if (found := hinted(problem, share))}
     return task

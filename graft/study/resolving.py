@@ -11,15 +11,14 @@ from graft.problems import BUILTIN, is_local
 from graft.records import Arm, digest
 from graft.study import Role, Study
 from graft.study.presets import DERIVED, PAPER_PROBLEMS, PAPER_SAMPLING
+from graft.study.secrets import check_request_args
 
 if TYPE_CHECKING:
     from graft.store.folder import Header
 
-DEFAULT_CAP = 1024
-# The built-in problems are short, and a first run should take minutes on a laptop.
-BUILTIN_CAP, BUILTIN_LIMIT = 256, 12
-
-
+BUILTIN_LIMIT = 12  # a first run should take minutes on a laptop
+# Where these are not given, a run keeps its own, also if the same command finds its folder by name.
+_ENDING = ("max_new_tokens", "end_loops", "stop")
 _WEIGHTED = {"branch", "fork"}  # controls that need the weights
 
 
@@ -47,7 +46,11 @@ def model_name(name: str) -> str:
 
 
 def complete(study: Study, stored: "Header | None") -> Study:
-    """Fill in what was not given: from the run named by `--out`, or else from the defaults."""
+    """Fill in what was not given: from the run named by `--out`, or else from the defaults.
+
+    A new run's cap is left open, since it depends on the model.
+    """
+    check_request_args(study.request_args)
     given = study.model_dump(exclude_unset=True)
     known: dict[str, Any] = {}
     if stored and study.out is not None:
@@ -57,6 +60,8 @@ def complete(study: Study, stored: "Header | None") -> Study:
         if "model" not in known and "model" not in given:
             raise GraftError(f"{study.out} does not say which model wrote its chains. Pass --model.")
         given = {name: value for name, value in given.items() if (name, value) != ("dtype", "auto")}
+    elif stored:
+        known = {name: stored.settings[name] for name in _ENDING if stored.settings[name] is not None}
     known.pop("rewrites", None)
     if stored and stored.settings["twins"] == BUILTIN == {**known, **given}.get("twins"):
         known["rewrites"] = stored.settings["rewrites"]  # the default list may have grown since
@@ -73,12 +78,6 @@ def complete(study: Study, stored: "Header | None") -> Study:
         raise GraftError("This run's model is behind an endpoint, whose URL is not stored. Pass --endpoint again.")
     elif study.request_args:
         raise GraftError("--request-args go to an endpoint. Pass --endpoint, or leave them out.")
-    builtin = study.data == BUILTIN
-    cap = study.max_new_tokens or (BUILTIN_CAP if builtin else DEFAULT_CAP)
-    if study.thinking_budget and study.thinking_budget >= cap:
-        raise GraftError(
-            f"A thinking budget of {study.thinking_budget} leaves no room to answer. Raise --max-new-tokens."
-        )
     twins = None if study.twins == "none" else study.twins
     for name in ("twin_count", "twin_scope", "twin_samples", "twin_grafts", "rewrites"):
         if study.twins is None and name in given and given[name] != Study.model_fields[name].default:
@@ -88,8 +87,7 @@ def complete(study: Study, stored: "Header | None") -> Study:
         twins=twins if twins in (None, BUILTIN) else str(Path(str(twins)).expanduser().resolve()),
         model=study.model if study.endpoint else model_name(study.model),
         data=str(Path(study.data).expanduser().resolve()) if is_local(study.data) else study.data,
-        max_new_tokens=cap,
-        limit=study.limit or (BUILTIN_LIMIT if builtin else None),
+        limit=study.limit or (BUILTIN_LIMIT if study.data == BUILTIN else None),
     )
 
 
