@@ -58,7 +58,6 @@ def _(escape, graft, mo, run):
 @app.cell
 def _(mo, run):
     verdicts = run.table("problems")[["problem_id", "verdict", "cause", "rate", "gold", "question"]].round(2)
-    verdicts = verdicts.replace({"verdict": {"unreached": "recovered", "not reached": "still unsolved"}})
     mo.vstack(
         [
             mo.md('## Each problem\n\n`run.export("recovered", "recovered.jsonl")` writes the recovered ones.'),

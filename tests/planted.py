@@ -14,7 +14,7 @@ DESIGN = Design(6, (26,))
 
 def table_of(results, design=DESIGN):
     """`results` maps arm names to a column of 1, 0 and -1; other arms are missing."""
-    table = Table.blank(len(next(iter(results.values()))), [*design.arms, *design.measures])
+    table = Table.blank(len(next(iter(results.values()))), [*design.arms, *design.measures], design.deep_samples)
     table.gold[:] = np.arange(len(table))
     for column, arm in enumerate(table.arms):
         if arm.name in results:

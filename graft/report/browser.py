@@ -2,20 +2,21 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from math import isnan
 from typing import Any
 
 from graft.messages import with_options
-from graft.records import Arm, Chain, Grade, Problem
+from graft.records import Chain, Grade, Problem
 from graft.report.chains import departure, status
 from graft.report.figures.style import arm_colour
 from graft.report.markup import Formulas, answer_span, pieces
 from graft.report.pile import ADVICE
-from graft.report.words import VERDICTS, count, listed, percent
+from graft.report.words import count, listed, percent
 from graft.stats.causes import Cause
+from graft.stats.verdicts import VERDICTS
 
 BUDGET = 10_000_000  # bytes; the figures and the rest stay well under 5 MB
 MOST_CHARACTERS = 12_000  # of one question or chain
@@ -23,7 +24,7 @@ _ORDER = ("recovered", "unsolved", "solved", "incomplete")
 _RATE_ENDS = {"rare": 0.05, "low": 0.2, "middle": 0.8, "high": 1}
 # By the name in the URL: the label, the entry's key, and each choice's words.
 FILTERS = {
-    "verdict": ("Verdict", "verdict", VERDICTS),
+    "verdict": ("Verdict", "verdict", {verdict: verdict for verdict in VERDICTS}),
     "cause": ("Cause", "cause", {cause: cause.replace("_", " ") for cause in ADVICE}),
     "rate": (
         "Success rate",
@@ -44,6 +45,7 @@ Chains = Sequence[tuple[Chain, Grade | None]]
 @dataclass(frozen=True)
 class Dossier:
     family: Sequence[tuple[Problem, Chains, Mapping[str, bool]]]  # itself, then its twins, with the source's grades
+    tries: Collection[str]  # the arms that can recover it
     bound: float
     cause: Cause | None
     majority: str | None
@@ -83,11 +85,11 @@ def collect(verdicts: Sequence[str], dossier_of: Callable[[int], Dossier]) -> Br
 def _entry(dossier: Dossier, verdict: str, formulas: Formulas) -> dict[str, Any]:
     own, *twins = (_wording(*member, formulas) for member in dossier.family)
     problem, chains, _ = dossier.family[0]
-    tries = [(chain, grade) for chain, grade in chains if not Arm.parse(chain.arm).told]
+    tries = [(chain, grade) for chain, grade in chains if chain.arm in dossier.tries]
     facts = []
     if verdict == "unsolved":
         facts.append(
-            f"Still unsolved after {count(len(tries), 'try', 'tries')}. "
+            f"Unsolved after {count(len(tries), 'try', 'tries')}. "
             f"Its sampling success rate is below {dossier.bound:.0%}, with 95% confidence."
         )
     elif verdict == "recovered":

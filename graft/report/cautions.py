@@ -48,7 +48,7 @@ def _misleading(summary: Summary) -> Iterator[str]:
         test = summary.grafts_vs_resample
         needed = f" Telling 5 points apart would take about {test.stratum_needed:,}." if test else ""
         yield f"The stratum is small: rates from {count(rated, 'problem')} have wide intervals.{needed}"
-    if chains.cut_off > 0.1 * chains.total:
+    if chains.cut_off and chains.cut_off > 0.1 * chains.total:
         mend = "" if summary.imported else " Raising --max-new-tokens reruns just those."
         share = percent(chains.cut_off / chains.total)
         yield f"{share} of chains were cut off by the token cap, so some of the stratum may only be slow.{mend}"
@@ -91,6 +91,9 @@ def _left_out(summary: Summary) -> Iterator[str]:
         yield f"Left out of the graft rate: {count(point.incomplete, 'stratum problem')} lacking a chain or a grade."
     for reason, n in summary.left_out.items():
         yield f"Left out of the source for {_LEFT_OUT.get(reason, reason)}: {n:,}."
+    if chains.too_long:
+        too_long = count(chains.too_long, "hint or turn", "hints or turns")
+        yield f"The prompt outgrew the context for {too_long}: unknown, not wrong."
     if chains.timeouts:
         yield f"The grader timed out on {count(chains.timeouts, 'chain')}: unknown, not wrong."
     for row in summary.checker.errors if summary.checker else ():

@@ -9,10 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from graft.messages import with_options
-from graft.records import Chain, Grade, Problem
+from graft.records import Chain, Grade, Problem, Stop
 from graft.report.terminal import plain
 
 _COLUMN = 38
+_STOPS: dict[Stop | None, str] = {"length": ", cut off", "loop": ", ended in a loop"}
 _STYLES = {True: "green", False: "red", None: "yellow"}
 
 
@@ -26,7 +27,7 @@ def departure(text: str, greedy: str | None) -> int:
 
 def status(chain: Chain, grade: Grade | None) -> str:
     outcome = grade.outcome.replace("_", " ") if grade else "not graded"
-    return outcome + (", cut off" if chain.stop == "length" else "")
+    return outcome + _STOPS.get(chain.stop, "")
 
 
 def print_chains(

@@ -8,7 +8,8 @@ from graft.stats.rarity import GAP, Rarity
 
 ADVICE: dict[Cause, tuple[str, str]] = {
     "unreadable_gold": ("No answer could match the gold", "Mend the gold, or drop the problem."),
-    "cut_off": ("Half or more of the samples hit the cap", "Raise --max-new-tokens."),
+    "cut_off": ("Half or more of the samples are unfinished, mostly at the cap", "Raise --max-new-tokens."),
+    "loop": ("Half or more are unfinished, mostly in a loop", "Try another prompt, or a repetition penalty."),
     "no_answer": ("Half or more give no answer", "Check the prompt's answer format."),
     "suspect_gold": ("The samples agree on another answer", "Check the gold against majority_answer."),
     "wrong": ("The samples are simply wrong", "Spend more tries here."),
@@ -52,12 +53,14 @@ def rarity_answer(found: Rarity) -> str:
 
 def conversation_answer(found: Conversation) -> str:
     at, wins, losses = found.by_try[found.tries - 1], found.only_conversation, found.only_afresh
+    unknown = f" Left out for a turn that is unknown: {count(found.unknown, 'problem')}." if found.unknown else ""
     if found.tries == 1:
-        return f"Told when it is wrong, it solves {cell(found.by_try[-1].conversation)}. A higher --k adds a control."
+        solved = cell(found.by_try[-1].conversation)
+        return f"Told when it is wrong, it solves {solved}. A higher --k adds a control.{unknown}"
     reading = (
         "the data cannot tell them apart" if found.p >= ALPHA else f"being told {'helps' if wins > losses else 'hurts'}"
     )
     return (
         f"In {found.tries} tries, one conversation that is told each verdict solves {cell(at.conversation)}, and fresh "
-        f"samples {cell(at.afresh)}: {reading} ({p_value(found.p)})."
+        f"samples {cell(at.afresh)}: {reading} ({p_value(found.p)}).{unknown}"
     )

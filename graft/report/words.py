@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from graft.records import Estimate
+from graft.stats import verdicts
 from graft.stats.bootstrap import Interval
 from graft.stats.proportions import Rate
 from graft.stats.recovery import Best, OrderRange
@@ -10,14 +11,13 @@ from graft.stats.sampling import MeasuredPassRate
 from graft.stats.summary import BatchNoise, Summary
 
 KINDS = {"grafts": "Grafts", "resample": "More samples", "branch": "Branching"}
-# The JSON's "unreached" and "not reached" are opposites that sound alike.
-VERDICTS = {"solved": "solved", "unreached": "recovered", "not reached": "still unsolved", "incomplete": "incomplete"}
+VERDICTS = {verdict: verdict for verdict in verdicts.VERDICTS}
 ENDPOINTS = {
     "accuracy": "Accuracy",
     "stratum": "In stratum",
     "recovery": "Recovered",
     "length": "Tokens",
-    "cut_off": "Cut off",
+    "cut_off": "Unfinished",
 }
 MARKS = "M marks a comparison that is unavailable, and NM one that is present but not measurable."
 MEASURES = {

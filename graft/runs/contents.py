@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from graft.errors import GraftError, suggest
-from graft.records import Chain, Grade, Problem, digest
+from graft.records import Arm, Chain, Grade, Problem, digest
 from graft.report.cautions import cautions, first_token_only
 from graft.report.words import count
 from graft.runs.fragility import Fragility
@@ -63,7 +63,7 @@ class Contents:
 
     @cached_property
     def _whole_table(self) -> Table:
-        return tabulate(self.ledger, self.design)
+        return tabulate(self.ledger, self.design, bool(self.header.imported))
 
     @cached_property
     def table(self) -> Table:
@@ -92,9 +92,19 @@ class Contents:
         """Each problem's label under the first grouping."""
         return next(iter(self.groupings.values()), ["all"] * len(self.problems))
 
+    @property
+    def only_imported(self) -> bool:
+        """Whether this is an import on which `graft run` has not yet been called."""
+        return bool(self.header.imported and not self.header.model)
+
+    @property
+    def asked(self) -> list[Arm]:
+        """The arms that must all be wrong before a problem is unsolved. An import asks for its samples alone."""
+        return self.design.samples if self.only_imported else self.design.arms
+
     @cached_property
     def verdicts(self) -> list[str]:
-        return list(verdicts(self.table, self.design).tolist())
+        return list(verdicts(self.table, self.design, self.asked).tolist())
 
     @cached_property
     def rated(self) -> Mask:
@@ -159,8 +169,10 @@ class Contents:
     def summary(self) -> Summary:
         checker, imported, invariant = self.header.checker, self.header.imported, is_batch_invariant(self.header)
         stratum = self.table.rows(self.rated)
+        matched = not self.unmatched
+        analyses = summarise(self.table, self.design, self.rated, self.groupings, self.seed, matched, self.asked)
         summary = Summary(
-            **vars(summarise(self.table, self.design, self.rated, self.groupings, self.seed, not self.unmatched)),
+            **vars(analyses),
             model=self.settings["model"],
             data=self.settings["data"],
             mechanism=self.mechanism.summary(self.seed),
@@ -172,7 +184,7 @@ class Contents:
             audit=self.settings["audit"],
             skipped=sum(problem.key in self.ledger.skipped for problem in self.problems),
             left_out=self.header.left_out,
-            imported=Provenance(**imported, matched=not self.unmatched) if imported else None,
+            imported=Provenance(**imported, matched=matched) if imported else None,
             warnings=[],
             interventions=interventions(self.table, self.design, self.rated),
             agreement=agreement(self.table, self.design, self.seed),

@@ -14,6 +14,7 @@ from graft.store.folder import DISAGREEMENTS
 class Dossiers:
     def __init__(self, run: Contents) -> None:
         self.run, self.bounds = run, success_bound(run.table).tolist()
+        self.tries = {arm.name for arm in run.table.tries}
         self.twins: dict[str | None, list[Problem]] = defaultdict(list)
         for twin in run.twins:
             self.twins[twin.twin_of].append(twin)
@@ -27,6 +28,7 @@ class Dossiers:
         facts, family = run.triage.of(row), [problem, *self.twins[problem.id]]
         return Dossier(
             family=[(member, list(run.chains_of(member)), self.theirs[member.id]) for member in family],
+            tries=self.tries,
             bound=self.bounds[row],
             cause=facts["cause"],
             majority=facts["majority_answer"],

@@ -2,12 +2,10 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 
-from graft.design import CONTROLS, DEFAULT_GRAFTS
 from graft.errors import GraftError
 from graft.runs.contents import Contents
-from graft.runs.forecast import forecast
+from graft.runs.forecast import Forecast, forecast
 from graft.runs.work import settled, work_of
 from graft.stats.result import Result
 from graft.store.folder import Folder
@@ -49,11 +47,11 @@ def status_of(run: Contents) -> Status:
     if any(run.path.glob(".writer-*")):
         with suppress(GraftError, OSError), folder.locked():
             writers = folder.writers()
-    if not header.model and not header.settings["grafts"]:  # an import of samples, to which a run adds the usual arms
-        usual = {"grafts": DEFAULT_GRAFTS, "controls": CONTROLS, "layer": [0]}
-        header = replace(header, settings=header.settings | usual)
     work = work_of(header.settings, run.problems, run.twins)
-    left = forecast(ledger, settled(header.plan, ledger, header.settings), work, header.settings["audit"])
+    if run.only_imported:  # it asks for the chains that it came with, and no more
+        left = Forecast(problems=0, due=0, chains=0, tokens=0)
+    else:
+        left = forecast(ledger, settled(header.plan, ledger, header.settings), work, header.settings["audit"])
     entries = [(key, entry) for key in ledger.problems for entry in ledger.current(key).values()]
     outcomes = Counter(grade.outcome if (grade := ledger.grade(*item)) else None for item in entries)
     skipped = sum(problem.key in ledger.skipped for problem in work)

@@ -24,12 +24,16 @@ def _stop(entry: Entry, cap: int | None) -> Stop | None:
     return "length" if cap and entry.length == cap else None
 
 
-def tabulate(ledger: Ledger, design: Design) -> Table:
+def _deep(design: Design, recorded: Iterable[Arm], imported: bool) -> set[Arm]:
+    """The deep samples, with any that an earlier, greater depth left. An import's own further samples are tries."""
+    later = [] if imported else [arm for arm in recorded if arm.kind == "sample" and arm.index >= 2 * design.k]
+    return {*design.deep_samples, *later} - set(design.wording_arms)
+
+
+def tabulate(ledger: Ledger, design: Design, imported: bool = False) -> Table:
     recorded = _in_order({name for entries in ledger.entries.values() for name in entries})
-    table = Table.blank(
-        len(ledger.problems),
-        list(dict.fromkeys([*design.arms, *design.wording_arms, *design.measures, *design.conversation, *recorded])),
-    )
+    every = dict.fromkeys([*design.arms, *design.wording_arms, *design.measures, *design.conversation, *recorded])
+    table = Table.blank(len(ledger.problems), list(every), _deep(design, recorded, imported))
     columns = {arm.name: column for column, arm in enumerate(table.arms)}
     numbers: dict[str, int] = {}
 
@@ -56,7 +60,12 @@ def tabulate(ledger: Ledger, design: Design) -> Table:
     table.tokens[rows, arms], table.text[rows, arms], table.answer[rows, arms] = values
     for (outcome, source, stop, empty, applied), kind in kinds.items():
         at = rows[kind_of == kind], arms[kind_of == kind]
-        table.cut_off[at], table.ended[at], table.empty[at] = stop == "length", stop == "eos", empty
+        if outcome == "too_long":  # it never ran, so nothing else is true of it
+            table.too_long[at] = True
+            table.tokens[at] = table.text[at] = NONE
+            continue
+        table.cut_off[at], table.loop[at], table.ended[at] = stop == "length", stop == "loop", stop == "eos"
+        table.empty[at] = empty
         if outcome and (correct := Grade(outcome).correct) is not None:
             table.result[at] = correct
         table.fallback[at], table.explicit[at] = source == "last_sentence", source not in (None, "last_sentence")

@@ -11,7 +11,7 @@ from graft.stats.headline import Headline, headline
 from graft.stats.result import Result
 from graft.stats.table import NONE, Mask, Table
 
-Cause = Literal["unreadable_gold", "cut_off", "no_answer", "suspect_gold", "wrong"]
+Cause = Literal["unreadable_gold", "cut_off", "loop", "no_answer", "suspect_gold", "wrong"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 _FEWEST_AGREEING = 4
 
@@ -27,10 +27,13 @@ def causes(table: Table, design: Design, unreadable: Mask, checked: bool = False
     columns, k = table.columns(design.samples), design.k
     answerless = table.empty if checked else table.answer == NONE
     agreeing = votes(table, design.samples).max(1)
+    cut_off, loops = table.cut_off[:, columns].sum(1), table.loop[:, columns].sum(1)
+    unfinished = 2 * (cut_off + loops) >= k
     cases = [
         ~table.failed(design.samples),
         unreadable,
-        2 * table.cut_off[:, columns].sum(1) >= k,
+        unfinished & (cut_off > loops),  # a tie goes to the loops, whose advice costs no tokens
+        unfinished,
         2 * answerless[:, columns].sum(1) >= k,
         ~table.solved(table.tries) & (5 * agreeing >= 4 * k) & (agreeing >= _FEWEST_AGREEING) & (not checked),
     ]
@@ -38,9 +41,9 @@ def causes(table: Table, design: Design, unreadable: Mask, checked: bool = False
 
 
 def majority_sample(table: Table, design: Design) -> NDArray[np.int_]:
-    """The first sample that gives the commonest answer, or NONE if none gives any."""
+    """The first sample that gives the commonest answer, or NONE if no answer occurs twice."""
     counts = votes(table, design.samples)
-    return np.where(counts.any(1), counts.argmax(1), NONE)
+    return np.where(counts.max(1) > 1, counts.argmax(1), NONE)
 
 
 def pile(table: Table, design: Design, rated: Mask, cause: NDArray[np.str_]) -> Pile | None:

@@ -24,6 +24,7 @@ class Conversation(Result):
     only_conversation: int
     only_afresh: int
     p: float
+    unknown: int = 0  # problems left out, since a turn outgrew the context or has no grade
 
 
 def conversation(table: Table, design: Design) -> Conversation | None:
@@ -39,7 +40,7 @@ def conversation(table: Table, design: Design) -> Conversation | None:
         ByTry(n, share(rows.solved(arms[:n])), share(rows.solved(samples[:n])) if n <= design.k else None)
         for n in range(1, len(arms) + 1)
     ]
-    return Conversation(len(rows), by_try, tries, test.only_grafts, test.only_control, test.p)
+    return Conversation(len(rows), by_try, tries, test.only_grafts, test.only_control, test.p, len(begun) - len(rows))
 
 
 def _waiting(table: Table, design: Design) -> Mask:

@@ -56,7 +56,7 @@ def _endpoints(twins: Twins, design: Design) -> dict[str, Endpoint]:
         "stratum": lambda table: (table.complete(design.samples), table.failed(design.samples).astype(float)),
         "recovery": recovery,
         "length": averaged(lambda table: np.where(table.tokens == NONE, np.nan, table.tokens)),
-        "cut_off": averaged(lambda table: np.where(table.cut_off | table.ended, table.cut_off, np.nan)),
+        "cut_off": averaged(lambda table: np.where(table.stopped | table.ended, table.stopped, np.nan)),
     }
 
 

@@ -14,6 +14,7 @@ from graft.stats.table import UNKNOWN, Table
 
 _PRIOR_SD = 1.5  # of log alpha and log beta, which only a handful of problems cannot outweigh
 _POOR_P, _POOR_SHARE = 0.01, 0.02
+_ENOUGH_REPEATED = 20  # problems with several samples, where most have one
 
 
 class RateFit(Result):
@@ -28,7 +29,7 @@ class RateFit(Result):
 
 
 class Posterior(NamedTuple):
-    """[problems]; NaN for one with no graded sample."""
+    """[problems]; NaN for one with fewer than two graded samples."""
 
     rate: Floats
     low: Floats
@@ -42,8 +43,10 @@ def sample_counts(table: Table) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
 
 
 def fit_rates(table: Table, design: Design) -> RateFit | None:
+    """None with one sample a problem: only a second shows how rates are spread, so the prior alone would decide."""
     right, drawn = sample_counts(table)
-    if not drawn.any():
+    repeated, single = int((drawn > 1).sum()), int((drawn == 1).sum())
+    if not repeated or repeated < min(single, _ENOUGH_REPEATED):
         return None
     (hits, n), weights = np.unique([right, drawn], axis=1, return_counts=True)
 
@@ -79,5 +82,5 @@ def posterior(table: Table, fit: RateFit | None) -> Posterior:
         return Posterior(*np.full((3, len(table)), np.nan))
     (hits, n), kind = np.unique(sample_counts(table), axis=1, return_inverse=True)
     a, b = fit.alpha + hits, fit.beta + n - hits
-    values = np.where(n > 0, [a / (a + b), betaincinv(a, b, 0.025), betaincinv(a, b, 0.975)], np.nan)
+    values = np.where(n > 1, [a / (a + b), betaincinv(a, b, 0.025), betaincinv(a, b, 0.975)], np.nan)
     return Posterior(*values[:, kind.ravel()])

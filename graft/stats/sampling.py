@@ -128,7 +128,7 @@ def tries(table: Table) -> Tries | None:
     at_risk = np.bincount(taken)[:0:-1].cumsum()[::-1]
     by_try = 1 - np.cumprod(1 - np.bincount(taken, solved)[1:] / at_risk)  # Kaplan-Meier
     columns = table.columns(table.samples)
-    wrong, committed = table.result[:, columns] == WRONG, (table.answer != NONE) & (table.explicit | ~table.cut_off)
+    wrong, committed = table.result[:, columns] == WRONG, (table.answer != NONE) & (table.explicit | ~table.stopped)
     median = int(np.argmax(by_try >= 0.5 - 1e-12)) + 1 if by_try[-1] >= 0.5 - 1e-12 else None
     n, hits = int((taken > 0).sum()), int(solved.sum())
     return Tries(n, hits, n - hits, median, by_try.tolist(), share(committed[:, columns][wrong]))

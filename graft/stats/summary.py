@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from graft.design import Design
-from graft.records import Estimate
+from graft.records import Arm, Estimate
 from graft.stats.agreement import Agreement
 from graft.stats.causes import Pile
 from graft.stats.conversation import Conversation
@@ -125,10 +125,18 @@ class Summary(Analyses, _Subject):
 
 
 def summarise(
-    table: Table, design: Design, rated: Mask, groupings: Mapping[str, Sequence[str]], seed: int, matched: bool
+    table: Table,
+    design: Design,
+    rated: Mask,
+    groupings: Mapping[str, Sequence[str]],
+    seed: int,
+    matched: bool,
+    asked: Sequence[Arm] | None = None,
 ) -> Analyses:
-    """`groupings` gives each problem's label under, say, "subject"."""
-    head, stratum, verdict = headline(table, design, rated), table.rows(rated), verdicts(table, design)
+    """`groupings` gives each problem's label under, say, "subject". `asked` is as for `verdicts`."""
+    head = headline(table, design, rated)
+    stratum = table.rows(rated)
+    verdict = verdicts(table, design, asked)
     recovery = Recovery(
         **vars(head.recovery),
         curves={kind: curve(stratum, ladder, table.gold) or None for kind, ladder in design.ladders.items()},

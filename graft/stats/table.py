@@ -1,6 +1,6 @@
 """The table that every analysis reads: one row per problem, one column per arm."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import count, takewhile
@@ -18,30 +18,30 @@ NONE = -1  # in `answer`, `text` and `tokens`
 @dataclass(frozen=True)
 class Table:
     arms: tuple[Arm, ...]
+    deep: frozenset[Arm]  # the samples that measure how rare a success is, and are no tries
     result: NDArray[np.int8]  # RIGHT, WRONG or UNKNOWN
     present: Mask  # a chain exists, whether or not it has a grade
     tokens: NDArray[np.int32]
     answer: NDArray[np.int32]  # equal answers have equal numbers, which `gold` shares
     text: NDArray[np.int32]  # within a row, equal chains have equal numbers
-    cut_off: Mask
-    ended: Mask  # by itself; an imported chain may be neither this nor cut off
+    cut_off: Mask  # at the cap
+    loop: Mask  # it was ended early, since it went round in a loop
+    ended: Mask  # by itself; an imported chain may be none of these three
     empty: Mask
     fallback: Mask  # the answer was only the last sentence's
     explicit: Mask  # it was boxed or stated
     timeout: Mask
+    too_long: Mask  # a hint or a turn that never ran, since its prompt outgrew the context
     unapplied: Mask  # its graft had no position to change, so it is greedy's chain
     gold: NDArray[np.int32]  # [problems]; NONE under a checker
 
     @classmethod
-    def blank(cls, problems: int, arms: Sequence[Arm]) -> "Table":
+    def blank(cls, problems: int, arms: Sequence[Arm], deep: Collection[Arm] = ()) -> "Table":
         shape = (problems, len(arms))
         numbers = {name: np.full(shape, NONE, np.int32) for name in ("tokens", "answer", "text")}
-        masks = {
-            name: np.zeros(shape, bool)
-            for name in ("present", "cut_off", "ended", "empty", "fallback", "explicit", "timeout", "unapplied")
-        }
+        masks = {field.name: np.zeros(shape, bool) for field in fields(cls) if field.type is Mask}
         result, gold = np.full(shape, UNKNOWN, np.int8), np.full(problems, NONE, np.int32)
-        return cls(tuple(arms), result=result, gold=gold, **numbers, **masks)  # type: ignore[arg-type]
+        return cls(tuple(arms), frozenset(deep), result=result, gold=gold, **numbers, **masks)  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.result)
@@ -58,13 +58,18 @@ class Table:
     @cached_property
     def tries(self) -> list[Arm]:
         """The arms that can recover a problem."""
-        return [arm for arm in self.arms if not arm.told]
+        return [arm for arm in self.arms if not arm.told and arm not in self.deep]
+
+    @property
+    def stopped(self) -> Mask:
+        """The chains that did not finish, whether at the cap or in a loop."""
+        return self.cut_off | self.loop
 
     def columns(self, arms: Sequence[Arm]) -> list[int]:
         return [self._columns[arm] for arm in arms]
 
     def rows(self, keep: Mask | NDArray[np.int_]) -> "Table":
-        return Table(self.arms, *(getattr(self, field.name)[keep] for field in fields(self)[1:]))
+        return Table(self.arms, self.deep, *(getattr(self, field.name)[keep] for field in fields(self)[2:]))
 
     def right(self, arms: Sequence[Arm]) -> Mask:
         """[problems, arms]"""

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import pytest
 
 from graft.report import browser as browser_data
-from graft.report.words import VERDICTS
 from graft.runs.compare import compare, write
 from tests.browser import launched
 from tests.planted import imported, planted_rows
@@ -82,7 +81,7 @@ def test_filter_and_search(page, run):
     for verdict, count in run.summary()["verdicts"].items():
         page.select_option("#verdict", verdict)
         assert page.inner_text("#count") == f"{count} of 151"
-        assert set(page.locator("#list .badge").all_inner_texts()) == {VERDICTS[verdict]}
+        assert set(page.locator("#list .badge").all_inner_texts()) == {verdict}
     page.select_option("#verdict", "")
     page.click("text=Show more")
     assert page.locator("#list .problem").count() == 151
@@ -221,5 +220,5 @@ def test_a_page_over_its_budget_says_what_it_left_out(chromium, tmp_path, monkey
     with opened(chromium, imported(tmp_path / "run", planted_rows(60)).report()) as page:
         shown = page.locator("#list .problem").count()
         assert 0 < shown < 60 and f"holds {shown} of 60" in page.inner_text("#left-out")
-        assert set(page.locator("#list .badge").all_inner_texts()) == {"solved", "recovered", "still unsolved"}
+        assert set(page.locator("#list .badge").all_inner_texts()) == {"solved", "recovered", "unsolved"}
         assert len(page.text_content("#data").encode()) < 50_100

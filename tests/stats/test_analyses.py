@@ -18,7 +18,7 @@ from graft.stats.proportions import holm
 from graft.stats.ranking import distinct_answers, expected_hits, label_free
 from graft.stats.sampling import fit_beta_binomial, greedy_gap, pass_at_k, pass_chances
 from graft.stats.substitution import substitution
-from graft.stats.verdicts import success_bound, recovered_by, verdicts
+from graft.stats.verdicts import recovered_by, success_bound, verdicts
 from tests.planted import DESIGN, simulated, summary_of, table_of
 
 SMALL = Design(2, (1,), ("zero", "avg"))
@@ -151,7 +151,7 @@ def test_arm_health():
     table.text[:, greedy], table.text[:2, zero], table.tokens[:2, zero] = 0, [1, 0], [10, 20]
     table.fallback[0, zero] = table.cut_off[1, zero] = True
     health = arm_health(table, table.failed(SMALL.samples))[-1]
-    assert list(vars(health).values()) == ["zero@1", 2, 0, 1, 1, 1, 1, 1, 15, 0]
+    assert list(vars(health).values()) == ["zero@1", 2, 0, 1, 1, 1, 1, 1, 15, 0, 0, 0]
 
 
 def test_verdicts_and_the_bound():

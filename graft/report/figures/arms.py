@@ -21,11 +21,12 @@ MOST_INTERSECTIONS = 20
 _MOST_BARS = 50  # beyond that, a graft's places share one
 _POOLED = {"sample": "samples", "branch": "branches", "fork": "forks", "hot": "hot samples", "hint": "hints"}
 _POOLED |= {"turn": "later turns"}
-_FAULTS: dict[str, Callable[[Health], int]] = {
+_FAULTS: dict[str, Callable[[Health], int | None]] = {
     "Empty": lambda row: row.empty,
     "Cut off": lambda row: row.cut_off,
+    "In a loop": lambda row: row.loop,
     "No answer": lambda row: row.no_answer,
-    "Same as greedy": lambda row: row.same_as_greedy or 0,
+    "Same as greedy": lambda row: row.same_as_greedy,
 }
 
 
@@ -117,10 +118,12 @@ def health(arms: list[Health]) -> Figure:
         arm = Arm.parse(row.arm)
         label = row.arm if len(arms) <= _MOST_BARS else arm.graft
         groups.setdefault(label if arm.kind == "graft" else _POOLED.get(arm.kind, arm.kind), []).append(row)
-    figure, panels = style.subplots(0.9 + 0.24 * len(groups), 1, len(_FAULTS), sharey=True)
+    unknown = ["Cut off", "In a loop"] if all(row.cut_off is None for row in arms) else []
+    faults = {title: fault for title, fault in _FAULTS.items() if title not in unknown}
+    figure, panels = style.subplots(0.9 + 0.24 * len(groups), 1, len(faults), sharey=True)
     colours = [arm_colour(rows[0].arm) for rows in groups.values()]
-    for axes, (title, fault) in zip(panels, _FAULTS.items(), strict=True):
-        shares = [sum(map(fault, rows)) / sum(r.chains for r in rows) for rows in groups.values()]
+    for axes, (title, fault) in zip(panels, faults.items(), strict=True):
+        shares = [sum(fault(r) or 0 for r in rows) / sum(r.chains for r in rows) for rows in groups.values()]
         axes.barh(list(groups), shares, 0.65, color=colours)
         axes.set(title=title, xlim=(0, 1), xticks=[0, 0.5, 1], ylim=(len(groups) - 0.5, -0.5))
         axes.tick_params(left=False, labelsize="small")

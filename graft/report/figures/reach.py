@@ -15,7 +15,7 @@ from graft.stats.recovery import Point
 from graft.stats.sampling import GreedyGap, PassAtK
 from graft.stats.summary import Summary
 
-_UNREACHED = {
+_RECOVERED_BY = {
     "greedy": "Greedy",
     "grafts": "Grafts only",
     "resample": "More samples only",
@@ -30,18 +30,20 @@ def overview(summary: Summary) -> Figure:
     verdicts, stratum = summary.verdicts, summary.stratum
     figure = style.canvas(2.9 if stratum else 1.4)
     bars = figure.subplots(2 if stratum else 1, squeeze=False)[:, 0]
-    not_reached = ("Still unsolved", verdicts["unsolved"], GREY)
-    everything = [("Solved", verdicts["solved"], PALE), ("Recovered", verdicts["recovered"], "#E69F00"), not_reached]
+    unsolved = ("Unsolved", verdicts["unsolved"], GREY)
+    everything = [("Solved", verdicts["solved"], PALE), ("Recovered", verdicts["recovered"], "#E69F00"), unsolved]
     _stack(
         bars[0],
         f"The run's {count(summary.problems, 'problem')}",
         [*everything, ("Incomplete", verdicts["incomplete"], "w")],
     )
     if stratum:
-        parts = [(label, summary.recovered_by.get(kind, 0), KIND_COLOURS[kind]) for kind, label in _UNREACHED.items()]
+        parts = [
+            (label, summary.recovered_by.get(kind, 0), KIND_COLOURS[kind]) for kind, label in _RECOVERED_BY.items()
+        ]
         pending = ("Incomplete", stratum - verdicts["recovered"] - verdicts["unsolved"], "w")
         title = f"The {stratum:,} that every sample missed, by kind of retry"
-        _stack(bars[1], title, [*parts, not_reached, pending])
+        _stack(bars[1], title, [*parts, unsolved, pending])
     return figure
 
 

@@ -1,6 +1,6 @@
 """The stratum, and what recovers it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations
 
@@ -9,6 +9,7 @@ from graft.report.figures import arms, reach
 from graft.report.sections.base import Section, lacking, section
 from graft.report.words import KINDS, count, number, percent, points, verb
 from graft.stats.headline import by_kind
+from graft.stats.health import ChainCounts, Health
 from graft.stats.recounts import Recount
 from graft.stats.summary import Summary
 
@@ -16,7 +17,7 @@ from graft.stats.summary import Summary
 @section
 def _overview(summary: Summary) -> Iterator[Section]:
     verdicts = summary.verdicts
-    reading = ", ".join(f"{n:,} {words.VERDICTS[name]}" for name, n in verdicts.items() if n or name != "incomplete")
+    reading = ", ".join(f"{n:,} {name}" for name, n in verdicts.items() if n or name != "incomplete")
     reading += '. "Only" means that no other kind of retry, nor greedy, solved it.'
     if summary.audit:
         reading += " Outside the audit, only the first right arm gets the credit."
@@ -155,30 +156,56 @@ def _label_free(summary: Summary) -> Iterator[Section]:
     yield Section("lift", title, reading, partial(arms.lift, found.budgets), rows=[header, *rows])
 
 
+def _endings(chains: ChainCounts) -> str:
+    """Says how the chains ended, and never takes a log's silence for a count of none."""
+    facts = []
+    if chains.cut_off or not chains.unknown_stop:
+        least = "at least " if chains.unknown_stop else ""
+        facts.append(f"{least}{number(chains.cut_off)} {verb(chains.cut_off or 0, 'was', 'were')} cut off")
+    if chains.loop:
+        facts.append(f"{chains.loop:,} ended in a loop")
+    facts.append(f"{chains.no_answer:,} gave no answer")
+    said = f"Of {count(chains.total, 'chain')}, {words.listed(facts)}."
+    if chains.unknown_stop:
+        said += f" The source gives no stop reason for {count(chains.unknown_stop, 'chain')}."
+    return said
+
+
+def _health_rows(found: list[Health]) -> list[list[str]]:
+    always: dict[str, Sequence[float | None]] = {
+        "Chains": [row.chains for row in found],
+        "Empty": [row.empty for row in found],
+        "Cut off": [row.cut_off for row in found],
+        "No answer": [row.no_answer for row in found],
+        "As greedy": [row.same_as_greedy for row in found],
+        "Recoveries": [row.recoveries for row in found],
+        "By fallback": [row.fallback_recoveries for row in found],
+        "Mean tokens": [row.mean_tokens for row in found],
+    }
+    if_any: dict[str, Sequence[float | None]] = {
+        "In a loop": [row.loop for row in found],
+        "Not applied": [row.not_applied for row in found],
+        "Too long": [row.too_long for row in found],
+    }
+    columns = always | {name: values for name, values in if_any.items() if any(values)}
+    cells = ([row.arm, *(number(values[i]) for values in columns.values())] for i, row in enumerate(found))
+    return [["Arm", *columns], *cells]
+
+
 @section
 def _health(summary: Summary) -> Iterator[Section]:
     if not (found := summary.arm_health):
         yield Section("health", "Arm health", lacking(summary))
         return
-    chains = summary.chains
     recoveries, fallbacks = sum(row.recoveries for row in found), sum(row.fallback_recoveries for row in found)
-    reading = f"Of {count(chains.total, 'chain')}, {chains.cut_off:,} {verb(chains.cut_off, 'was', 'were')} cut off"
-    reading += f" and {chains.no_answer:,} gave no answer."
-    notes = [
+    note = (
         f"{fallbacks:,} of the {count(recoveries, 'right chain')} in the stratum "
         f"{verb(fallbacks, 'rests', 'rest')} on a fallback: an answer read from the last sentence. "
         "graft grade RUN --strict discounts those."
-    ]
-    rows = [["Arm", "Chains", "Empty", "Cut off", "No answer", "As greedy", "Recoveries", "By fallback", "Mean tokens"]]
-    for r in found:
-        counts = r.chains, r.empty, r.cut_off, r.no_answer, r.same_as_greedy, r.recoveries, r.fallback_recoveries
-        rows.append([r.arm, *map(number, counts), number(r.mean_tokens)])
-    if any(r.not_applied for r in found):
-        rows = [
-            [*row, cell]
-            for row, cell in zip(rows, ["Not applied", *(f"{r.not_applied:,}" for r in found)], strict=True)
-        ]
-    yield Section("health", "Arm health", reading, partial(arms.health, found), notes if recoveries else [], rows)
+    )
+    notes = [note] if fallbacks else []
+    drawing = partial(arms.health, found)
+    yield Section("health", "Arm health", _endings(summary.chains), drawing, notes, _health_rows(found))
 
 
 @section

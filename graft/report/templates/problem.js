@@ -2,7 +2,6 @@
 const { problems, formulas } = JSON.parse(document.getElementById("data").textContent);
 const source = document.getElementById("source");
 const MARKS = { shared: 1, answer: 2, departs: 4 };
-const WORDS = Object.fromEntries([...document.getElementById("verdict").options].map((o) => [o.value, o.text]));
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -23,7 +22,7 @@ function typeset(pieces) {
 }
 
 function badge(problem) {
-  const node = element("span", { className: "badge" }, WORDS[problem.verdict]);
+  const node = element("span", { className: "badge" }, problem.verdict);
   node.dataset.verdict = problem.verdict;
   return node;
 }
