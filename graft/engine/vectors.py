@@ -1,7 +1,7 @@
 """The vectors that a graft puts in place of a hidden state, or adds to it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -68,15 +68,13 @@ class Site:
 
 VectorFn = Callable[[Site, torch.Generator], Tensor]
 _VECTORS: dict[str, VectorFn] = {}
-# Free names in the first release, so a user's own vector may still take one.
-_YIELDING = ("noise", "first", "avg-rest", "twin", "other")
 
 
 def vector(name: str) -> Callable[[VectorFn], VectorFn]:
     """Register `fn(site, rng) -> Tensor[width]` as the graft `name`. Draw randomness from `rng` alone."""
     if not isinstance(name, str) or not re.fullmatch(VECTOR_NAME, name):
         raise GraftError(f"{name!r} cannot name a vector. Use letters, digits, '-' and '_': @vector('mine').")
-    if is_built_in(name) and name not in _YIELDING:
+    if is_built_in(name):
         raise GraftError(f"{name!r} is a built-in graft. Choose another name.")
 
     def register(fn: VectorFn) -> VectorFn:
@@ -90,9 +88,18 @@ def is_built_in(name: str) -> bool:
     return name in _VECTORS and getattr(_VECTORS[name], "__module__", None) == __name__
 
 
+def check_own_vectors(names: Iterable[str]) -> None:
+    """Refuse to go on with a stored run in which one of the user's own vectors, `names`, had a built-in's name."""
+    if taken := sorted(filter(is_built_in, names)):
+        raise GraftError(
+            f"This run was made with your own vector named {taken[0]!r}, which is the name of a built-in graft, so "
+            "more chains would mix the two. Its results still open. To go on, rename your vector and use another --out."
+        )
+
+
 def donor_of(arm: Arm) -> str | None:
     """The kind of text whose states the arm needs."""
-    return arm.donor if is_built_in(arm.base_vector) else None
+    return arm.donor
 
 
 def built_in() -> list[str]:

@@ -9,9 +9,10 @@ from transformers import AutoModelForCausalLM
 
 import graft
 from graft.engine.model import Checkpoint
+from graft.engine.vectors import built_in, check_own_vectors, lookup
 from graft.problems import seeded_order
 from graft.problems.blinding import without_gold
-from graft.records import Arm
+from graft.records import DONORS, Arm
 from tests.helpers import stored, write_jsonl
 from tests.models import save_checkpoint
 from tests.places import expected_logits, forward
@@ -50,6 +51,8 @@ def test_a_saved_vector_steers_beside_its_random_control_and_may_not_change(stud
         ("v.safetensors", {"calm": torch.ones(2, 48)}, {}, r"shape \(2, 48\)"),
         ("v.safetensors", {"calm": torch.full((48,), torch.nan)}, {}, "NaN"),
         ("v.safetensors", {"zero": torch.ones(48)}, {}, "built-in"),
+        ("v.safetensors", {"noise": torch.ones(48)}, {}, "built-in"),
+        ("v.py", b"import graft\ngraft.vector('avg-rest')(lambda site, _: site.last)", {}, "built-in"),
         ("v.safetensors", {"layers.3": torch.ones(48)}, {}, "cannot name a vector"),
         ("v.safetensors", {}, {}, "no tensors"),
         ("v.safetensors", pickle.dumps([1.0] * 48), {}, "not a safetensors file"),
@@ -70,6 +73,16 @@ def test_faults_are_named_before_weights_load(study, tmp_path, monkeypatch, file
     with pytest.raises(graft.GraftError, match=words):
         graft.run(study, out=tmp_path / "run", vectors=tmp_path / file, **{"grafts": "calm"} | settings)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("name", [*built_in(), *DONORS])
+def test_no_vector_takes_a_built_in_name(name):
+    before = lookup(name)
+    with pytest.raises(graft.GraftError, match="built-in"):
+        graft.vector(name)(lambda site, rng: site.last)
+    assert lookup(name) is before
+    with pytest.raises(graft.GraftError, match=f"your own vector named '{name}'"):
+        check_own_vectors(["calm", name])
 
 
 def test_a_block_without_the_component_is_named_before_weights_load(study, tmp_path, monkeypatch):
