@@ -11,22 +11,27 @@ class Markers(NamedTuple):
     opens: str
     closes: str
     closing: str
+    answers: str  # once a reply holds this, its thinking is over
+
+    def is_open(self, text: str) -> bool:
+        return text.rfind(self.opens) > text.rfind(self.closes)
 
 
 def _pair(opens: str, closes: str, after: str = "") -> Markers:
-    return Markers((opens, closes), opens, closes, closes + after)
+    return Markers((opens, closes), opens, closes, closes + after, closes)
 
 
 _THINK = _pair("<think>", "</think>", "\n\n")
-_HARMONY = Markers(  # gpt-oss
+HARMONY = Markers(  # gpt-oss
     ("<|channel|>", "<|message|>", "<|start|>", "<|end|>"),
     "<|channel|>analysis",
     "<|end|>",
     "<|end|><|start|>assistant<|channel|>final<|message|>",
+    "<|channel|>final",
 )
 KNOWN = (
     _THINK,
-    _HARMONY,
+    HARMONY,
     _pair("<|channel>", "<channel|>"),  # Gemma 4
     _pair("[THINK]", "[/THINK]"),
     _pair("<seed:think>", "</seed:think>"),

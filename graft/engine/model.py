@@ -19,6 +19,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Genera
 
 from graft.engine import adapters, quantised, wrappers
 from graft.engine.anatomy import depth_of
+from graft.engine.templates import turn_ends_of
 from graft.errors import GraftError, log
 from graft.records import digest
 
@@ -40,10 +41,18 @@ class Checkpoint:
     commit: str | None  # on the hub; None for a folder
     config: Any
     tokenizer: Any
-    end_tokens: frozenset[int]
+    listed_ends: frozenset[int]  # the end tokens that its configs and its tokenizer name
     trust_remote_code: bool
     # End tokens that only a wrapper's outer config names. They came later than the fingerprint, which covers the file.
     outer_ends: frozenset[int] = field(default=frozenset(), kw_only=True)
+
+    @cached_property
+    def end_tokens(self) -> frozenset[int]:
+        """Those that end a chain. A tuned model often ends its turn with a token that only its template names."""
+        ends = self.listed_ends | turn_ends_of(self.tokenizer)
+        if not ends:
+            log.warning("%s names no end token, so every chain will run to the cap.", self.name)
+        return ends
 
     @property
     def depth(self) -> int:
@@ -73,7 +82,7 @@ class Checkpoint:
         if self.commit:
             return self.commit
         hashes = _hashes(_matching(Path(self.name), _FINGERPRINTED))
-        return "files:" + digest(hashes, sorted(self.end_tokens - self.outer_ends))
+        return "files:" + digest(hashes, sorted(self.listed_ends - self.outer_ends))
 
     def load(self, device: torch.device, dtype: torch.dtype, device_map: str | None = None) -> Any:
         """A causal language model: of a multimodal checkpoint, only the text model is read."""
@@ -139,7 +148,7 @@ class Adapted(Checkpoint):
         settings = {key: v for key, v in self.settings.items() if key not in ("base_model_name_or_path", "revision")}
         patterns = (*_WEIGHTS, *_TOKENIZER_FILES, *_ADAPTER_WEIGHTS)
         hashes = _hashes([path for path in self.files if any(map(path.match, patterns))])
-        own = "files:" + digest(hashes, settings, sorted(self.end_tokens))
+        own = "files:" + digest(hashes, settings, sorted(self.listed_ends))
         return f"{own}+{self.base.commit}" if self.base.commit else own
 
     def load(self, device: torch.device, dtype: torch.dtype, device_map: str | None = None) -> Any:
@@ -221,7 +230,7 @@ def _read_end_tokens(
         except OSError:
             inner = getattr(config.get_text_config(), "eos_token_id", None)
             stated = [*_listed(inner), *_listed(getattr(config, "eos_token_id", None))]
-    ends = end_tokens_of(name, stated, tokenizer)
+    ends = listed_ends_of(stated, tokenizer)
     return ends, ends - {*_listed(inner), tokenizer.eos_token_id}
 
 
@@ -229,11 +238,9 @@ def _listed(tokens: Any) -> list[Any]:
     return tokens if isinstance(tokens, list) else [tokens]
 
 
-def end_tokens_of(name: str, stated: Any, tokenizer: Any) -> frozenset[int]:
-    ends = {*_listed(stated), tokenizer.eos_token_id} - {None}
-    if not ends:
-        log.warning("%s names no end token, so every chain will run to the cap.", name)
-    return frozenset(ends)
+def listed_ends_of(stated: Any, tokenizer: Any) -> frozenset[int]:
+    """`stated` is a config's `eos_token_id`: None, one id or several."""
+    return frozenset({*_listed(stated), tokenizer.eos_token_id} - {None})
 
 
 def has_vocabulary(tokenizer: Any) -> bool:

@@ -3,34 +3,26 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from itertools import filterfalse
 from operator import itemgetter
 from typing import Any
 
-from jinja2 import TemplateError
 from tokenizers import Tokenizer, decoders
 from transformers import PreTrainedTokenizerFast
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from graft.engine.base import Prompt, Thinking
-from graft.engine.markers import kept_tokens, markers_of
+from graft.engine.markers import HARMONY, Markers, kept_tokens, markers_of
+from graft.engine.templates import PINNED_DATE, SLOT, render, variables_of
 from graft.errors import GraftError
 from graft.messages import chat_of
 from graft.records import Problem
 
-# Some templates write today's date, which would change every chain at midnight.
-_PINNED_DATE = datetime(2024, 7, 26)
-_SLOT = "\ue000"  # stands for a message's content
-_PINNED_CLOCK = (
-    "{% macro strftime_now(format) %}{{ format | replace('%-', '%')"
-    + "".join(f" | replace('%{code}', '{_PINNED_DATE.strftime('%' + code)}')" for code in "aAbBdFHIjmMpSyY")
-    + " }}{% endmacro %}{{ '' }}"
-)
-_FREE = (_SLOT, *(_PINNED_DATE.strftime(form) for form in ("%d %b %Y", "%Y-%m-%d", "%d %B %Y")))
+_FREE = (SLOT, *(PINNED_DATE.strftime(form) for form in ("%d %b %Y", "%Y-%m-%d", "%d %B %Y")))
+_THINKING_SWITCHES = ("enable_thinking", "thinking")
 # The source may have switched thinking on or off, which its log shows only in the prompt's text.
-_SWITCHES = ({}, *({name: on} for name in ("enable_thinking", "thinking") for on in (False, True)))
+_SWITCHES = ({}, *({name: on} for name in _THINKING_SWITCHES for on in (False, True)))
 _THINK_TAIL = re.compile(r"<think>\s{0,4}(?:</think>\s{0,4})?\Z")
 _BYTES = {letter: byte for byte, letter in bytes_to_unicode().items()}
 
@@ -87,24 +79,50 @@ class Prompter:
     @property
     def thinks(self) -> bool:
         """Whether the model reasons in a think block before it answers, under these template arguments."""
-        return False
+        markers, prompt = self._markers, self._example()
+        start = self._reply_start
+        if markers.is_open(start):
+            return True
+        if markers.answers in start:
+            return False
+        if self.tokenizer.chat_template:
+            for name in _THINKING_SWITCHES:
+                switched_off = self._example(**{name: False})
+                if switched_off != self._example(**{name: True}):
+                    return prompt != switched_off
+        # With no switch, the prompt may ask for a block, or the template may expect one. gpt-oss always thinks.
+        return markers is HARMONY or markers.opens in prompt or self._drops_thinking()
+
+    def check_template_args(self) -> None:
+        """Refuse an argument that the chat template never reads, since it would be stored and change nothing."""
+        if not self.template_args:
+            return
+        if not self.tokenizer.chat_template:
+            given = ", ".join(map(repr, self.template_args))
+            raise GraftError(f"This model has no chat template, so nothing reads {given}. Leave out --template-args.")
+        read = variables_of(self.tokenizer)
+        if unread := [name for name in self.template_args if name not in read]:
+            offered = sorted(read - self.tokenizer.special_tokens_map.keys())
+            raise GraftError(
+                f"The model's chat template never reads {', '.join(map(repr, unread))}. "
+                f"It reads {', '.join(offered) or 'no arguments'}. Check --template-args."
+            )
 
     def encode(self, problem: Problem, recorded: Sequence[int] | None = None) -> Prompt:
         """`recorded` is the prompt of the problem's stored chains, which is kept if it is this tokenizer's."""
         if recorded and self._spells(recorded, problem.question):
             return tuple(recorded)
-        templated = bool(self.tokenizer.chat_template)
-        if problem.prompt is not None:
-            if not (templated and problem.messages):
-                return self._verbatim(problem.prompt)
-            if restored := self._restore(problem.prompt, [message["role"] for message in problem.messages]):
-                return self._ids(restored)
-            if problem.messages[-1]["content"] == problem.prompt:
-                return self._verbatim(problem.prompt)
-        messages = chat_of(problem, self.template, self.system)
-        if not templated:
-            return self._verbatim("\n\n".join(message["content"] for message in messages))
-        return self._ids(self._render(messages))  # the template writes BOS itself, where the model has one
+        text, templated = self._text(problem)
+        tokens = self._ids(text + (self.prefill or ""))
+        bos = self.tokenizer.bos_token
+        if templated or (bos and text.startswith(bos)):  # a template writes BOS itself, where the model has one
+            return tokens
+        return self._added_round_text[0] + tokens
+
+    @property
+    def appends_tokens(self) -> bool:
+        """Whether the tokenizer would end a plain text with a token such as EOS, which a prompt leaves out."""
+        return bool(self._added_round_text[1])
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self.decode_all([tokens])[0]
@@ -118,17 +136,34 @@ class Prompter:
         return [str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)) for tokens in visible]
 
     def ending(self, prompt: Prompt) -> str:
-        """A prompt's last tokens as text, special ones included."""
-        return str(self.tokenizer.decode(prompt[-32:], clean_up_tokenization_spaces=False))
+        """A prompt's last tokens as text, special ones included, from a little before any prefill."""
+        count = 32 + len(self._ids(self.prefill)) if self.prefill else 32
+        return str(self.tokenizer.decode(prompt[-count:], clean_up_tokenization_spaces=False))
 
     def thinking(self, budget: int) -> Thinking:
-        markers = markers_of(self._added, str(self.tokenizer.chat_template or ""))
+        markers = self._markers
+        # The engine shows only a prompt's last few tokens, and a prefill may have pushed the marker out of those.
+        before = self._reply_start if self.prefill else ""
+        return Thinking(
+            budget, self._ids(markers.closing), lambda tokens: markers.is_open(before + self.decode(tokens))
+        )
 
-        def is_open(tokens: Sequence[int]) -> bool:
-            text = self.decode(tokens)
-            return text.rfind(markers.opens) > text.rfind(markers.closes)
+    @cached_property
+    def _markers(self) -> Markers:
+        return markers_of(self._added, str(self.tokenizer.chat_template or ""))
 
-        return Thinking(budget, self._ids(markers.closing), is_open)
+    @cached_property
+    def _reply_start(self) -> str:
+        """All that a prompt holds after the user's message."""
+        return self._example().rpartition(SLOT)[2]
+
+    @cached_property
+    def _added_round_text(self) -> tuple[Prompt, Prompt]:
+        """The tokens that the tokenizer puts before a plain text, and those that it puts after."""
+        bare = self._ids("a b")
+        whole = tuple(self.tokenizer("a b")["input_ids"])
+        start = next(at for at in range(len(whole) + 1) if whole[at : at + len(bare)] == bare)
+        return whole[:start], whole[start + len(bare) :]
 
     @cached_property
     def _added(self) -> frozenset[str]:
@@ -165,12 +200,34 @@ class Prompter:
         backend = self._backend
         return _Spellings(backend, self._hidden) if backend and type(backend.decoder) is decoders.ByteLevel else None
 
-    def _ids(self, text: str, add_special_tokens: bool = False) -> Prompt:
-        return tuple(self.tokenizer(text, add_special_tokens=add_special_tokens, verbose=False)["input_ids"])
+    def _ids(self, text: str) -> Prompt:
+        return tuple(self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
-    def _verbatim(self, text: str) -> Prompt:
-        bos = self.tokenizer.bos_token
-        return self._ids(text, add_special_tokens=not (bos and text.startswith(bos)))
+    def _text(self, problem: Problem) -> tuple[str, bool]:
+        """The prompt up to the reply, and whether the chat template wrote it."""
+        templated = bool(self.tokenizer.chat_template)
+        if problem.prompt is not None:
+            if not (templated and problem.messages):
+                return problem.prompt, False
+            if restored := self._restore(problem.prompt, [message["role"] for message in problem.messages]):
+                return restored, True
+            if problem.messages[-1]["content"] == problem.prompt:
+                return problem.prompt, False
+        return self._render(chat_of(problem, self.template, self.system)), templated
+
+    def _example(self, **switch: bool) -> str:
+        """A whole prompt for an empty question, in which `SLOT` marks the end of the user's message."""
+        messages = chat_of(Problem("", "", ""), self.template + SLOT, self.system)
+        return self._render(messages, **switch) + (self.prefill or "")
+
+    def _drops_thinking(self) -> bool:
+        """Whether the template cuts a think block out of a reply, which shows that the model writes one."""
+        reply = f"{self._markers.opens}{SLOT}{self._markers.closing}It is 7."
+        try:
+            text = self._render([{"role": "user", "content": "?"}, {"role": "assistant", "content": reply}])
+        except GraftError:  # it may refuse the block, and so know of it
+            return self._markers.closes in str(self.tokenizer.chat_template)
+        return "It is 7." in text and SLOT not in text
 
     def _spells(self, tokens: Sequence[int], question: str) -> bool:
         known = min(tokens) >= 0 and max(tokens) < len(self.tokenizer)
@@ -201,7 +258,7 @@ class Prompter:
             for index, switch in enumerate(_SWITCHES):
                 if (turns, index) not in self._skeletons:
                     try:
-                        parts = self._parts(self._render([{"role": r, "content": _SLOT} for r in turns], **switch))
+                        parts = self._parts(self._render([{"role": r, "content": SLOT} for r in turns], **switch))
                     except GraftError:
                         parts = []
                     self._skeletons[turns, index] = parts
@@ -213,13 +270,6 @@ class Prompter:
         return re.split(f"({'|'.join(map(re.escape, marks))})", rendered) if marks else [rendered]
 
     def _render(self, messages: list[dict[str, str]], **switch: bool) -> str:
-        template = _PINNED_CLOCK + self.tokenizer.get_chat_template()
-        arguments = {"chat_template": template, **self.template_args, **switch}
-        try:
-            return str(
-                self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **arguments)
-            )
-        except (TemplateError, TypeError) as error:
-            raise GraftError(
-                f"The model's chat template refused the prompt: {error}. Check --system and --template-args."
-            ) from error
+        if not self.tokenizer.chat_template:
+            return "\n\n".join(message["content"] for message in messages)
+        return render(self.tokenizer, messages, {**self.template_args, **switch})

@@ -12,7 +12,7 @@ from huggingface_hub import try_to_load_from_cache
 from safetensors import safe_open
 
 from graft.engine import adapters, quantised, wrappers
-from graft.engine.model import Adapted, Checkpoint, end_tokens_of, open_checkpoint
+from graft.engine.model import Adapted, Checkpoint, listed_ends_of, open_checkpoint
 from graft.errors import GraftError, log
 from graft.interop import host_of
 from graft.interop.host import Host
@@ -56,7 +56,7 @@ def adopt(model: Any, tokenizer: Any = None) -> Loaded:
     if host.has_hooks:
         log.warning("The model's own hooks are not applied: a run depends on the weights alone.")
     name = host.model.name_or_path or type(plain).__name__
-    ends = end_tokens_of(name, plain.generation_config.eos_token_id, tokenizer)
+    ends = listed_ends_of(plain.generation_config.eos_token_id, tokenizer)
     return Loaded(name, None, plain.config, tokenizer, ends, False, host, plain)
 
 
@@ -65,7 +65,7 @@ def _essence(checkpoint: Checkpoint) -> str:
     kept = {key: repr(v) for key, v in config.items() if not key.endswith(_INCIDENTAL) and "output_" not in key}
     tokenizer = checkpoint.tokenizer
     texts = tokenizer.get_vocab(), tokenizer.chat_template, tokenizer.bos_token_id, tokenizer("a")["input_ids"]
-    return digest(kept, texts, sorted(checkpoint.end_tokens))
+    return digest(kept, texts, sorted(checkpoint.listed_ends))
 
 
 def _saved(loaded: Loaded) -> Checkpoint | None:
