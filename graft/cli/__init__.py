@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 import graft
 from graft.cli import data, locate, results, run
 from graft.cli.flags import with_settings
+from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
 from graft.text import printable
 
@@ -42,6 +43,9 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         except GraftError as error:
             _say(f"Error: {error}")
             raise typer.Exit(2) from None
+        except OSError as error:
+            _say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+            raise typer.Exit(2) from None
         except KeyboardInterrupt as error:
             _say(str(error) if isinstance(error, Interrupted) else "Stopped. Run the same command to go on.")
             raise typer.Exit(130) from None
@@ -59,7 +63,7 @@ def _print_version(wanted: bool) -> None:
 def _start(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Which of a model's unsolved problems are hard, and which are only unreached?"""
+    """Which problems that sampling misses can a model still solve, and which stay unsolved?"""
     if not any(isinstance(handler, _Notices) for handler in log.handlers):
         log.addHandler(_Notices())
     log.setLevel(logging.INFO)
@@ -104,6 +108,7 @@ for _name, _function in _FUNCTIONS.items():
 
 
 def main() -> None:
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    app(prog_name="graft")
+    with guarded_streams():
+        if not sys.stderr.isatty():
+            os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        app(prog_name="graft")

@@ -10,12 +10,14 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from typer import Argument, Option
 
 from graft.errors import GraftError
+from graft.text import from_flag
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Data = Annotated[str, Argument(help="A file, a hub set, a short name such as gsm8k, or builtin.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
 Function = Callable[..., None]
 NOTES: dict[Function, dict[str, str]] = {}
+_WITH_NEWLINES = ("stop", "prefill")  # a shell has no plain way to type one
 
 
 def noting(**helps: str) -> Callable[[Function], Function]:
@@ -38,7 +40,13 @@ def with_settings(command: str, function: Function) -> Function:
         if setting.goes_with(command):
             kind = kinds[name] = _kind(Study.model_fields[name].annotation)
             repeated, default = setting.repeated or kind is dict, Study.default_in_words(name)
-            usual = setting.help + " May be repeated." * repeated + (default and f" [default: {default}]")
+            usual = setting.help
+            if name in _WITH_NEWLINES:
+                usual += r" \n is a newline, and \\n is a backslash and an n."
+            if repeated:
+                usual += " May be repeated."
+            if default:
+                usual += f" [default: {default}]"
             text = NOTES.get(function, {}).get(name, usual)
             option = Option(
                 help=text, metavar="KEY=VALUE" if kind is dict else setting.metavar, rich_help_panel=setting.group
@@ -48,7 +56,7 @@ def with_settings(command: str, function: Function) -> Function:
 
     def call(**arguments: Any) -> None:
         given = {name: value for name in kinds if (value := arguments.pop(name)) is not None}
-        function(**arguments, **{name: _pairs(v, name) if kinds[name] is dict else v for name, v in given.items()})
+        function(**arguments, **{name: _parsed(name, kinds[name], value) for name, value in given.items()})
 
     call.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
     return call
@@ -60,6 +68,14 @@ def _kind(annotation: Any) -> Any:
         annotation = get_args(annotation)[0]
     kind = get_origin(annotation) or annotation
     return kind if kind in (bool, int, float, dict) else str
+
+
+def _parsed(name: str, kind: Any, value: Any) -> Any:
+    if kind is dict:
+        return _pairs(value, name)
+    if name in _WITH_NEWLINES:
+        return from_flag(value) if isinstance(value, str) else [from_flag(item) for item in value]
+    return value
 
 
 def _pairs(items: list[str], name: str) -> dict[str, Any]:
