@@ -12,7 +12,11 @@ class GraftError(ValueError):
 
 
 class DiskError(GraftError):
-    """A record could not be written."""
+    """A record could not be written. `unsaved` counts the finished chains that may be lost with it."""
+
+    def __init__(self, message: str, unsaved: int = 0) -> None:
+        super().__init__(message)
+        self.unsaved = unsaved
 
 
 class WorkerError(GraftError):

@@ -14,7 +14,6 @@ from graft.text import printable
 
 if TYPE_CHECKING:
     from graft.runs import Run
-    from graft.stats.comparison import RunComparison
 
 
 def print_run(run: "Run") -> None:
@@ -93,34 +92,33 @@ def show(
 ) -> None:
     """Print one problem's chains side by side."""
     from graft.report.chains import print_chains
-    from graft.report.words import VERDICTS
     from graft.runs.contents import Contents
 
     run = Contents(folder)
     found, verdict = run.find(problem)
-    verdict = f"{VERDICTS[verdict]} ({verdict})" if "reached" in verdict and verdict in VERDICTS else verdict
     chains = {chain.arm: (chain, grade) for chain, grade in run.chains_of(found)}
     wanted = [name.strip() for name in arms.split(",")] if arms else list(chains)
     if unknown := [name for name in wanted if name not in chains]:
         raise GraftError(f"Problem {problem} has no chain {unknown[0]!r}. {suggest(unknown[0], chains)}")
     greedy = chains["greedy"][0].text if "greedy" in chains else None
-    if found.twin_of is None and (facts := run.triage.of(run.problems.index(found)))["rate"] is not None:
-        verdict += f"; about {facts['rate']:.0%} of samples solve it" + f"; cause: {facts['cause']}" * bool(
-            facts["cause"]
-        )
+    facts = run.triage.of(run.problems.index(found)) if found.twin_of is None else {}
+    if facts.get("rate") is not None:
+        verdict += f"; about {facts['rate']:.0%} of samples solve it"
+    if facts.get("cause"):
+        verdict += f"; cause: {facts['cause']}"
     print_chains(found, verdict, [chains[name] for name in wanted], greedy)
 
 
-def print_comparison(folders: list[Path], form: str = "terminal") -> "RunComparison":
+def print_comparison(folders: list[Path], form: str = "terminal", to: Path | None = None) -> None:
     from rich.console import Console
 
+    from graft.commands.compare import compare_runs
     from graft.report import comparison as forms
     from graft.report.terminal import plain, table
-    from graft.runs.compare import compare
 
     if form not in (known := ["terminal", *forms.FORMATS, "json"]):
         raise GraftError(f"There is no format {form!r}. {suggest(form, known)}")
-    comparison = compare(folders)
+    comparison = compare_runs(folders, to)
     if form == "json":
         print(json.dumps(comparison.to_json(), indent=2))
     elif form == "terminal":
@@ -132,7 +130,6 @@ def print_comparison(folders: list[Path], form: str = "terminal") -> "RunCompari
         print("\n".join(forms.FORMATS[form](title, rows) for title, rows in forms.tables(comparison).items()))
     for warning in comparison.warnings:
         log.warning("Warning: %s", warning)
-    return comparison
 
 
 def compare(
@@ -142,7 +139,5 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Set several runs in one table and one page."""
-    from graft.runs.compare import write
-
-    write(print_comparison(folders, "json" if as_json else format), to)
+    print_comparison(folders, "json" if as_json else format, to.expanduser())
     log.info("Wrote %s", to)

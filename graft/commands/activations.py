@@ -15,6 +15,7 @@ from graft.progress import counted
 from graft.records import Arm, Place
 from graft.runs.contents import Contents
 from graft.runs.work import lenders
+from graft.store.guard import check_destination
 from graft.study import Study
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def export_activations(
     """Writes one float32 tensor [rows, width], and beside it a table with a line for each row."""
     if to.suffix.lower() != ".safetensors":
         raise GraftError(f"Activations are written as safetensors. End {to.name} in .safetensors.")
+    table = to.with_suffix(".rows.jsonl")
+    check_destination(table, [run.path], settings)
     loaded = adopted(settings, tokenizer)
     where: dict[str, Any] = {name: settings.pop(name) for name in ("layer", "at", "component") if name in settings}
     asked, chosen = Study.for_command("export", where), _chosen(run, arms)
@@ -50,7 +53,7 @@ def export_activations(
         rows = _rows(run, job, chosen, taps, list(map(Place.parse, asked.at)), progress)
         with (
             replacing(to) as tensor,
-            replacing(table := to.with_suffix(".rows.jsonl")) as listing,
+            replacing(table) as listing,
             tensor.open("wb") as file,
             listing.open("w") as lines,
         ):

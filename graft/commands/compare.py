@@ -7,11 +7,19 @@ from typing import Any
 from graft.commands.opening import Location, paths_of
 from graft.runs import Run
 from graft.runs import compare as comparing
+from graft.stats.comparison import RunComparison
+from graft.store.guard import check_destination
 
 
 def compare(runs: Iterable[Run | Location], *, to: Location | None = None) -> dict[str, Any]:
     """The object that `graft compare --json` prints. `to` is an .html, .md or .tex file to write."""
-    comparison = comparing.compare(paths_of(runs))
+    return compare_runs(paths_of(runs), Path(to).expanduser() if to else None).to_json()
+
+
+def compare_runs(folders: list[Path], to: Path | None) -> RunComparison:
     if to:
-        comparing.write(comparison, Path(to).expanduser())
-    return comparison.to_json()
+        check_destination(to, folders)
+    comparison = comparing.compare(folders)
+    if to:
+        comparing.write(comparison, to)
+    return comparison

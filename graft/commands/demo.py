@@ -3,7 +3,6 @@
 import tarfile
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from graft.commands.opening import Location
 from graft.errors import GraftError
@@ -15,26 +14,27 @@ RECORDED = "This run was recorded, not decoded here, by: "  # opens a note in it
 
 def demo(out: Location = "runs/demo", *, report: bool = True) -> Run:
     """Unpack a real, finished run into `out`, unless it is there already, and write its report."""
-    path = Path(out).expanduser()
-    folder = Folder(path)
-    if not (folder.exists and any(note.startswith(RECORDED) for note in folder.read_header().notes)):
-        try:
-            _unpack(path)
-        except OSError as error:
-            raise GraftError(f"Cannot unpack the demo into {path}: {error.strerror}. Give another --out.") from error
-    run = Run(path)
+    folder = Folder(Path(out).expanduser())
+    folder.check_usable()
+    if not folder.exists:
+        with folder.locked():
+            if not folder.exists:  # another call may have unpacked it while this one waited
+                _unpack(folder)
+    if not any(note.startswith(RECORDED) for note in folder.read_header().notes):
+        raise GraftError(f"{folder.path} already holds another run. Give an empty or new folder as --out.")
+    run = Run(folder.path)
     if report:
         run.report()
     return run
 
 
-def _unpack(path: Path) -> None:
-    if path.exists() and any(path.iterdir()):
-        raise GraftError(f"{path} already holds something else. Give an empty or new folder as --out.")
-    path.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path) as scratch, (files("graft") / "demo.tar.xz").open("rb") as packed:
-        with tarfile.open(fileobj=packed) as archive:
+def _unpack(folder: Folder) -> None:
+    try:
+        with (
+            folder.staging() as scratch,
+            (files("graft") / "demo.tar.xz").open("rb") as packed,
+            tarfile.open(fileobj=packed) as archive,
+        ):
             archive.extractall(scratch, filter="data")
-        # The header comes last, since it is what makes a folder a run.
-        for part in sorted(Path(scratch).iterdir(), key=lambda part: part.name == "run.json"):
-            part.rename(path / part.name)
+    except OSError as error:
+        raise GraftError(f"Cannot unpack the demo into {folder.path}: {error.strerror}. Give another --out.") from error

@@ -17,6 +17,7 @@ from graft.runs import Run, predicting
 from graft.runs.contents import Contents
 from graft.runs.publish import write_report
 from graft.stats.bootstrap import Floats
+from graft.store.guard import check_destination
 from graft.study import Role, Study
 from graft.tables.writing import write_table
 
@@ -46,8 +47,11 @@ def predict(
         raise GraftError("--to writes the ranking of --data. Give both.")
     if any(count is not None and count < 1 for count in (epochs, seeds)):
         raise GraftError("epochs and seeds must be at least 1.")
-    predicting.check_trainable(contents)
     solvers = paths_of(solver)
+    if to:
+        inputs = {**settings, "data": data, "encoder": encoder}
+        check_destination(Path(to).expanduser(), [contents.path, *solvers], inputs)
+    predicting.check_trainable(contents)
     source = set(Study.named(Role.SOURCE))
     new = read_problems(data, needs_gold=False, **study.model_dump(include=source - {"data"})).problems if data else []
     stated = {"encoder": encoder, "epochs": epochs, "kl": kl, "seeds": seeds, "probe": probe}

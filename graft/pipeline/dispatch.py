@@ -139,13 +139,16 @@ def dispatching(job: Job, resume: str, show_progress: bool) -> Iterator[Dispatch
     except KeyboardInterrupt:
         if not job.folder.exists:
             raise
-        raise Interrupted(f"Stopped. Every finished chain is saved. To resume: {resume}") from None
+        raise Interrupted(f"Stopped. Every finished chain is saved. To resume: {job.resuming(resume)}") from None
     except DiskError as error:
-        raise GraftError(f"{error} Free some space, then resume: {resume}") from error
+        saved = (
+            f"Up to {error.unsaved:,} finished chains are lost" if error.unsaved else "Every finished chain is saved"
+        )
+        raise GraftError(f"{error} {saved}. Free some space, then resume: {job.resuming(resume)}") from error
     except EndpointError as error:
-        raise GraftError(f"{error} Check the server, then resume: {resume}") from error
+        raise GraftError(f"{error} Check the server, then resume: {job.resuming(resume)}") from error
     except WorkerError as error:
-        raise GraftError(f"{error} Check their memory and logs, then resume: {resume}") from error
+        raise GraftError(f"{error} Check their memory and logs, then resume: {job.resuming(resume)}") from error
 
 
 @contextmanager

@@ -25,7 +25,8 @@ from graft.store.ledger import Ledger, Prompted
 
 def execute(job: Job, show_progress: bool = True) -> Plan | None:
     """Returns the last round's plan, or None if the budget ended or the default probes failed, so that work remains."""
-    with dispatching(job, job.command("run", "--out"), show_progress) as dispatcher:
+    resume = job.command("run", "--out")
+    with dispatching(job, resume, show_progress) as dispatcher:
         bound = job.folder.exists and job.folder.read_header().model.get("identity", ENDPOINT) != ENDPOINT
         # Settings are stored only once their model has loaded, so a failure leaves nothing to refuse a retry.
         if not bound:
@@ -39,7 +40,7 @@ def execute(job: Job, show_progress: bool = True) -> Plan | None:
                 _measure_noise(job, dispatcher, run)
                 return plan if probe_after_run(dispatcher, run) else None
             except Spent:
-                log.warning("The budget is spent, and work is left. To go on: %s", job.command("run", "--out"))
+                log.warning("The budget is spent, and work is left. To go on: %s", job.resuming(resume))
                 return None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from graft.errors import GraftError
 from graft.grading.rules import Rules
@@ -14,12 +15,15 @@ from graft.records import Problem
 from graft.runs.work import work_of
 from graft.store.folder import Folder, Header
 from graft.store.ledger import Ledger
-from graft.study import Study
+from graft.study import Role, Study
 from graft.study.resuming import check_header, check_same_study
 
 if TYPE_CHECKING:
     from graft.engine.base import Setup
     from graft.engine.model import Checkpoint
+
+# Settings that a resume does not repeat. The strength is in the grafts' stored names, and a budget is for one call.
+_ONCE = ("out", "strength", "budget", "hours")
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,36 @@ class Job:
 
     def command(self, *words: str) -> str:
         """A graft command on this run, with the settings that a folder cannot supply."""
-        study = self.study
-        given = {"checker": study.checker, "shard": study.shard, "endpoint": study.endpoint and "URL"}
-        flags = [word for name, value in given.items() if value for word in (f"--{name}", value)]
-        flags += ["--trust-remote-code"] * study.trust_remote_code + [f"--vectors={path}" for path in study.vectors]
-        return shlex.join(["graft", *words, str(self.folder.path), *flags])
+        names = [name for name in Study.named(Role.UNSTORED) if name not in _ONCE]
+        if words[0] != "run":  # probe, or locate, which has the same flags
+            names = [name for name in names if Study.declared()[name].goes_with("probe")]
+            # They do not store where the model is now.
+            names += [name for name in ("model", "revision") if self._differs_from_stored(name)]
+        flags = []
+        for name in names:
+            value, flag = getattr(self.study, name), "--" + name.replace("_", "-")
+            if value == Study.model_fields[name].default:
+                continue
+            if isinstance(value, tuple):
+                flags += [f"{flag}={item}" for item in value]
+            else:
+                flags += [flag] if value is True else [flag, str(value)]
+        folder = str(self.folder.path)
+        return shlex.join(["graft", *words, f"./{folder}" if folder.startswith("-") else folder, *flags])
+
+    def resuming(self, command: str) -> str:
+        """How to go on with this job: `command`, unless that would lack something which the job was given."""
+        is_loaded = str(self.header.model.get("identity")).startswith("memory:")
+        if is_loaded or (self.header.fingerprints and not self.study.vectors):
+            return "make the same call from Python."
+        if not self.folder.exists or not self.folder.read_header().model:
+            return "run the same command again."  # its settings are not stored yet
+        if urlsplit(self.study.endpoint or "").path.rstrip("/") not in ("", "/v1"):
+            return "run the same command again."  # such a URL may hold a secret, and logs get passed on
+        return command
+
+    def _differs_from_stored(self, name: str) -> bool:
+        return self.based_on is not None and self.based_on[name] != getattr(self.study, name)
 
     def record(self, setup: "Setup | None", notes: Sequence[str]) -> None:
         """Keep what is about to make chains, and what there is to warn of."""
@@ -98,6 +127,7 @@ class Job:
                 new = [env for env in self.header.environments if env not in stored.environments]
                 self.header.environments = stored.environments + new
                 self.header.notes, self.header.rationed = stored.notes, stored.rationed
+                self.header.sources = stored.sources
                 self.header.vectors |= stored.vectors
                 for name, old in stored.fingerprints.items():
                     self.header.fingerprints[name] = self.header.fingerprints.get(name, {}) | old

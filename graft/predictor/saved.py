@@ -42,5 +42,5 @@ def read_predictor(run: Path, labels: str) -> SavedPredictor | None:
 
 
 def write_predictor(run: Path, saved: SavedPredictor) -> None:
-    with replacing(run / FOLDER / "predictor.json") as scratch:
+    with replacing(run / FOLDER / "predictor.json", follow_link=False) as scratch:
         scratch.write_text(json.dumps(saved.to_json()))

@@ -10,6 +10,7 @@ from graft.errors import GraftError, suggest
 from graft.records import Problem
 from graft.report.findings import finding
 from graft.runs.contents import Contents
+from graft.store.guard import check_destination
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,11 +79,12 @@ class Run:
 
         "recovered" has two formats: "trl", the default, and "verl". "keep" takes `where`, and maybe `data`.
         "activations" go to a .safetensors file, and take `layer`, `at`, `component`, `arms` and the settings that
-        reach the model.
+        reach the model. `to` may replace an earlier export, but no file of a run's, nor one that a run was read from.
         """
         from graft.runs.exports import export
 
         path, given = Path(to).expanduser(), {name: value for name, value in options.items() if value is not None}
+        check_destination(path, [self.path], given)
         if what == "activations" and not format:
             # By name, since this one export loads a model, which nothing in this layer may import.
             import_module("graft.commands.activations").export_activations(self._contents, path, **given)

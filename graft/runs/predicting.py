@@ -74,7 +74,9 @@ def train(run: Contents, options: Options, solvers: Sequence[Path], probe: Probi
     transfer = [_transfer(problems, (target, excess), other, fit, probe, seeds) for other in others if other.fragility]
     evaluation = replace(evaluation, transfer=transfer or None)
     model = fit(inputs, target - target.mean(), run.seed)
-    shutil.rmtree(run.path / FOLDER, ignore_errors=True)
+    # The old description goes first, so that a kill cannot leave it beside the new weights.
+    (run.path / FOLDER / "predictor.json").unlink(missing_ok=True)
+    shutil.rmtree(run.path / FOLDER / "encoder", ignore_errors=True)
     weights = model.save(run.path / FOLDER / "encoder")
     saved = SavedPredictor(fragility.labels, options, evaluation, float(target.mean()), weights)
     write_predictor(run.path, saved)

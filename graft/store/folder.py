@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -11,12 +11,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from graft.atomic import replacing
+from graft.atomic import SCRATCH, remove_abandoned, replacing, scratch_folder
 from graft.design import Design
 from graft.errors import GraftError
 from graft.grading.rules import Rules
 from graft.plan import Plan, TwinPlan
 from graft.records import ENDPOINT, Place, Problem
+from graft.store.sources import Source, describe
 from graft.study import Study
 
 FORMAT = 3
@@ -25,6 +26,15 @@ _BEFORE_3: dict[str, Any] = {"end_loops": False, "stop": []}
 _LACKING = {1: _BEFORE_3, 2: _BEFORE_3}
 DISAGREEMENTS = "disagreements.jsonl"
 RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
+PAGE, DRAWN_LIST, RECEIPT = "report.html", ".drawn.json", ".finished.json"
+_STAGED = ".graft-staged"  # a whole new run, on its way into the folder
+# Each name in a run folder that belongs to the run.
+OWN = (
+    *("run.json", "problems.jsonl", DISAGREEMENTS, *RECORDS, "locate", "predictor"),
+    *(PAGE, "figures", DRAWN_LIST, RECEIPT, ".lock"),
+)
+# How the names begin that a writer makes before run.json. NFS and filelock make the last two, for a moment.
+_STARTING = (".writer-", SCRATCH, ".nfs", ".filelock-")
 
 
 @dataclass
@@ -41,6 +51,7 @@ class Header:
     fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # of the user's vectors' code and values
     notes: list[str] = field(default_factory=list)  # what an import or a server gave reason to warn of
     rationed: int = 0  # while a budget has spent by outcome: how many stratum problems get every arm regardless
+    sources: list[Source] = field(default_factory=list)  # each version of each file that the run was read from
     format: int = FORMAT  # an older one stays until a run has written the problems again
 
     @property
@@ -51,6 +62,13 @@ class Header:
     @property
     def hosted(self) -> bool:
         return str(self.model.get("identity")).startswith(ENDPOINT)
+
+    @property
+    def source_paths(self) -> list[Path]:
+        """The files and folders that the run reads. They are stored as full paths, unlike a name on the hub."""
+        names = [self.settings.get(name) for name in ("data", "twins", *(() if self.hosted else ("model",)))]
+        names += self.imported["files"] if self.imported else []
+        return [Path(name) for name in dict.fromkeys(names) if name and Path(name).is_absolute()]
 
     @property
     def design(self) -> Design:
@@ -78,30 +96,60 @@ class Folder:
         return (self.path / "run.json").is_file()
 
     def check_usable(self) -> None:
-        """Refuse to scatter a run among someone's other files."""
-        if self.path.exists() and not self.path.is_dir():
-            raise GraftError(f"{self.path} is a file. Give --out a new folder, or a run folder.")
-        # Asked in this order, since a writer that is just starting makes run.json before any record.
-        if any(any((self.path / name).glob("**/*.jsonl")) for name in RECORDS) and not self.exists:
+        """Refuses anything but a run, a new or empty folder, or one in which a run is only starting."""
+        try:
+            entries = sorted(self.path.iterdir())
+        except FileNotFoundError:
+            return
+        except NotADirectoryError:
+            raise GraftError(f"{self.path} is a file, or under one. Give --out a new folder, or a run.") from None
+        except OSError as error:
+            raise GraftError(f"Cannot read {self.path}: {error.strerror}. Use another --out.") from error
+        # Asked after the listing, and in this order, since another writer may be making the run meanwhile.
+        if (self.path / _STAGED).exists() or self.exists:
+            return
+        if any(any((self.path / name).glob("**/*.jsonl")) for name in RECORDS):
             raise GraftError(
                 f"{self.path / 'run.json'} is missing, and nothing else says which model and settings made the chains "
                 "there. Restore it from a copy, or use another --out."
             )
-        # A writer that has just started, or was killed at its start, leaves the lock file.
-        ours = self.exists or (self.path / ".lock").exists()
-        if not ours and any((self.path / name).exists() for name in ("problems.jsonl", "report.html", "chains")):
-            raise GraftError(f"{self.path} is no run, and holds files that one would overwrite. Use another --out.")
+        if others := [entry.name for entry in entries if not _is_from_a_start(entry)]:
+            more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
+            raise GraftError(
+                f"{self.path} is no run, and already holds {others[0]}{more}. Give an empty or new folder as --out."
+            )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Held while the header is compared and replaced, so that two writers cannot disagree."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock").acquire()
-        except OSError as error:
-            raise GraftError(f"Cannot write in {self.path}: {error.strerror}. Use another --out.") from error
-        with lock:
+        """Held while the header is compared and replaced, so that two writers cannot disagree.
+
+        Taking it clears up after any writer that was killed.
+        """
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.path / ".lock"))
+                remove_abandoned(self.path)
+                self._move_in()
+            except OSError as error:
+                raise GraftError(f"Cannot write in {self.path}: {error.strerror}. Use another --out.") from error
             yield
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """Yields a scratch folder to build a new run in, which moves in whole if the block succeeds. Hold the lock."""
+        self.check_usable()
+        with scratch_folder(self.path) as scratch:
+            yield scratch
+            scratch.rename(self.path / _STAGED)
+        self._move_in()
+
+    def _move_in(self) -> None:
+        if (staged := self.path / _STAGED).exists():
+            # The header comes last, since it is what makes a folder a run.
+            for part in sorted(staged.iterdir(), key=lambda part: part.name == "run.json"):
+                part.replace(self.path / part.name)
+            staged.rmdir()
 
     @contextmanager
     def joined(self) -> Iterator[None]:
@@ -142,7 +190,9 @@ class Folder:
             return header
 
     def write_header(self, header: Header) -> None:
-        with replacing(self.path / "run.json") as scratch:
+        """Also notes in `header` what its sources hold at this moment."""
+        header.sources = [*header.sources, *(s for s in describe(header.source_paths) if s not in header.sources)]
+        with replacing(self.path / "run.json", follow_link=False) as scratch:
             scratch.write_text(json.dumps({"format": header.format, **asdict(header)}, indent=2) + "\n")
 
     @property
@@ -162,13 +212,25 @@ class Folder:
         return problems
 
     def write_problems(self, problems: Sequence[Problem]) -> None:
-        with replacing(self.path / "problems.jsonl") as scratch, scratch.open("w") as file:
+        with replacing(self.path / "problems.jsonl", follow_link=False) as scratch, scratch.open("w") as file:
             file.writelines(_lines(problems))
 
     def holds(self, problems: Sequence[Problem]) -> bool:
         """Whether writing `problems` would change nothing."""
         with (self.path / "problems.jsonl").open(errors="replace") as file:
             return all(old == new for old, new in zip_longest(file, _lines(problems)))
+
+
+def _is_from_a_start(entry: Path) -> bool:
+    """Whether a writer made `entry` before run.json. It may still be starting, or have been killed."""
+    if entry.name == "problems.jsonl":
+        try:
+            with entry.open("rb") as file:
+                first = json.loads(file.readline())
+            return first.pop("total") > 0 and bool(_problem(first))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return False
+    return entry.name == ".lock" or entry.name.startswith((*_STARTING, ".import-"))
 
 
 def _lines(problems: Sequence[Problem]) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """An index of a run's prompts, chains and grades. Texts stay on disk until they are asked for."""
 
+import errno
 import os
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -71,6 +73,7 @@ class Ledger:
         self._outdated: set[tuple[str, str]] = set()  # graded by another version
         self._journals = {name: Journal(path / name) for name in ("prompts", "chains", "grades")}
         self._reserve = ExitStack()
+        self._reserved = 0  # bytes
         self._lost = 0  # chains; a run that is stopping tries to store its last ones too
         for problem in problems:
             self.cover(problem)
@@ -129,9 +132,7 @@ class Ledger:
             for journal in self._journals.values():
                 stack.callback(journal.close)
             stack.callback(self._free_reserve)
-            with suppress(OSError):
-                reserve = self._reserve.enter_context(tempfile.TemporaryFile(dir=self.path, buffering=0))
-                reserve.write(os.urandom(_RESERVE_BYTES))  # random, for disks that compress
+            self._take_reserve()
             yield
 
     def add(self, records: Sequence[Record]) -> None:
@@ -154,9 +155,11 @@ class Ledger:
             self._free_reserve()
             with suppress(OSError):
                 self._write(todo)
-            lost = self._lost = self._lost + len(todo["chains"])
-            state = f"All but the last {lost} finished chains are" if lost else "Every finished chain is"
-            raise DiskError(f"Cannot write in {self.path}: {error.strerror}. {state} saved.") from error
+            self._lost += len(todo["chains"])
+            message = f"Cannot write in {self.path}: {error.strerror}."
+            if self._reserved and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                message += f" graft held back a reserve of {self._reserved / 2**20:.2g} MB, and has released it."
+            raise DiskError(message, self._lost) from error
 
     def _basis(self, problem: str) -> dict[str, Any]:
         """What a grade depends on, besides its chain."""
@@ -164,6 +167,17 @@ class Ledger:
         others = self.problems[problem].other_golds
         forms = {"other_golds": list(others)} if others else {}
         return {"gold": self.problems[problem].gold, **forms, "strict": self.rules.strict, **checker}
+
+    def _take_reserve(self) -> None:
+        """It takes at most a quarter of what is free, so that it is never what stops a run from starting."""
+        try:
+            size = min(_RESERVE_BYTES, shutil.disk_usage(self.path).free // 4)
+            reserve = self._reserve.enter_context(tempfile.TemporaryFile(dir=self.path))  # noqa: SIM115
+            reserve.write(os.urandom(size))  # random, for disks that compress
+            reserve.flush()
+            self._reserved = size
+        except OSError:  # a quota does not show in the free space
+            self._free_reserve()
 
     def _free_reserve(self) -> None:
         with suppress(OSError):

@@ -11,11 +11,10 @@ from typing import Any
 from graft.atomic import replacing
 from graft.errors import GraftError
 from graft.records import digest
-from graft.store.folder import RECORDS
+from graft.store.folder import PAGE, RECEIPT, RECORDS
 
 READ = ("run.json", "problems.jsonl", "predictor/*.json", *(f"{name}/**/[!.]*.jsonl" for name in RECORDS))
-DRAWN = ("report.html", "figures/[!.]*")
-_FILE = ".finished.json"
+DRAWN = (PAGE, "figures/[!.]*")
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def _hash(path: Path) -> str:
 def read_receipt(run: Path) -> Receipt | None:
     """None if it is missing or damaged, which costs only time."""
     try:
-        fields = json.loads((run / _FILE).read_bytes())
+        fields = json.loads((run / RECEIPT).read_bytes())
         return Receipt(**fields) if fields.pop("hash") == digest(fields) else None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
@@ -52,5 +51,5 @@ def read_receipt(run: Path) -> Receipt | None:
 
 def write_receipt(run: Path, receipt: Receipt) -> None:
     fields = asdict(receipt)
-    with suppress(GraftError), replacing(run / _FILE) as scratch:
+    with suppress(GraftError), replacing(run / RECEIPT, follow_link=False) as scratch:
         scratch.write_text(json.dumps({**fields, "hash": digest(fields)}))

@@ -1,14 +1,18 @@
 import csv
 import json
+import shlex
 import subprocess
 import sys
 
 import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import errors as hub_errors
+from hypothesis import given
+from hypothesis import strategies as st
 
 from graft.engine import model as model_module
 from graft.engine.model import Checkpoint
+from graft.text import from_flag, to_flag
 from tests.helpers import assert_refused, exported, flags, write_jsonl
 from tests.models import save_checkpoint
 
@@ -113,3 +117,31 @@ def modules_after(*args):
 def test_help_and_reports_import_nothing_heavy(finished):
     assert not modules_after("--help") & {"torch", "numpy", "pydantic", "sympy"}
     assert not modules_after("report", finished.path) & {"torch", "transformers", "sympy"}
+
+
+def test_the_flags_that_end_and_begin_a_reply(cli, monkeypatch):
+    studies = []
+    monkeypatch.setattr("graft.cli.run._run", studies.append)
+    stops = ["--stop", r"\n\nQuestion:", "--stop", "a, b", "--stop", r"\\neq"]
+    cli("run", *stops, "--prefill", r"<think>\n\boxed{\text{", "--no-end-loops", "--gold-is", "from-1")
+    cli("run")
+    asked, usual = studies
+    assert asked.stop == ("\n\nQuestion:", "a, b", r"\neq") and asked.prefill == "<think>\n" + r"\boxed{\text{"
+    assert (asked.end_loops, asked.gold_is, usual.end_loops, usual.stop) == (False, "from-1", True, None)
+
+
+@given(st.text("\\n\nt"))
+def test_any_text_can_be_typed(text):
+    assert from_flag(to_flag(text)) == text
+
+
+def test_the_command_to_go_on_works_as_printed(cli, study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my check.py").write_text("def verdict(problem, response):\n    return False\n")
+    (tmp_path / "mine.py").write_text("import graft\ngraft.vector('halved')(lambda site, rng: site.last / 2)\n")
+    small = study.replace(limit=2, k=1, grafts="halved", controls="fork", max_new_tokens=3, probes=0)
+    own = ["--checker", "my check.py:verdict", "--vectors", "mine.py", "--device", "cpu", "--batch-size", 1]
+    stopped = cli("run", *flags(small), *own, "--out=-a run", "--budget", 1)
+    command = shlex.split(stopped.stderr.split("To go on: ")[1].splitlines()[0])
+    assert {"cpu", "--vectors=mine.py"} <= set(command) and "--budget" not in command
+    assert cli(*command[1:]).exit_code == 0 and json.loads(cli("status", "./-a run", "--json").stdout)["finished"]

@@ -29,7 +29,7 @@ def test_it_is_whole_and_says_that_it_was_recorded(tmp_path):
 def test_it_overwrites_nothing(cli, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     assert_refused(cli("demo", "--out", tmp_path), "already holds")
-    assert_refused(cli("demo", "--out", tmp_path / "notes.txt"), "Cannot unpack")
+    assert_refused(cli("demo", "--out", tmp_path / "notes.txt"), "is a file")
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
