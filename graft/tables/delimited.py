@@ -19,6 +19,7 @@ from graft.tables.values import MAX_RECORD, IsHeader, Row, refuse_split
 _DELIMITERS = ",\t;|"
 _HABITS: dict[str, cells.Habit] = {";": "usual", "\t": "possible"}
 _SEP = re.compile(r'"?sep=(.)"?[,;\t]*+\s*', re.IGNORECASE)
+_INNER_RETURN = "\udc0d"  # stands in for a carriage return inside a line, where `csv` would end the row
 
 
 def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Row]:
@@ -47,6 +48,21 @@ def _dialect(file: TableFile, is_header: IsHeader) -> tuple[str, bool]:
     return max(candidates, key=lambda mark: (sum(mark in line for line in head), mark == "\t")), False
 
 
+def _newline(file: TableFile) -> str:
+    """What ends the file's lines, as `open` takes it. Only if a carriage return ends the first row does it end any."""
+    quotes = 0
+    for line in islice(file.lines(newline=""), grids.HEADER_SEARCH):
+        quotes += line.count('"')
+        if quotes % 2 == 0:  # else the line ends inside a cell
+            return "" if line.endswith("\r") else "\n"
+    return ""
+
+
+def _with_inner_returns_hidden(line: str) -> str:
+    text = line.rstrip("\r\n")
+    return text.replace("\r", _INNER_RETURN) + line[len(text) :]
+
+
 def _records(file: TableFile, delimiter: str, spaced: bool) -> Iterator[Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     taken: list[str] = []  # the lines of the row being read
@@ -54,7 +70,7 @@ def _records(file: TableFile, delimiter: str, spaced: bool) -> Iterator[Cells]:
 
     def feed() -> Iterator[str]:
         nonlocal size
-        for line in file.lines():
+        for line in map(_with_inner_returns_hidden, file.lines(newline=_newline(file))):
             taken.append(line)
             size += len(line)
             if size > MAX_RECORD or len(taken) > 1_000_000:
@@ -74,7 +90,7 @@ def _records(file: TableFile, delimiter: str, spaced: bool) -> Iterator[Cells]:
         if values is None:
             return
         if not (start == 1 and _SEP.fullmatch(taken[0])):
-            yield Cells(f"line {start}", list(map(cells.restored, values)))
+            yield Cells(f"line {start}", [cells.restored(value.replace(_INNER_RETURN, "\r")) for value in values])
         start, size = start + len(taken), 0
         taken.clear()
 
@@ -85,10 +101,10 @@ def _hand_typed(taken: list[str], delimiter: str) -> list[str] | None:
     if len(text) > 100_000 or text.count('"') % 2:
         return None
     with suppress(csv.Error):
-        tight = re.sub(rf'" +(?=[{re.escape(delimiter)}\n]|$)', '"', text)
+        tight = re.sub(rf'" +(?=[{re.escape(delimiter)}\r\n]|$)', '"', text)
         return next(csv.reader([tight], delimiter=delimiter, strict=True, skipinitialspace=True))
     # Tab-separated files often quote nothing, so a cell may open with a quotation.
-    return text.rstrip("\n").split("\t") if delimiter == "\t" and len(taken) == 1 else None
+    return text.rstrip("\r\n").split("\t") if delimiter == "\t" and len(taken) == 1 else None
 
 
 def _aligned(grid: Iterator[Cells], path: Path, delimiter: str, is_header: IsHeader) -> Iterator[Cells]:

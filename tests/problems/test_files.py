@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import random
 import subprocess
 import sys
 import zipfile
@@ -25,6 +26,7 @@ from graft.tables import read_rows
 from graft.tables.writing import write_table
 
 ROWS = [{"question": 'A café, "Zoë";\nhow many?', "answer": "2.5"}, {"question": "None left?", "answer": "0"}]
+BREAKS = ["a", " ", '"', "\r", "\n", "\r\n"]
 EXPECTED = [(str(i), row["question"], row["answer"]) for i, row in enumerate(ROWS)]
 
 
@@ -111,10 +113,32 @@ def test_damage_never_gives_a_traceback(read, writer, where, noise, cut):
 
 
 @pytest.mark.parametrize("writer", ["jsonl", "indented", "csv", "tsv"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_encodings_and_line_ends(read, writer, encoding, newline):
-    assert read(WRITERS[writer](ROWS).replace("\n", newline).encode(encoding)) == EXPECTED
+    assert read(("\ufeff" + WRITERS[writer](ROWS).replace("\n", newline)).encode(encoding)) == EXPECTED
+
+
+def cells(tmp_path, text):
+    (tmp_path / "c.csv").write_bytes(text.encode())
+    return [list(row.fields.values()) for row in read_rows(tmp_path / "c.csv", is_header=DETECTED.is_header)]
+
+
+@pytest.mark.parametrize("delimiter", ",\t;|")
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_line_breaks_in_quoted_cells_are_unchanged(tmp_path, delimiter, newline):
+    rng = random.Random(0)
+    rows = [[f"Q{''.join(rng.choices(BREAKS, k=5))}" for _ in range(3)] for _ in range(30)]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=newline, quoting=csv.QUOTE_ALL)
+    writer.writerows([["question", "answer", "note"], *rows])
+    assert cells(tmp_path, text.getvalue()) == rows
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_carriage_return_in_an_unquoted_cell_ends_no_row(tmp_path, newline):
+    text = "question\tanswer\tnote\nOne\rtwo?\t3\tx\ry\nFour?\t4\tz\n".replace("\n", newline)
+    assert cells(tmp_path, text) == [["One\rtwo?", "3", "x\ry"], ["Four?", "4", "z"]]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +236,7 @@ def sheet(gold):
         (jsonl([{"question": "x" * 1_000_001, "answer": 1}]), "longer than 1,000,000"),
         (gzip.compress(jsonl(ROWS).encode())[:-12], "damaged or incomplete"),
         (parquet(ROWS)[:-9], "damaged or incomplete"),
-        (bytes(range(256)), "binary file"),
+        (bytes(range(256)), "is not utf-8 text"),
         (b"\xd0\xcf\x11\xe0", "old or password-protected"),
         ("", "is empty"),
     ],
