@@ -13,6 +13,7 @@ from graft.rewrites.passage import WORD, Passage, one_of
 from graft.rewrites.reference import HE, SHE
 from graft.rewrites.registry import Declined, Reason, rewrite
 from graft.rewrites.spans import NUMBER
+from graft.rewrites.symbols import symbol_letters
 
 _CAPITALISED = re.compile(r"(?<![^\W_])[A-Z][a-z]+(?![^\W_])")
 # Capitalised words that may stand before a given name without being part of a longer name.
@@ -52,16 +53,20 @@ def rename(passage: Passage, rng: Random) -> Iterator[str]:
     if not letters and GENDER.keys().isdisjoint(capitalised):
         raise Declined(Reason.NO_NAME)
     targets = _people(passage, capitalised)
-    targets += [Target(old, letters[old], new) for old, new in variables.free(passage, letters).items()]
+    # A letter that is a name's initial may stand for that person, so it is neither changed nor brought in.
+    taken = _initials(passage, capitalised)
+    for old, choices in variables.free(passage, letters).items():
+        if old not in taken:
+            targets.append(Target(old, letters[old], [new for new in choices if new not in taken]))
     if not any(target.choices for target in targets):
         raise Declined(Reason.BOUND_NAME)
     while True:
         edits, initials = [], set()
         for old, starts, choices in targets:
             # New names differ in their initials, so they are no easier to confuse than the old ones.
-            if open_choices := [new for new in choices if new[0] not in initials]:
+            if open_choices := [new for new in choices if new[0].lower() not in initials]:
                 new = rng.choice(open_choices)
-                initials.add(new[0])
+                initials.add(new[0].lower())
                 edits += [_edit(passage.text, start, old, new) for start in starts]
         yield passage.edited(edits)
 
@@ -81,17 +86,26 @@ def _people(passage: Passage, capitalised: dict[str, list[int]]) -> list[Target]
     if not NUMBER.search(last.prose) and len({capitalised[name][0] >= last.start for name in names}) == 2:
         return []  # it asks about someone of whom it tells nothing, so two names may be one person
     counts = Counter(WORD.findall(f"{passage.text}\n{passage.answers}\n{passage.context}".lower()))
-    # "Let T be Tom's age": the letter would lose its sense.
-    initials = set(re.findall(r"(?<![\w'’.\\])(?!A [a-z]|I )[A-Z]\b", f"{passage.text} {passage.answers}"))
+    # In "Let T be Tom's age", or in v_m for Mia's speed, the letter would lose its sense, or gain a false one.
+    symbols = symbol_letters(passage)
+    fresh = {gender: [new for new in news if new[0].lower() not in symbols] for gender, news in FRESH.items()}
     return [
-        Target(name, capitalised[name], unused(FRESH[gender], passage.words))
+        Target(name, capitalised[name], unused(fresh[gender], passage.words))
         for name in names
         if counts[name.lower()] == len(capitalised[name])  # else it is also in the answer, a span or lower case
-        and name[0] not in initials
+        and name[0].lower() not in symbols
         and all(_is_person(passage.prose, start, start + len(name)) for start in capitalised[name])
         and not _has_double(name, capitalised, passage.words)
         and (gender := _gender(name, names, passage.prose))
     ]
+
+
+def _initials(passage: Passage, capitalised: dict[str, list[int]]) -> set[str]:
+    """The initials, in lower case, of known names, and of other capitalised words that do not just open a sentence."""
+    openings = {sentence.start for sentence in passage.sentences}
+    return {
+        word[0].lower() for word, starts in capitalised.items() if word in GENDER or not openings.issuperset(starts)
+    }
 
 
 def _is_story(passage: Passage) -> bool:

@@ -215,3 +215,32 @@ def test_a_word_of_the_options_is_not_misspelt():
     assert all(
         "apples" in text for text in texts("typos", "Which would cost more than apples do?", options=("apples", "no"))
     )
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("$v_m$", "$v_l$"),
+        ("$v_{M}$", "$v_{L}$"),
+        (r"$v_{\text{m}}$", r"$v_{\mathrm{Le}}$"),
+        ("v_m", "v_l"),
+        ("vM", "vL"),
+        ("vₘ", "vₗ"),
+        ("m", "l"),
+        ("$m$", "$l$"),
+        ("`m`", "`l`"),
+    ],
+)
+def test_a_name_whose_initial_labels_a_symbol_stays(first, second):
+    question = f"Mia and Leo walk with speeds {first} = 3 and {second} = 5. How far does Leo walk in 2 hours?"
+    assert reason("rename", question, "10") == "names or variables may carry meaning"
+
+
+def test_a_variable_that_is_a_names_initial_stays():
+    question = "Mia and Nora have $m$ and $n$ pens, where $m + n = 10$ and $m - n = 2$. How many does Nora have?"
+    assert reason("rename", question, "4") == "names or variables may carry meaning"
+
+
+def test_a_new_name_takes_no_symbols_letter():
+    for text in texts("rename", "Alice walks at speeds $v_m=3$ and $v_l=5$. What is the sum of her speeds?", "8"):
+        assert text[0] not in "MLV"
