@@ -12,6 +12,7 @@ import graft
 from graft.cli.flags import Data, Json, RunFolder, noting
 from graft.cli.results import print_run
 from graft.errors import log
+from graft.records import Problem
 from graft.text import printable
 
 _LISTED = 10
@@ -25,8 +26,12 @@ def _print_lines(rows: Iterable[Any]) -> None:
 
 def problems(data: Data, **settings: Any) -> None:
     """Print how DATA is read, a JSON line a problem."""
-    found = graft.load_problems(data, **settings)
-    _print_lines({name: getattr(problem, name) for name in ("id", "question", "gold", "options")} for problem in found)
+    _print_lines(map(_as_read, graft.load_problems(data, **settings)))
+
+
+def _as_read(problem: Problem) -> dict[str, Any]:
+    row = {name: getattr(problem, name) for name in ("id", "question", "gold", "options")}
+    return {**row, "other_golds": problem.other_golds} if problem.other_golds else row
 
 
 @noting(model="The model that writes rephrase and domain twins.", max_new_tokens="Its cap. [default: 512]")

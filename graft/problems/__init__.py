@@ -33,7 +33,8 @@ def load_problems(
     """Read `data`: a file, a saved `datasets` folder, a hub data set, a short name, or "builtin".
 
     Columns that are not named are detected. `limit` takes a seeded sample, in the source's order;
-    a larger limit contains a smaller one. `encoding` names a text file's, where it cannot be told.
+    a larger limit contains a smaller one. `encoding` names the code page of a text file that is not Unicode.
+    `gold_is` says whether a number beside options is their "text", or a position "from-0" or "from-1".
     `balance` names a column, or is "auto" for the subject: the sample then takes evenly from its values.
     """
     reading = read_problems(
@@ -69,6 +70,8 @@ def read_problems(
     name = str(data)
     if name == BUILTIN:
         return distinct(builtin.generate(seed), name)
+    if not is_local(name):
+        gold_is = gold_is or hub.GOLD_IS.get(name)
     columns = Columns(question_column, gold_column, id_column, options_column, needs_gold, gold_is)
     if not is_local(name):
         return from_rows(hub.load_rows(name, split, config), name, columns)

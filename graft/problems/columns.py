@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 from string import ascii_lowercase
-from typing import Any, Literal
+from typing import Any
 
 from graft.errors import GraftError, suggest
+from graft.problems.choices import Ways
 from graft.tables.values import structure
 
 # In order of precedence, as `normal` spells them.
@@ -26,6 +27,8 @@ IDS = (
 )
 OPTIONS = ("options", "choices", "answerchoices", "answeroptions")
 INDEXES = ("answerindex", "answeridx", "correctindex", "goldindex", "correctidx")
+LABELS = ("answerkey", "answerlabel", "correctlabel", "correctletter", "answerletter")
+ACCEPTED = ("acceptedanswers", "acceptableanswers", "goldenanswers", "aliases")  # lists of which any item is right
 SOLUTIONS = ("solution", "solutions", "workedsolution")
 # The first tier present holds the gold, and its columns must agree. `answer` ranks below the names
 # that say they are right, because next to one it is usually a model's answer or a worked solution.
@@ -40,13 +43,13 @@ GOLDS = (
     ("label",),
     ("goldlabel", "correctlabel", "answerlabel", "correctchoice", "correctletter", "answerletter", "rightanswer"),
     ("correct",),
+    ACCEPTED,
 )
 _DISTRACTOR = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option|choice)|distractor)(?:s|\d\d?|[a-z])?|incorrect\d")
 _OPTION_PREFIXES = ("", "option", "choice", "answer", "opt", "options", "choices", "ending")
 _KNOWN = {*QUESTIONS, *CONTEXTS, *IDS, *OPTIONS, *(name for tier in GOLDS for name in tier), "rewardmodel"}
 
 Route = tuple[str, ...]  # a key of the row, then the keys inside it
-Numbering = Literal["text", 0, 1]  # a number among options is an option's text, or a position from 0 or 1
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Columns:
     gold_is: str | None = None  # "text", "from-0" or "from-1": how to read a number beside options
     builds_options: bool = True  # from a right answer and wrong ones, in an order of graft's choosing
     # What only the whole file shows; see `survey`.
-    numbering: Numbering | None = None
+    ways: tuple[tuple[str, Ways], ...] = ()  # in which each gold column can name its options
     blank: frozenset[str] = frozenset()  # gold columns that hold nothing
 
     def is_header(self, cells: Sequence[str]) -> bool:
@@ -105,6 +108,17 @@ def fetch(fields: Mapping[str, Any], route: Route) -> Any:
         else:
             return None
     return value
+
+
+def spelled(fields: Mapping[str, Any], route: Route) -> str:
+    """A route as a dotted path, in the row's own spelling."""
+    names = [route[0]]
+    for depth, step in enumerate(route[1:], 1):
+        value = fetch(fields, route[:depth])
+        value = structure(value) if isinstance(value, str) else value
+        keys = map(str, value) if isinstance(value, Mapping) else ()
+        names.append(next((key for key in keys if normal(key) == step), step))
+    return ".".join(names)
 
 
 @lru_cache(maxsize=256)

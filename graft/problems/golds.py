@@ -9,13 +9,14 @@ from typing import Any
 from graft.errors import GraftError
 from graft.grading import canonical, grade
 from graft.grading.compare.equality import plainly_equal
-from graft.grading.find.choices import ChoiceFinder, lone_letter
 from graft.grading.notation.boxes import boxes
+from graft.problems.choices import LABELLED, Choice, Ways
+from graft.problems.forms import are_forms, are_surely_forms
+from graft.records import Problem
 from graft.tables.values import shown, structure, text_of
 
 _THOUSANDS = re.compile(r"-?\$?\d{1,3}(,\d{3})+(\.\d+)?")
 _SPACED = re.compile(r"-?\d{1,3}([\xa0\u2009\u202f]\d{3})+(\.\d+)?")
-_LABELLED = re.compile(r"\(?([A-Za-z])\s?[.):]\s*(\S.*)", re.DOTALL)
 _FIRST_LABEL = re.compile(r"(\(?)([Aa])( ?[.):])")
 _BOXED = re.compile(r"\\boxed|\\fbox")
 _TYPESETTING = re.compile(r"\\(?:text\w*|mbox|q?quad|[()\[\],;! ])|[\s${}~]")
@@ -30,28 +31,60 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def gold_of(value: Any, options: Sequence[str] | None = None) -> str | None:
-    """A bare gold value as text, or None if it is empty. With `options` it is a letter.
+def gold_of(value: Any, options: Sequence[str] | None = None, ways: Ways | None = None) -> str | None:
+    """A bare gold value as text, or None if it is empty. Of several accepted forms it is the first.
 
-    Among options an integer counts from 0, while digits in a string first name an option by its text.
+    With `options` it is a letter. `ways` are those in which the file's golds name their options.
     """
-    if isinstance(value, list | tuple):
-        if len(value) > 1:
-            if len(golds := {gold_of(_scalar(item), options) for item in value}) == 1:
-                return golds.pop()
-            raise GraftError(f"the gold {shown(value)} lists several answers. Write it as one string.")
-        value = _scalar(value[0]) if value else None
+    if options:
+        return one_letter([Choice(text, options).letter(ways) for text in texts_of(value, options)], value)
+    return next(iter(forms_of(value)), None)
+
+
+def forms_of(value: Any, question: str = "", *, any_is_right: bool = False) -> tuple[str, ...]:
+    """The accepted forms of a gold with no options. A list is refused where one item may be only part of the answer."""
+    texts = texts_of(value)
+    if len(texts) > 1 and not any_is_right:
+        repeats_a_number = not isinstance(value[0], str) and len(set(map(repr, value))) < len(value)
+        if repeats_a_number or not are_forms(texts, question):
+            raise GraftError(
+                f"the gold {shown(value)} lists several answers, which may all be needed. If they are, write them "
+                "as one string. If any one is right, name the column accepted_answers."
+            )
+    return tuple(dict.fromkeys(texts))
+
+
+def texts_of(value: Any, options: Sequence[str] | None = None) -> list[str]:
+    """The answer in a value, or in each item of a list. Empty ones are left out."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [text for item in items if (text := _answer_in(_scalar(item), options))]
+
+
+def one_letter(letters: Sequence[str], value: Any) -> str | None:
+    """The letter that all of a gold's items name."""
+    if len(set(letters)) > 1:
+        raise GraftError(
+            f"the gold {shown(value)} lists several answers, but a problem has one right option. Keep one, or put "
+            "the options in the question and pass --options-column none."
+        )
+    return letters[0] if letters else None
+
+
+def _answer_in(value: Any, options: Sequence[str] | None) -> str:
     text = text_of(value, "gold")
+    if options and text in options:
+        return text
     if "####" in text and (marked := _marked(text)) is not None:
-        text = marked.replace(",", "") if _THOUSANDS.fullmatch(marked) else marked
-    elif "####" in text or _BOXED.search(text):
-        text = _boxed(text, several=not options)
-    elif _SPACED.fullmatch(text):
-        text = "".join(text.split())
-    if not text or not options:
-        return text or None
-    counts = isinstance(value, int | float) and not isinstance(value, bool)
-    return (counts and letter_at(text, options)) or _letter(text, options)
+        return marked.replace(",", "") if _THOUSANDS.fullmatch(marked) else marked
+    if "####" in text or _BOXED.search(text):
+        return _boxed(text, several=not options)
+    return "".join(text.split()) if _SPACED.fullmatch(text) else text
+
+
+def share_a_gold(first: Problem, second: Problem) -> bool:
+    """Whether some accepted form of one problem's answer is also the other's."""
+    golds = (second.gold, *(second.other_golds or ()))
+    return any(same_gold(form, gold) for form in (first.gold, *(first.other_golds or ())) for gold in golds)
 
 
 def same_gold(first: str, second: str) -> bool:
@@ -82,27 +115,31 @@ def is_unreadable(gold: str, options: Sequence[str] | None = None) -> bool:
         return True
 
 
-def unwrapped(value: Any) -> Any:
-    """The item of a cell such as `['24']`, which is how a table stores a list of one answer."""
-    if type(value) is str and value.lstrip().startswith(("['", '["')):
-        items = structure(value)
-        if isinstance(items, list) and len(items) == 1:
-            return items[0]
+def unwrapped(value: Any, *, any_is_right: bool = False) -> Any:
+    """The item of a cell such as `['24']`, or the accepted forms in `['42', '42.0']`: so a table stores a list."""
+    if type(value) is not str or not value.lstrip().startswith("[" if any_is_right else ("['", '["')):
+        return value
+    items = structure(value)
+    if not isinstance(items, list) or not items:
+        return value
+    if len(items) == 1:
+        return items[0]
+    if any_is_right or (all(isinstance(item, str) for item in items) and are_surely_forms(items)):
+        return items
     return value
+
+
+def holds_answer(solution: Any, options: Sequence[str] | None) -> bool:
+    """Whether a worked solution marks its answer, or is no more than one."""
+    if not isinstance(solution, str) or re.search(r"####|\\boxed|\\fbox", solution):
+        return True
+    is_prose = len(solution) > 200 or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", solution)) > 3
+    return not is_prose or solution.strip() in (options or ())
 
 
 def solution_gold(value: Any, options: Sequence[str] | None) -> str | None:
     """As `gold_of`, but prose with no marked answer has no gold."""
-    marked = not isinstance(value, str) or re.search(r"####|\\boxed|\\fbox", value)
-    if not marked and (len(value) > 200 or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", value)) > 3):
-        return gold_of(value, options) if options and value.strip() in options else None
-    return gold_of(value, options)
-
-
-def letter_at(index: str, options: Sequence[str]) -> str | None:
-    """The letter at a position counted from 0."""
-    valid = index.isdecimal() and len(index) < 3 and int(index) < min(len(options), 26)
-    return ascii_uppercase[int(index)] if valid else None
+    return gold_of(value, options) if holds_answer(value, options) else None
 
 
 def options_of(value: Any) -> tuple[str, ...] | None:
@@ -168,25 +205,10 @@ def _boxed(text: str, several: bool) -> str:
 
 def _scalar(item: Any) -> Any:
     if isinstance(item, list | tuple):
-        raise GraftError("the gold is a list of lists. Write it as one string.")
+        raise GraftError("the gold is a list of lists. Write it as one string, or grade by it with --checker.")
+    if isinstance(item, Mapping):
+        raise GraftError("the gold holds an object. Write it as one string, or grade by it with --checker.")
     return item
-
-
-def _letter(text: str, options: Sequence[str]) -> str:
-    finder = ChoiceFinder(options[:26], plainly_equal)
-    letter = (lone_letter(text) or "").upper()
-    if letter and letter in finder.letters and (text.isupper() or text not in options):
-        return letter
-    if text in options[:26]:
-        return finder.letters[options.index(text)]
-    if found := finder.named(text) or letter_at(text, options):
-        return found
-    if (labelled := _LABELLED.fullmatch(text)) and finder.named(labelled[2]) == labelled[1].upper():
-        return labelled[1].upper()
-    raise GraftError(
-        f"the gold {shown(text)} names no option. Write a letter from A to {finder.letters[-1]}, an option's "
-        "text or its position from 0. If these are not options, pass --options-column none."
-    )
 
 
 def _split(text: str) -> Any:
@@ -232,6 +254,6 @@ def _by_label(value: Mapping[Any, Any]) -> Sequence[Any]:
 
 def _unlabelled(texts: Sequence[str]) -> list[str] | None:
     """Options without their own "A)", "B)", which the prompt would repeat."""
-    matches = [match for text in texts if (match := _LABELLED.fullmatch(text))]
+    matches = [match for text in texts if (match := LABELLED.fullmatch(text))]
     labels = "".join(match[1].upper() for match in matches)
     return [match[2] for match in matches] if labels == ascii_uppercase[: max(len(texts), 2)] else None

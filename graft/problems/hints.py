@@ -27,14 +27,17 @@ def hint_of(problem: Problem, share: float) -> str:
     """The first `share` of its words, less all from where the answer first shows."""
     solution = _ASIDES.sub("", solution_of(problem) or "").strip()
     ends = [word.end() for word in re.finditer(r"\S+", solution)]
-    text, gold = solution[: ends[kept - 1]] if (kept := round(share * len(ends))) else "", problem.gold
-    if problem.options and gold in (letters := list(ascii_uppercase[: len(problem.options)])):
-        gold = problem.options[letters.index(gold)]
-    value = canonical(gold).lstrip("-")
-    spelled = r"\s*".join(map(re.escape, "".join(gold.strip("$").split())[:200]))
-    found = [_ANNOUNCED.search(solution), re.search(rf"(?i)(?<![\w.]){spelled}(?!\w|\.\d)", solution)]
-    found += [re.search(rf"\b{re.escape(problem.gold)}\b(?! [a-z])", solution)] if problem.options else []
-    found.append(next((m for m in _NUMBER.finditer(text) if canonical(m[0]) == value), None))
+    text = solution[: ends[kept - 1]] if (kept := round(share * len(ends))) else ""
+    golds = [problem.gold, *(problem.other_golds or ())]
+    found = [_ANNOUNCED.search(solution)]
+    if problem.options:
+        found.append(re.search(rf"\b{re.escape(problem.gold)}\b(?! [a-z])", solution))
+        golds = [dict(zip(ascii_uppercase, problem.options, strict=False)).get(problem.gold, problem.gold)]
+    for gold in golds:
+        value = canonical(gold).lstrip("-")
+        spelled = r"\s*".join(map(re.escape, "".join(gold.strip("$").split())[:200]))
+        found.append(re.search(rf"(?i)(?<![\w.]){spelled}(?!\w|\.\d)", solution))
+        found.append(next((m for m in _NUMBER.finditer(text) if canonical(m[0]) == value), None))
     return text[: min((match.start() for match in found if match), default=len(text))].rstrip()
 
 

@@ -19,6 +19,11 @@ SHORT_NAMES: dict[str, tuple[str, tuple[str | None, ...]]] = {
     "math500": ("HuggingFaceH4/MATH-500", (None,)),
     "mmlu-pro": ("TIGER-Lab/MMLU-Pro", (None,)),
 }
+# Sets whose golds are positions, so that a small subject or split of one needs no --gold-is.
+GOLD_IS = {
+    **dict.fromkeys(("cais/mmlu", "hails/mmlu_no_train", "mmlu-pro", "TIGER-Lab/MMLU-Pro"), "from-0"),
+    "allenai/winogrande": "from-1",
+}
 _FILE = re.compile(r".*\.(jsonl?|ndjson|csv|tsv|txt|xlsx?|parquet|arrow|gz|zst|bz2|xz)", re.IGNORECASE)
 
 

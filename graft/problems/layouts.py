@@ -1,31 +1,38 @@
 """One row to one problem."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from graft.errors import GraftError, log
+from graft.problems.choices import WAYS, Choice, Ways, fitting_ways, stated_ways
 from graft.problems.columns import (
+    ACCEPTED,
     DETECTED,
     INDEXES,
+    LABELS,
     PASSAGES,
     SOLUTIONS,
     Columns,
     Layout,
-    Numbering,
     Route,
     detect,
     fetch,
+    listed,
+    names_wrong_options,
     normal,
+    spelled,
 )
 from graft.problems.golds import (
-    gold_of,
+    forms_of,
+    holds_answer,
     is_placeholder,
     labels_of,
-    letter_at,
+    one_letter,
     options_of,
     same_gold,
-    solution_gold,
+    texts_of,
     unwrapped,
 )
 from graft.records import Problem, digest
@@ -41,18 +48,25 @@ def to_problem(fields: Mapping[str, Any], default_id: str, columns: Columns = DE
     source = plain(fields)
     layout = layout_of(fields, columns)
     options = options_in(fields, layout)
-    gold = _gold(fields, layout, options, columns)
-    if gold is None and columns.needs_gold:
+    try:
+        question, messages = _question(fields, layout)
+    except GraftError:
+        if columns.needs_gold and not _gold(fields, layout, options, "", columns):
+            return None  # a row that is left out need not be whole
+        raise
+    gold, *other_golds = _gold(fields, layout, options, question, columns) or ("",)
+    if not gold and columns.needs_gold:
         return None
-    question, messages = _question(fields, layout)
     if not question:
         raise GraftError(f"the question ({_name(layout.questions[0])}) is empty. Fill it in or drop the row.")
     if gold and options:
         _check_dates(fields, layout, gold, question)
     elif gold and layout.distractors and not messages:
         options, gold = _shuffled(question, gold, [fetch(fields, route) for route in layout.distractors])
+        other_golds = [] if options else other_golds
     ids = (text_of(fetch(fields, route), "id") for route in layout.ids)
-    return Problem(next(filter(None, ids), default_id), question, gold or "", options, messages, columns=source)
+    name = next(filter(None, ids), default_id)
+    return Problem(name, question, gold, options, messages, columns=source, other_golds=tuple(other_golds) or None)
 
 
 def layout_of(fields: Mapping[str, Any], columns: Columns) -> Layout:
@@ -65,22 +79,32 @@ def is_empty(value: Any) -> bool:
 
 
 def options_in(fields: Mapping[str, Any], layout: Layout) -> tuple[str, ...] | None:
-    listed = [fetch(fields, route) for route in layout.options]
-    if len(listed) == 1:
-        return options_of(listed[0])
-    return options_of([str(cell) if isinstance(cell, Dated) else cell for cell in listed])
+    cells = [fetch(fields, route) for route in layout.options]
+    if len(cells) == 1:
+        return options_of(cells[0])
+    return options_of([str(cell) if isinstance(cell, Dated) else cell for cell in cells])
 
 
-def first_number(layout: Layout) -> Numbering | None:
-    """Where the options' headers count from, as in `choice0` or `Option 1`."""
+def choices_in(fields: Mapping[str, Any], layout: Layout, columns: Columns) -> Iterator[tuple[str, Choice]]:
+    """Each gold that the row has beside options, with the name of its column."""
+    if layout.options and (options := options_in(fields, layout)):
+        for route in layout.golds:
+            for choice in _choices(fields, route, layout, options, columns):
+                yield normal(route[-1]), choice
+
+
+def ways_in(choices: Sequence[Choice], column: str, layout: Layout) -> Ways:
+    """The ways of reading that fit a gold column's values, less those that the headers speak against."""
+    allowed = tuple(way for way in WAYS if way != "text" or column not in INDEXES)
+    ways = fitting_ways(choices, allowed)
+    if all(choice.read_as("label") for choice in choices):
+        # A source's own labels, such as 1 to 4, are no positions.
+        return tuple(way for way in ways if way == "label" or (way == "text" and column not in LABELS))
     numbered = len(layout.options) > 1 and _OPTION_NUMBER.fullmatch(normal(layout.options[0][-1]))
-    return (0 if numbered[1] == "0" else 1) if numbered else None
-
-
-def letter_under(numbering: Numbering, text: str, options: Sequence[str]) -> str | None:
-    if numbering == "text":
-        return next((letter_at(str(at), options) for at, it in enumerate(options) if same_gold(text, it)), None)
-    return letter_at(str(int(text) - numbering), options) if text.isdecimal() and len(text) < 3 else None
+    if numbered and "from-0" in ways and "from-1" in ways:  # `choice0` or `Option 1` shows where they start
+        other_start = "from-1" if numbered[1] == "0" else "from-0"
+        return tuple(way for way in ways if way != other_start)
+    return ways
 
 
 def _check_dates(fields: Mapping[str, Any], layout: Layout, gold: str, question: str) -> None:
@@ -171,52 +195,106 @@ def _content(value: Any) -> str:
     return plain(value) if isinstance(value, str) else text
 
 
-def _gold(fields: Mapping[str, Any], layout: Layout, options: tuple[str, ...] | None, columns: Columns) -> str | None:
-    found = [(route, gold) for route in layout.golds if (gold := _gold_in(fields, route, layout, options, columns))]
-    if columns.needs_gold:  # a checker is given the gold as it stands
-        found = [(route, gold) for route, gold in found if not is_placeholder(gold)]
-    for route, gold in found[1:]:
-        if not same_gold(gold, found[0][1]):
+def _gold(
+    fields: Mapping[str, Any], layout: Layout, options: tuple[str, ...] | None, question: str, columns: Columns
+) -> tuple[str, ...]:
+    """The accepted forms of the row's answer, or its option's letter; none if it has no gold."""
+    found = []
+    for route in layout.golds:
+        if options:
+            forms = _letter(fields, route, layout, options, columns)
+        else:
+            forms = _forms(fields, route, question, columns)
+        if forms:
+            found.append((route, forms))
+    if not found:
+        return ()
+    first_route, first = found[0]
+    for route, forms in found[1:]:
+        if not any(same_gold(form, gold) for form in forms for gold in first):
             raise GraftError(
-                f"{_name(found[0][0])} gives the gold {shown(found[0][1])}, but {_name(route)} gives "
-                f"{shown(gold)}. Choose one with --gold-column."
+                f"{_name(first_route)} gives the gold {shown(first[0])}, but {_name(route)} gives "
+                f"{shown(forms[0])}. Choose one with --gold-column."
             )
-    return found[0][1] if found else None
+    return first
 
 
-def _gold_in(
-    fields: Mapping[str, Any], route: Route, layout: Layout, options: tuple[str, ...] | None, columns: Columns
-) -> str | None:
-    value, name = fetch(fields, route), normal(route[-1])
-    value = unwrapped(value) if columns.needs_gold and not (options and value in options) else value
-    if name in SOLUTIONS:
-        return solution_gold(value, options)
-    if name == "correct" and not columns.gold and str(value).lower() in ("true", "false", *("01" * (not options))):
-        return None  # a grade
-    if not options or isinstance(value, list | tuple):
-        return gold_of(value, options)
-    text = text_of(value, "gold")
-    if is_placeholder(text) and text.casefold() not in map(str.casefold, options):
+def _gold_value(fields: Mapping[str, Any], route: Route, options: Sequence[str] | None, columns: Columns) -> Any:
+    """What a gold column holds, or None if that is no gold."""
+    value = fetch(fields, route)
+    name = normal(route[-1])
+    if name in SOLUTIONS and not holds_answer(value, options):
         return None
-    if text.isdecimal():
-        if name not in INDEXES and text in (labels := labels_of(fetch(fields, layout.options[0]))):
-            return letter_at(str(labels.index(text)), options)
-        numbering = first_number(layout) if columns.numbering is None and name not in INDEXES else columns.numbering
-        if numbering is not None and (letter := letter_under(numbering, text, options)):
-            return letter
-        if numbering == 1 and text == "0" and text not in options:
-            raise GraftError("the gold is 0, but the options are counted from 1. Write letters.")
-    position = letter_at(text, options)
-    if name in INDEXES or not position:
-        return position or gold_of(value, options)
-    # A small number is either a position or an option's own text.
-    listed = fetch(fields, layout.options[0])
-    by_text = gold_of(text, options)
-    if len(layout.options) > 1 or by_text == position:
-        return by_text
-    if isinstance(listed, str) or (isinstance(listed, list) and not isinstance(listed[0], str | dict)):
+    grades = ("true", "false") if options else ("true", "false", "0", "1")
+    if name == "correct" and not columns.gold and str(value).lower() in grades:
+        return None
+    return value
+
+
+def _forms(fields: Mapping[str, Any], route: Route, question: str, columns: Columns) -> tuple[str, ...]:
+    value = _gold_value(fields, route, None, columns)
+    if not columns.needs_gold:
+        return _as_it_stands(value)
+    if isinstance(value, Mapping):
+        path = spelled(fields, route)
         raise GraftError(
-            f"the gold {text} may be option {position}, counted from 0, or the text of option {by_text}. "
-            "Write letters, or name the column answer_index if it holds positions."
+            f"the gold ({path}) is an object, with the fields: {listed(list(value))}. Name the one that holds the "
+            f"answer, as in --gold-column {path}.FIELD, or grade by the whole object with --checker."
         )
-    return gold_of(value, options)
+    if _is_among_wrong_options(fields):
+        return forms_of(value, question)  # an option may well be `['ab']` or `null`
+    any_is_right = normal(route[-1]) in ACCEPTED
+    forms = forms_of(unwrapped(value, any_is_right=any_is_right), question, any_is_right=any_is_right)
+    return tuple(form for form in forms if not is_placeholder(form))
+
+
+def _as_it_stands(value: Any) -> tuple[str, ...]:
+    """The gold that a checker is given: one with several parts comes as JSON."""
+    if isinstance(value, list | tuple) and len(value) == 1 and not isinstance(value[0], Mapping | list | tuple):
+        value = value[0]
+    if isinstance(value, Mapping | list | tuple):
+        return (json.dumps(plain(value), ensure_ascii=False),) if value else ()
+    return forms_of(value)
+
+
+def _is_among_wrong_options(fields: Mapping[str, Any]) -> bool:
+    """Whether the row has wrong options, a cell each. Where one cell lists them all, the gold may be a list too."""
+    cells = [cell for name, cell in fields.items() if names_wrong_options([name]) and not is_empty(cell)]
+    if len(cells) == 1:
+        return not isinstance(structure(cells[0]) if isinstance(cells[0], str) else cells[0], list)
+    return bool(cells)
+
+
+def _choices(
+    fields: Mapping[str, Any], route: Route, layout: Layout, options: tuple[str, ...], columns: Columns
+) -> list[Choice]:
+    value = _gold_value(fields, route, options, columns)
+    text = text_of(value, "gold") if isinstance(value, str) else ""
+    if text.startswith("[") and not Choice(text, options).read_as("text"):
+        value = unwrapped(value, any_is_right=True)  # a table's list, and no option such as ['ab']
+    # An index counts places, whatever the options' labels are.
+    labels = () if normal(route[-1]) in INDEXES else labels_of(fetch(fields, layout.options[0]))
+    return [
+        Choice(text, options, labels)
+        for text in texts_of(value, options)
+        if not is_placeholder(text) or text.casefold() in map(str.casefold, options)
+    ]
+
+
+def _letter(
+    fields: Mapping[str, Any], route: Route, layout: Layout, options: tuple[str, ...], columns: Columns
+) -> tuple[str, ...]:
+    choices = _choices(fields, route, layout, options, columns)
+    name = normal(route[-1])
+    ways = stated_ways(columns.gold_is) or dict(columns.ways).get(name) or _ways_of_lone_row(choices, name, layout)
+    letter = one_letter([choice.letter(ways) for choice in choices], fetch(fields, route))
+    return (letter,) if letter else ()
+
+
+def _ways_of_lone_row(choices: Sequence[Choice], column: str, layout: Layout) -> Ways:
+    """For a row that no survey covers, as a log's reader builds them: logs write letters, and indexes from 0."""
+    if column in INDEXES:
+        return ("from-0",)
+    if all(choice.read_as("label") for choice in choices):
+        return ("label",)
+    return ways_in(choices, column, layout)

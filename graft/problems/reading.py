@@ -1,19 +1,21 @@
 """Rows to a set of distinct problems, with a count of what was left out."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from graft.errors import GraftError, log
 from graft.problems.columns import Columns, detect, listed
-from graft.problems.golds import same_gold
+from graft.problems.golds import share_a_gold
 from graft.problems.layouts import to_problem
+from graft.problems.spellings import Spellings
 from graft.problems.survey import surveyed
 from graft.records import Problem
 from graft.tables.values import Row, shown
 
-_SURVEYED = 20_000  # rows
+_HELD = 20_000  # rows of a source with no options, which may be far larger than its distinct problems
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,13 @@ def from_rows(rows: Iterable[Row], source: str, columns: Columns) -> Reading:
     without_gold: list[str] = []
     keys: tuple[str, ...] = ()
     rest = iter(rows)
-    head = list(islice(rest, _SURVEYED))
-    columns = surveyed([row.fields for row in head], columns, source)
+    head = list(islice(rest, _HELD))
+    if _has_options(head, columns):
+        head += rest  # any row may show how the golds name their options
+    try:
+        columns = surveyed([row.fields for row in head], columns, source)
+    except GraftError as error:
+        raise GraftError(f"{source}: {error}") from None
 
     def problems() -> Iterable[Problem]:
         nonlocal keys
@@ -55,26 +62,38 @@ def from_rows(rows: Iterable[Row], source: str, columns: Columns) -> Reading:
     return replace(reading, left_out={**reading.left_out, "no_gold": len(without_gold)})
 
 
+def _has_options(rows: Sequence[Row], columns: Columns) -> bool:
+    with suppress(GraftError):  # the row's own reading reports it
+        return any(detect(keys, columns).options for keys in dict.fromkeys(tuple(row.fields) for row in rows))
+    return False
+
+
 def distinct(problems: Iterable[Problem], source: str) -> Reading:
     """The first of each problem, under an id of its own, unless its copies disagree on the gold."""
     first: dict[str, Problem] = {}
     repeats: Counter[str] = Counter()
     conflicts: dict[str, str] = {}
-    for problem in problems:
+    for problem in map(Spellings().unified, problems):
         kept = first.setdefault(problem.key, problem)
         if kept is not problem:
             repeats[problem.key] += 1
-            if problem.key not in conflicts and not same_gold(kept.gold, problem.gold):
+            if problem.key not in conflicts and not share_a_gold(kept, problem):
                 conflicts[problem.key] = f"id {shown(kept.id)}: {shown(kept.gold)} or {shown(problem.gold)}"
     by_id: dict[str, Problem] = {}
+    shared_ids: list[str] = []
     for key, problem in first.items():
         if key not in conflicts:
+            if problem.id in by_id:
+                shared_ids.append(shown(problem.id))
             while problem.id in by_id:
                 problem = replace(problem, id=f"{problem.id}-{key[:6]}")
             by_id[problem.id] = problem
     duplicates = sum(count for key, count in repeats.items() if key not in conflicts)
     if duplicates:
         log.warning("%s: left out %s.", source, _count(duplicates, "duplicate row"))
+    if shared_ids:
+        count, names = _count(len(shared_ids), "problem"), _some(shared_ids)
+        log.warning("%s: added a suffix to the id of %s whose id another text has (%s).", source, count, names)
     if conflicts:
         count, names = _count(len(conflicts), "problem"), _some(list(conflicts.values()))
         log.warning("%s: left out %s whose copies have conflicting golds (%s).", source, count, names)

@@ -1,4 +1,4 @@
-"""What no single row shows: which gold columns are empty, and what a number among options means."""
+"""What no single row shows: which gold columns are empty, and in what way the golds name their options."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -6,61 +6,47 @@ from dataclasses import replace
 from typing import Any
 
 from graft.errors import GraftError, log
-from graft.problems.columns import GOLDS, INDEXES, Columns, Layout, Numbering, fetch, normal
-from graft.problems.golds import labels_of
-from graft.problems.layouts import first_number, is_empty, layout_of, letter_under, options_in
-from graft.tables.values import text_of
+from graft.problems.choices import Choice, Ways, stated_ways
+from graft.problems.columns import GOLDS, Columns, Layout, normal
+from graft.problems.layouts import choices_in, is_empty, layout_of, ways_in
 
 Rows = Sequence[Mapping[str, Any]]
 _GOLD_NAMES = {name for tier in GOLDS for name in tier}
-_NUMBERINGS: tuple[Numbering, ...] = ("text", 0, 1)
-_FROM_ONE = ("goldlabel",)  # as in QuALITY
 
 
 def surveyed(rows: Rows, columns: Columns, source: str) -> Columns:
-    """`columns`, with what the first `rows` of a source settle."""
+    """`columns`, with what the `rows` of a source settle. Golds with two readings are refused; errors name no file."""
     names = {name for name in {name for row in rows for name in row} if normal(str(name)) in _GOLD_NAMES}
     blank = frozenset(name for name in names if all(is_empty(row.get(name)) for row in rows))
     if not columns.gold and blank != names:
         columns = replace(columns, blank=blank)
-    return replace(columns, numbering=_numbering(rows, columns, source))
+    if stated_ways(columns.gold_is):
+        return columns
+    ways = _ways(rows, columns)
+    if any(fitting == ("from-1",) for _, fitting in ways):
+        log.info("%s: the golds are positions, counted from 1.", source)
+    return replace(columns, ways=ways)
 
 
-def _numbering(rows: Rows, columns: Columns, source: str) -> Numbering | None:
-    """The reading that fits every row. None leaves it to each row's own types."""
-    found = list(_choices(rows, columns))
-    if not any(text.isdecimal() for text, _, _ in found):
-        return None
-    layout = found[0][2]
-    name = normal(layout.golds[0][-1])
-    ways = _NUMBERINGS[1:] if name in INDEXES else _NUMBERINGS
-    fits = [way for way in ways if all(_fits(way, text, options) for text, options, _ in found)]
-    stated = None if name in INDEXES else first_number(layout)
-    if stated in fits or not fits:
-        # Golds that are 0 beside `Option 1` show that the headers do not number them.
-        return stated if fits else 0 if stated == 1 and any(text == "0" for text, _, _ in found) else None
-    if "text" in fits:
-        return None if 0 in fits and stated is None else "text"
-    chosen: Numbering = 1 if fits == [1] or (1 in fits and name in _FROM_ONE) else 0
-    if chosen == 1 or len(fits) > 1:
-        doubt = " No gold is 0 or the last position, so check this, and write letters if it is wrong." * (len(fits) > 1)
-        log.warning("%s: the golds are read as positions counted from %d.%s", source, chosen, doubt)
-    return chosen
+def _ways(rows: Rows, columns: Columns) -> tuple[tuple[str, Ways], ...]:
+    """Each gold column beside options, with the ways of reading that fit all its rows."""
+    choices: dict[str, list[Choice]] = {}
+    layouts: dict[str, Layout] = {}
+    for name, choice, layout in _choices(rows, columns):
+        choices.setdefault(name, []).append(choice)
+        layouts.setdefault(name, layout)
+    ways = {name: ways_in(choices[name], name, layouts[name]) for name in choices}
+    for name, fitting in ways.items():
+        if len(fitting) > 1:
+            for choice in choices[name]:
+                if any(map(choice.read_as, fitting)):
+                    choice.letter(fitting)  # raises where two of them differ
+    return tuple(ways.items())
 
 
-def _fits(way: Numbering, text: str, options: Sequence[str]) -> bool:
-    return (way == "text" and text in options) or letter_under(way, text, options) is not None
-
-
-def _choices(rows: Rows, columns: Columns) -> Iterator[tuple[str, tuple[str, ...], Layout]]:
-    """Golds that are a number or an option's text, with their options. Letters and labels show nothing."""
+def _choices(rows: Rows, columns: Columns) -> Iterator[tuple[str, Choice, Layout]]:
     for fields in rows:
         with suppress(GraftError):  # the row's own reading reports it
             layout = layout_of(fields, columns)
-            if not (layout.options and layout.golds):
-                continue
-            text = text_of(fetch(fields, layout.golds[0]), "gold")
-            if (len(text) == 1 and text.isalpha()) or not (options := options_in(fields, layout)):
-                continue
-            if (text.isdecimal() or text in options) and text not in labels_of(fetch(fields, layout.options[0])):
-                yield text, options, layout
+            for name, choice in choices_in(fields, layout, columns):
+                yield name, choice, layout

@@ -105,4 +105,5 @@ def as_twin(parent: Problem, question: str, rewrite: str, number: int) -> Proble
         prompt,
         twin_of=parent.id,
         rewrite=rewrite,
+        other_golds=parent.other_golds,
     )

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError, suggest
 from graft.problems.columns import DETECTED, Columns, normal
-from graft.problems.golds import same_gold
+from graft.problems.golds import share_a_gold
 from graft.problems.layouts import to_problem
+from graft.problems.survey import surveyed
 from graft.records import Problem
 from graft.rewrites import BASELINES, REWRITES, as_twin, glass
 from graft.rewrites.written import REQUESTS
@@ -35,7 +36,7 @@ def check_twin(twin: Problem, parents: Mapping[str, Problem]) -> None:
         raise GraftError(
             f"{name} has the unknown parent {shown(str(twin.twin_of))}. {suggest(str(twin.twin_of), parents)}"
         )
-    if not same_gold(twin.gold, parent.gold):
+    if not share_a_gold(twin, parent):
         raise GraftError(
             f"{name} has the gold {shown(twin.gold)}, but its parent {shown(parent.id)} has {shown(parent.gold)}. "
             "A twin keeps the answer: correct it or remove it."
@@ -45,34 +46,44 @@ def check_twin(twin: Problem, parents: Mapping[str, Problem]) -> None:
 
 
 def read_twins(
-    path: Path, problems: Iterable[Problem], source: Callable[[], Iterable[Problem]], *, encoding: str | None = None
+    path: Path,
+    problems: Iterable[Problem],
+    source: Callable[[], Iterable[Problem]],
+    *,
+    encoding: str | None = None,
+    gold_is: str | None = None,
 ) -> Iterator[Problem]:
     """The twins of `problems`. Those of the source's other problems, which a limit left out, are passed over."""
-    parents, rows = {problem.id: problem for problem in problems}, 0
+    parents = {problem.id: problem for problem in problems}
     source_ids = cache(lambda: {problem.id for problem in source()})
-    located: Iterator[glass.Located] = iter(read_rows(path, is_header=DETECTED.is_header, encoding=encoding))
-    located = chain(first := list(islice(located, 1)), located)
-    if first and glass.is_glass(first[0][1]):
-        located = glass.as_own(located, source)
-    for rows, (where, fields) in enumerate(located, 1):
+    rows: list[glass.Located] = list(read_rows(path, is_header=DETECTED.is_header, encoding=encoding))
+    if rows and glass.is_glass(rows[0][1]):
+        rows = list(glass.as_own(iter(rows), source))
+    if not rows:
+        raise GraftError(f"{path} holds no twins. Write one a line, as `graft twins` does.")
+    columns = cache(lambda: surveyed([fields for _, fields in rows], Columns(gold_is=gold_is), str(path)))
+    for number, (where, fields) in enumerate(rows, 1):
         try:
             if not (named := lineage(fields)):
                 raise GraftError("there is no twin_of. Give the parent's id, as `graft twins` does.")
             if named[0] not in parents and re.fullmatch(r"\d+\.0", named[0]) and named[0] not in source_ids():
                 named = named[0].removesuffix(".0"), named[1]  # as pandas writes a column with a gap
             if named[0] in parents or named[0] not in source_ids():
-                yield _twin(fields, *named, parents, rows)
+                yield _twin(fields, *named, parents, number, columns)
         except GraftError as error:
             raise GraftError(f"{path}, {where}: {error}") from None
-    if not rows:
-        raise GraftError(f"{path} holds no twins. Write one a line, as `graft twins` does.")
 
 
 def _twin(
-    fields: Mapping[str, Any], twin_of: str, rewrite: str, parents: Mapping[str, Problem], number: int
+    fields: Mapping[str, Any],
+    twin_of: str,
+    rewrite: str,
+    parents: Mapping[str, Problem],
+    number: int,
+    columns: Callable[[], Columns],
 ) -> Problem:
     parent = parents.get(twin_of)
-    found = to_problem(fields, f"{twin_of}~{rewrite}-{number}", Columns(needs_gold=not parent or bool(parent.gold)))
+    found = _read(fields, f"{twin_of}~{rewrite}-{number}", parent, columns)
     if not found:
         raise GraftError("there is no gold. Give the parent's, so that a changed answer cannot pass unseen.")
     twin = replace(
@@ -82,3 +93,15 @@ def _twin(
     if not (prompted := as_twin(parents[twin_of], twin.question, rewrite, number)):
         raise GraftError(f"the prompt of {shown(twin_of)} does not hold its question, so it cannot take another.")
     return replace(prompted, id=twin.id, options=twin.options)
+
+
+def _read(
+    fields: Mapping[str, Any], default_id: str, parent: Problem | None, columns: Callable[[], Columns]
+) -> Problem | None:
+    """The parent's letter stands as it is, since `graft twins` writes letters whatever the source's --gold-is."""
+    needs_gold = not parent or bool(parent.gold)
+    with suppress(GraftError):
+        found = to_problem(fields, default_id, Columns(needs_gold=needs_gold))
+        if found and parent and found.gold == parent.gold:
+            return found
+    return to_problem(fields, default_id, replace(columns(), needs_gold=needs_gold))

@@ -80,8 +80,8 @@ class Passage:
 
     @cached_property
     def answers(self) -> str:
-        """The gold, or the options of which it is one."""
-        return "\n".join(self.problem.options or [self.problem.gold])
+        """The gold's accepted forms, or the options of which it is one."""
+        return "\n".join(self.problem.options or [self.problem.gold, *(self.problem.other_golds or ())])
 
     @cached_property
     def context(self) -> str:

@@ -4,7 +4,8 @@ import pytest
 
 from graft import GraftError
 from graft.problems import read_problems
-from graft.problems.layouts import Columns, gold_of, to_problem
+from graft.problems.golds import gold_of
+from graft.problems.layouts import Columns, to_problem
 from tests.helpers import write_jsonl
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Double 4.\n"}]
@@ -69,20 +70,8 @@ def test_a_chat_loses_the_reply_that_gives_the_answer_away():
 )
 @pytest.mark.parametrize("gold", ["B", "(b)", 1, "1", "Green", "B) green"])
 def test_options(options, gold):
-    problem = to_problem({"question": "Q", "answer": gold, **options}, "0")
+    problem = to_problem({"question": "Q", "answer": gold, **options}, "0", Columns(gold_is="from-0"))
     assert (problem.options, problem.gold) == (COLOURS, "B")
-
-
-def test_a_number_among_numeric_options():
-    def gold(**fields):
-        return to_problem({"question": "Q", **fields}, "0").gold
-
-    options = ["1", "2", "3"]
-    assert gold(choices=options, answer=1) == gold(choices=json.dumps(options), answer_index="1") == "B"
-    assert gold(choices=options, answer="1") == gold(A=1, B=2, C=3, answer=1) == "A"
-    assert gold_of(30, ["10", "30"]) == "B"
-    with pytest.raises(GraftError, match=r"may be option B.*text of option A"):
-        gold(choices=json.dumps(options), answer="1")
 
 
 @pytest.mark.parametrize("value", [None, "", " ", float("nan"), [], "Work.\n#### "])
@@ -135,7 +124,8 @@ def test_what_is_left_out_is_counted_and_named(tmp_path, caplog):
     assert all(words in caplog.text for words in ("1 duplicate row", "(line 3)", "id '3': '5 m' or '5 cm'"))
 
 
-def test_repeated_ids_are_told_apart(tmp_path):
+def test_repeated_ids_are_told_apart(tmp_path, caplog):
     path = write_jsonl(tmp_path / "p.jsonl", [{"id": "x", "question": q, "answer": 1} for q in "ab"])
     first, second = read_problems(path).problems
     assert (first.id, second.id) == ("x", f"x-{second.key[:6]}")
+    assert "added a suffix" in caplog.text

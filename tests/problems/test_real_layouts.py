@@ -16,6 +16,7 @@ from tests.helpers import exported, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 METALS = ["iron", "tin", "zinc"]
+AMBIGUOUS = {"choice0_index.csv": "from-0", "gold_label_from_1.jsonl": "from-1"}
 
 
 def test_every_listed_layout(shared_data, tmp_path):
@@ -24,7 +25,7 @@ def test_every_listed_layout(shared_data, tmp_path):
         if case["command"] == "import":
             found = exported(graft.import_run(path, tmp_path / name))
         else:
-            found = [vars(problem) for problem in graft.load_problems(path)]
+            found = [vars(problem) for problem in graft.load_problems(path, gold_is=AMBIGUOUS.get(name))]
         for row, right in zip(found, case["problems"], strict=True):
             options = row["options"] and list(row["options"])
             assert all(part in row["question"] for part in right["question_contains"]), name
@@ -57,7 +58,7 @@ def read(request, tmp_path):
         ([{"answer": '["x+1"]'}, {"answer": "[1, 2]"}], ["x+1", "[1, 2]"]),
         ([{"options": METALS, "answer": gold} for gold in (1, 3)], ["A", "C"]),
         ([{"options": METALS, "answer": gold} for gold in (0, 2)], ["A", "C"]),
-        ([{"A": 2, "B": 0, "C": 7, "answer": gold} for gold in (2, 1)], ["C", "B"]),
+        ([{"A": 2, "B": 0, "C": 7, "answer": gold} for gold in (2, 1, 0)], ["C", "B", "A"]),
         ([{"Option 1": 2, "Option 2": 30, "answer": gold} for gold in (2, 30)], ["A", "B"]),
         ([{"Option 1": "x", "Option 2": "y", "answer": gold} for gold in (0, 1)], ["A", "B"]),
         ([{"Choice_1": "x", "Choice_2": "y", "answer": 1}], ["A"]),
