@@ -1,5 +1,6 @@
 """Plain grades from the other cores, while this one reads and stores."""
 
+import os
 import signal
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,7 @@ from itertools import chain as joined
 from itertools import islice, repeat
 
 from graft.grading.rules import Rules
+from graft.grading.sandbox.environment import is_passed_on
 from graft.grading.sandbox.worker import WORKER, usable_cores
 from graft.records import Chain, Grade, Problem, Stop
 
@@ -77,6 +79,8 @@ def _received(batch: _Batch, reply: Future[list[Grade | None]] | None) -> Iterat
 def _start() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
     WORKER.close()  # no algebra here
+    for name in [name for name in os.environ if not is_passed_on(name)]:
+        del os.environ[name]
 
 
 def _plain_grades(rules: Rules, responses: list[tuple[Problem, str, Stop | None]]) -> list[Grade | None]:

@@ -4,6 +4,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from graft.errors import GraftError
+from graft.grading.find.question import question_of
 from graft.grading.find.thinking import opened_for, with_opening
 from graft.grading.grader import begin
 from graft.grading.sandbox.checker import Checker
@@ -36,4 +37,5 @@ class Rules:
         if self.checker:
             return self.checker.submit(problem, response, stop)
         assert not self.checker_id
-        return begin(response, problem.gold, problem.options, stop, self.strict)
+        golds = (problem.gold, *(problem.other_golds or ()))
+        return begin(response, golds, problem.options, stop, self.strict, question_of(problem))

@@ -14,7 +14,10 @@ def load(path):
 
 def disagreements(path):
     rows = load(path)
-    grades = (grade(row["response"], row["gold"], row.get("options"), stop=row.get("stop")) for row in rows)
+    grades = (
+        grade(row["response"], row["gold"], row.get("options"), question=row.get("question"), stop=row.get("stop"))
+        for row in rows
+    )
     wrong = [row for row, result in zip(rows, grades, strict=True) if result.correct != row["correct"]]
     print(f"\n{path.name}: {len(rows) - len(wrong)} of {len(rows)} agree")
     return rows, wrong
@@ -24,7 +27,7 @@ def matches(answer, gold, options=None):
     return grade(rf"So it is $\boxed{{{answer}}}$.", gold, options).correct
 
 
-@pytest.mark.parametrize("name", ["cases.jsonl", "more-cases.jsonl"])
+@pytest.mark.parametrize("name", ["cases.jsonl", "more-cases.jsonl", "harder-cases.jsonl"])
 def test_written_cases(shared_data, name):
     _, wrong = disagreements(shared_data / "grading" / name)
     assert [row["id"] for row in wrong] == []

@@ -11,7 +11,7 @@ from graft.grading.find.choices import ChoiceFinder
 from graft.grading.find.extract import extract
 from graft.grading.find.selections import SelectionFinder
 from graft.grading.find.values import ValueFinder
-from graft.grading.find.words import VerdictFinder, WordRunFinder
+from graft.grading.find.words import BracketFinder, TextFinder, VerdictFinder, WordFinder
 
 UNITS = [
     *r"\, \\ \boxed{ \text{ \frac \pm \in \forall \mathbb{R} { } ( ) [ $ * = , . ^ _ / - < : ? 1 ,000 x A".split(),  # noqa: SIM905
@@ -21,7 +21,9 @@ FRAMES = ["The final answer is @", r"\boxed{@}", r"\boxed{f(x)=1 @}", "So @.", '
 FINDERS = [
     ValueFinder(),
     VerdictFinder(),
-    WordRunFinder(),
+    WordFinder(),
+    TextFinder(),
+    BracketFinder(),
     ChoiceFinder(["oak", "3"], plainly_equal),
     SelectionFinder((), plainly_equal),
 ]

@@ -54,7 +54,7 @@ def test_the_cache_is_shared_and_bounded(worker):
 
 def test_plain_answers_are_done_at_once():
     for answer, gold in [("1,000", "1000"), (r"\frac12", "0.6"), ("(1, 2)", "(2, 1)"), ("x < 1", "(0, 1)")]:
-        assert begin(rf"\boxed{{{answer}}}", gold, None, None, False).correct is not None
+        assert begin(rf"\boxed{{{answer}}}", [gold], None, None, False).correct is not None
 
 
 def test_threads_get_their_own_results():

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
 
-from graft.grading.notation.forms import is_digits, is_prose, phrase, squeezed
+from graft.grading.notation.forms import is_digits, squeezed
 from graft.grading.notation.latex import LONGEST, normalise
 from graft.grading.notation.numerals import Clock, clock, number
+from graft.grading.notation.qualifiers import names_agree, qualifiers_agree, words_agree
 from graft.grading.notation.shapes import Shape, shape
+from graft.grading.notation.strings import brackets, is_prose, is_string, phrase
 from graft.grading.notation.symbols import without_symbols
-from graft.grading.notation.units import Measure, labels_oppose, measure, spell_unit, units_agree
+from graft.grading.notation.units import Measure, measure, spell_unit
 from graft.grading.notation.wording import verdict, worded
 
 # Takes two LaTeX expressions, and whether a constant factor between them is allowed.
@@ -18,8 +20,8 @@ Algebra = Callable[[str, str, bool], bool]
 
 _BASE = re.compile(r"\(?(-?[\dA-F]+(?:\.\d+)?)\)?_\{ ?(\d+) ?\}")
 _FUNCTION = re.compile(r"([A-Za-z])\(([a-z])\)")
-_ARGUMENT = re.compile(r"[A-Za-z]\(([a-z]|\d+)\)")
-_LETTER_RUN = re.compile(r"[A-Z]{3,}")
+_WORD_GAP = re.compile(r"[,;.]? ")
+_BOTH_SIGNS = re.compile(r"\\pm|±")  # a gold that has one gives its values in no order
 _RATIO = re.compile(r"(\d+) ?(?::|to) ?(\d+)")
 
 
@@ -52,6 +54,23 @@ def _readings(a: Measure, b: Measure) -> list[Fraction]:
     return [ratio, ratio / 100 if a.percent else ratio * 100] if not (a.unit or b.unit) else []
 
 
+def _is_text(left: str, right: str) -> bool:
+    """Whether two values must be compared as text, since algebra would let their letters change places."""
+    if is_prose(left) or is_prose(right) or brackets(left) or brackets(right):
+        return True
+    # `ab` is a product only beside a formula, such as `b \cdot a`.
+    strings = [side for side in (left, right) if is_string(side)]
+    return len(strings) == 2 or any(len(squeezed(side)) > 3 for side in strings)
+
+
+def _same_text(answer: str, gold: str) -> bool:
+    """Case is no part of a word, but it does tell the variables of `Rr` and `rr` apart."""
+    ours, theirs = (text.replace(r"\cdot", " ") for text in (answer, gold))
+    if squeezed(ours) == squeezed(theirs):
+        return True
+    return phrase(ours) == phrase(theirs) and (len(phrase(theirs)) > 2 or is_prose(theirs) or ours[1:] == theirs[1:])
+
+
 def _same_value(answer: str, gold: str, algebra: Algebra) -> bool:
     if squeezed(answer) == squeezed(gold):
         return bool(answer)
@@ -63,7 +82,7 @@ def _same_value(answer: str, gold: str, algebra: Algebra) -> bool:
     if all(times) or any(time and time.half for time in times):
         return False
     a, b = measure(answer), measure(gold)
-    if not units_agree(a.unit, b.unit) or labels_oppose(a, b) or not a.core or not b.core:
+    if not qualifiers_agree(a, b) or not a.core or not b.core:
         return False
     if _BASE.fullmatch(a.core) or _BASE.fullmatch(b.core):
         return _same_digits(a.core, b.core)
@@ -73,10 +92,8 @@ def _same_value(answer: str, gold: str, algebra: Algebra) -> bool:
         return any(x * ratio == y for ratio in _readings(a, b))
     if (x is not None or y is not None) and r"\infty" in (left.lstrip("- "), right.lstrip("- ")):
         return False
-    if _LETTER_RUN.fullmatch(left) and _LETTER_RUN.fullmatch(right):  # a ranking or a word, and no product
-        return left == right
-    if is_prose(left) or is_prose(right):
-        return phrase(answer) == phrase(gold)
+    if _is_text(left, right):
+        return _same_text(answer, gold)
     for ratio in _readings(a, b):
         scaled = left if ratio == 1 else rf"({left}) \cdot \frac{{{ratio.numerator}}}{{{ratio.denominator}}}"
         if squeezed(scaled) == squeezed(right) or algebra(scaled, right, False):
@@ -141,9 +158,10 @@ def _renamed(a: Shape, b: Shape) -> Shape:
 def _same(a: Shape, b: Shape, algebra: Algebra) -> bool:
     if a.name and b.name:
         a = _renamed(a, b)
-        at = [match[1] for side in (a, b) if (match := _ARGUMENT.fullmatch(side.name or ""))]
-        if len(set(at)) == 2 and any(map(is_digits, at)):  # `f(0) = 1` says nothing of `f(x)` or `f(2)`
-            return False
+    if not names_agree(a.name, b.name):
+        # `y = x + 1` and `x = y - 1` are one line.
+        variables = len(f"{a.name}{b.name}") == 2 and a.kind == b.kind == "value"
+        return variables and _same_relation(a, b, algebra)
     if a == b:
         return bool(a.text or a.parts)
     if b.kind == "rounded":
@@ -151,8 +169,6 @@ def _same(a: Shape, b: Shape, algebra: Algebra) -> bool:
     if a.kind == "rounded":
         exact, rounded = a.parts
         return _same(exact, b, algebra) or ("." in rounded.text and _same(rounded, b, algebra))
-    if a.name and b.name and a.name != b.name and len(a.name) == len(b.name) == 1:
-        return a.kind == b.kind == "value" and _same_relation(a, b, algebra)
     if "relation" in (a.kind, b.kind):
         return _same_relation(a, b, algebra)
     if a.kind == b.kind == "value":
@@ -173,11 +189,12 @@ def _by_words(answer: str, gold: str) -> bool | None:
     """What the words of two normalised answers decide, if anything."""
     if gold.lower() in ("yes", "no", "true", "false"):
         return (verdict(answer) or "").lower() == gold.lower() or phrase(answer) == gold.lower()
-    if re.fullmatch(r"[A-Za-z]{2,}(?: [A-Za-z]{2,}){2,}", gold) and answer.replace(",", "").lower() == gold.lower():
+    if is_prose(gold) and _WORD_GAP.split(answer.lower()) == _WORD_GAP.split(gold.lower()):
         return True
-    # Like a unit, the kind of number may be left out, but not swapped for another.
-    ours, theirs = worded(answer).domains, worded(gold).domains
-    return False if any(theirs.get(letter, kind) != kind for letter, kind in ours.items()) else None
+    # Like a unit, a subject or a kind of number may be left out, but not swapped for another.
+    ours, theirs = worded(answer), worded(gold)
+    swapped = any(theirs.domains.get(letter, kind) != kind for letter, kind in ours.domains.items())
+    return False if swapped or not words_agree(ours.subject, theirs.subject) else None
 
 
 def _without_shared_unit(answer: str, gold: str) -> tuple[str, str]:
@@ -190,8 +207,16 @@ def _without_shared_unit(answer: str, gold: str) -> tuple[str, str]:
     return ours, theirs
 
 
-def equal(answer: str, gold: str, algebra: Algebra) -> bool:
-    """Whether `answer` states the same thing as `gold`."""
+def _is_sequence(side: Shape) -> bool:
+    """Whether only their places tell its items apart, unlike those of `x = 1, y = 2`."""
+    names = {part.name for part in side.parts} - {None}
+    return side.kind in ("list", "set") and len(side.parts) > 1 and len(names) < 2
+
+
+def equal(answer: str, gold: str, algebra: Algebra, ordered: bool = False) -> bool:
+    """Whether `answer` states the same thing as `gold`. With `ordered`, the items of a list keep their places."""
+    if brackets(answer) and brackets(gold):
+        return brackets(answer) == brackets(gold)
     spelled = spell_unit(gold)
     if spelled != gold and _same(shape(answer), shape(spelled), algebra):
         return True
@@ -206,6 +231,8 @@ def equal(answer: str, gold: str, algebra: Algebra) -> bool:
         forms = b.kind == "list" and a.kind != "list" and len({part.name for part in b.parts} - {None}) < 2
         if forms and " or " in normalise(gold):
             return all(_same(a, part, algebra) for part in b.parts)
+    if ordered and _is_sequence(b) and not _BOTH_SIGNS.search(gold):
+        return a.kind in ("list", "set", "tuple") and _in_order(a.parts, b.parts, algebra)
     return _same(a, b, algebra)
 
 
@@ -214,11 +241,11 @@ def _defer(answer: str, gold: str, proportional: bool) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def plainly_equal(answer: str, gold: str) -> bool | None:
+def plainly_equal(answer: str, gold: str, ordered: bool = False) -> bool | None:
     """`equal`, or None where it would take algebra."""
     if is_digits(answer) and is_digits(gold):
         return answer.lstrip("0") == gold.lstrip("0")
     try:
-        return equal(answer, gold, _defer)
+        return equal(answer, gold, _defer, ordered)
     except _NeedsAlgebra:
         return None

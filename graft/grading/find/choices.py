@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from graft.grading.find import reply
 from graft.grading.find.cues import Cue, cues
 from graft.grading.find.extract import Found
+from graft.grading.notation.boxes import Box
 from graft.grading.notation.latex import normalise
 
 _MARKUP = re.compile(r"\\(?:text\w{0,6}|math(?:bf|rm)|mbox|boxed)\b|\\[()\[\], ]|[*${}`\"]")
@@ -44,6 +45,11 @@ _IS_CORRECT = re.compile(
     r"|right)(?= answer| option| choice|\.)"
 )
 _OPTION_LINE = re.compile(r"^[ *-]{0,4}\(?([A-Z])[.):](?:[ *]|$)", re.MULTILINE)
+_AFFIRMED = re.compile(
+    r"\b(?i:(?:which|this|that|it)(?: \w+)?(?:'s| is| matches| corresponds to| gives| means)|matching|so|hence|thus"
+    r"|therefore|i\.e\.),? (?=(?i:option|choice|answer) \(?[A-Z]\b|\([A-Z]\))"
+)
+_LABELLED = re.compile(r"\(?([A-Z])[).:] ?(.+)")
 _SPEAKER = re.compile(r"^ {0,4}A: ?(.*)", re.MULTILINE)
 _REASON = re.compile(r"; | (?:because|since|as|which|but)\b")
 
@@ -65,6 +71,8 @@ def lone_letter(gold: str) -> str | None:
 class ChoiceFinder:
     """Without `options`, any letter counts and no option can be named by its text. `equal` compares values."""
 
+    bracketed = False
+
     def __init__(self, options: Sequence[str], equal: Callable[[str, str], bool | None]) -> None:
         self.options, self.equal = options, equal
         self.letters = ascii_uppercase[: len(options) or None]
@@ -79,6 +87,11 @@ class ChoiceFinder:
         if not hits and len(text) < 80 and re.search(r"\d", text):
             hits = [letter for letter, option in pairs if len(option) < 80 and self.equal(text, option)]
         return hits[0] if len(hits) == 1 else None
+
+    def labelled(self, text: str) -> str | None:
+        """The letter of an option that `text` gives with its label, as in "(B) 48"."""
+        match = _LABELLED.fullmatch(plain(text))
+        return match[1] if match and self.named(match[2]) == match[1] else None
 
     def _letter(self, text: str, at: int) -> tuple[str, int] | None:
         match = _LETTER.match(text, at)
@@ -132,6 +145,22 @@ class ChoiceFinder:
             # The gold may be a variable, so `A + B` must stay as it is.
             return ", ".join(dict.fromkeys(a or normalise(b) for a, b in zip(letters, contents, strict=True)))
         return ", ".join(dict.fromkeys(filter(None, letters))) or None
+
+    def beside_box(self, text: str, box: Box) -> str | None:
+        """A box with no letter may be working, so the option that the reply then settles on is its answer."""
+        content = plain((box.content or "")[: reply.WINDOW])
+        if lone_letter(content or "?") or self._leading(content):
+            return None
+        after = text[box.end : box.end + reply.WINDOW]
+        if len(set(_OPTION_LINE.findall(after))) > 1:
+            return None  # it goes through the options in turn
+        if line := _OPTION_LINE.match(after.rstrip().rpartition("\n")[2]):
+            return self._leading(plain(line.string))
+        # A box that names an option outranks what came before it.
+        start = box.end if self.named(content) else max(text.rfind("\n", 0, box.start), box.start - 100, 0)
+        near = plain(text[start : box.end + reply.WINDOW])
+        affirmed = [self._leading(near[match.end() :]) for match in _AFFIRMED.finditer(near)]
+        return affirmed[-1] if affirmed and not _DOUBT.search(near) else None
 
     def is_answer(self, boxed: str) -> bool:
         """A box may hold only the value of an option whose letter is stated beside it."""

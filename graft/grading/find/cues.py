@@ -26,7 +26,8 @@ _FINAL = re.compile(r"(?i)(?:final|correct)[ _*]{1,3}$")
 _MARK = re.compile(r"(?:####|\nA:)(?!#)[ \t]{0,4}")
 _OBJECT_END = re.compile(r"[\"\n]\s{0,8}\}")
 _JSON_STRING = re.compile(r"\"((?:[^\"\\\n]|\\.){0,1500})\"|'([^'\n]{0,1500})'")
-_JSON_BARE = re.compile(r"\[([^\]]{0,500})\]|([^\n\"}]{1,200})(?=[\n\"}])")
+_JSON_BARE = re.compile(r"[^\n\"}]{1,200}(?=[\n\"}])")
+_JSON_ARRAY = re.compile(r"\[(?:[^\[\]]|\[[^\[\]]{0,500}\]){0,500}+\]")
 
 
 class Cue(NamedTuple):
@@ -64,10 +65,11 @@ def cues(text: str) -> list[Cue]:
     return found
 
 
-def enclosed_value(text: str, cue: Cue) -> tuple[str, int] | None:
+def enclosed_value(text: str, cue: Cue, bracketed: bool = False) -> tuple[str, int] | None:
     """The value of a JSON field or an <answer> tag, and its end; None if it never closes.
 
     Models' JSON is seldom valid (raw newlines, LaTeX backslashes), so only this one field is read.
+    An array is the list of its items, and keeps its brackets only if `bracketed`.
     """
     if cue.kind == "tag":
         end = text.find("</", cue.start, cue.start + 1500)
@@ -79,7 +81,10 @@ def enclosed_value(text: str, cue: Cue) -> tuple[str, int] | None:
         value = match[1] or match[2] or ""
         value = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), value)
         return re.sub(r"\\\\(?=[A-Za-z\\(){}\[\]$%,!])", r"\\", value).strip(), match.end()
+    if match := _JSON_ARRAY.match(text, cue.start):
+        items = " ".join(match[0][1:-1].replace('"', "").split()).strip(" ,")
+        return f"[{items}]" if bracketed else items, match.end()
     if not text.startswith(('"', "'"), cue.start) and (match := _JSON_BARE.match(text, cue.start)):
-        value = (match[1] or match[2] or "").replace('"', "").strip(" ,")
+        value = match[0].strip(" ,")
         return "" if value == "null" else value, match.end()
     return None

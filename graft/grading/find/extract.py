@@ -9,13 +9,14 @@ from graft.grading.find import reply
 from graft.grading.find.cues import Cue, enclosed_value
 from graft.grading.find.thinking import still_thinking, without_thinking
 from graft.grading.notation.boxes import Box, boxes
-from graft.grading.notation.forms import canonical
+from graft.grading.notation.forms import canonical, distinct, restates
 from graft.records import AnswerSource, Stop, was_stopped
 
 _MOST_BOXES = 24
 _PLACEHOLDER = re.compile(
-    r"(?i)(?:\\text\w{0,2}\{)?[\s?._<\[\\,;]*(?:(?:your |final |the ){0,2}answer(?: here)?"
-    r"|[lc]?dots|q?quad|phantom\{\w*\})?[>\]}]*"
+    r"(?i)(?:\\text\w{0,2}\{[\s?._\\,;]*\}|[\s?._\\,;]*"
+    r"|(?:\\text\w{0,2}\{)?[\s?._<\[\\,;]*(?:(?:your |final |the ){0,2}answer(?: here)?"
+    r"|[lc]?dots|q?quad|phantom\{\w*\}|[?._])[>\]}]*)"
 )
 _NEW_THOUGHT = re.compile(
     r"(?i)[.!?:]\s|\n\n|≈|approx|\b(?:so|thus|hence|therefore|then|wait|actually|no|sorry|rather|instead"
@@ -28,6 +29,7 @@ _LOOSE_ALTERNATIVE = re.compile(r"(?:\$|\\\))?,? \(?or (?:maybe |possibly |perha
 _SIGN = re.compile(r"(?:[$=(]|= )[-−]$")
 _FACTOR = re.compile(r" ?(?:\\pi\b|π|\\sqrt\{\d{1,9}\}|\\times ?10\^(?:\d|\{-?\d{1,3}\}))")
 _NEGATED = re.compile(r"(?i)(?:\bnot|n't)(?: be)?[ $\\(]{1,4}$")
+_EXAMPLE = re.compile(r"(?i)\b(?:for (?:example|instance)|e\.g\.|such as|like(?: this| so)?)[,:]?[ $\\(`]{1,4}$")
 _WITHDRAWN = re.compile(
     r"(?i)[^\n.]{0,40}?[.,\n]?\s{0,4}(?:(?:wait|no|but|hmm|oops|actually|however|oh)\b[,.!]? ){0,3}"
     r"(?:\b(?:that|this|which)(?: answer)?(?:'s| is| was| seems) (?:wrong|incorrect|not (?:right|correct))"
@@ -56,7 +58,10 @@ class Found(NamedTuple):
 class Finder(Protocol):
     """Turns the text at each kind of place into an answer: a value or an option's letter."""
 
+    bracketed: bool  # whether the brackets of a JSON array are part of an answer
+
     def boxed(self, contents: list[str]) -> str | None: ...
+    def beside_box(self, text: str, box: Box) -> str | None: ...
     def is_answer(self, boxed: str) -> bool: ...
     def field(self, value: str) -> str | None: ...
     def stated(self, text: str, cue: Cue, cut: bool) -> Found | None: ...
@@ -75,6 +80,12 @@ def _belong_together(gap: str) -> bool:
     return not _NEW_THOUGHT.search(gap) and bool(_CONNECTIVE.search(gap))
 
 
+def _goes_on(text: str, start: int) -> bool:
+    """Whether another sentence follows the one that `start` is in."""
+    _, end = reply.first_sentence(text, start)
+    return not reply.is_filler(text[end : end + reply.WINDOW])
+
+
 def _last_boxes(text: str) -> list[Box]:
     """The last box, with those that belong with it."""
     group: list[Box] = []
@@ -83,6 +94,9 @@ def _last_boxes(text: str) -> list[Box]:
         if content is not None and not content.isdigit() and _PLACEHOLDER.fullmatch(content[:100]):
             continue
         if _NEGATED.search(text, max(0, box.start - 12), box.start):
+            continue
+        # An example that ends the reply is the example that was asked for.
+        if _EXAMPLE.search(text, max(0, box.start - 20), box.start) and _goes_on(text, box.end):
             continue
         if group and group[0].content is not None and not _belong_together(text[box.end : group[0].start]):
             break
@@ -110,13 +124,15 @@ def _boxed(text: str, finder: Finder, cut: bool) -> Found | None:
         if sign:
             contents = [f"-{contents[0]}" if contents[0].isalnum() else f"-({contents[0]})"]
     if len(contents) > 1:
-        contents = list({canonical(content): content for content in contents}.values())
+        contents = distinct(contents)
     if (
         len(contents) > 1
         and all(map(_LETTER.fullmatch, contents))
         and _ALTERNATIVE.search(text, group[0].end, last.start)
     ):
         contents = [" or ".join(contents)]  # a hedge between options, where a list would select them all
+    if len(group) == 1 and not cut and (beside := finder.beside_box(text, last)):
+        return Found(beside, "stated", last.end)
     answer = finder.boxed(contents)
     return Found(answer, "box", last.end, weak=answer is None or not finder.is_answer(answer))
 
@@ -133,7 +149,7 @@ def _tagged(text: str, tags: list[Cue]) -> list[str]:
         if not _PLACEHOLDER.fullmatch(enclosed[0][:100]):
             values.insert(0, enclosed[0])
         following = tag.start
-    return list({canonical(value): value for value in values}.values())
+    return distinct(values)
 
 
 def _statements(text: str, finder: Finder, cut: bool, after: int) -> Iterator[Found]:
@@ -145,12 +161,14 @@ def _statements(text: str, finder: Finder, cut: bool, after: int) -> Iterator[Fo
         if cue.kind not in ("json", "tag"):
             if found := finder.stated(text, cue, cut):
                 yield found
-        elif enclosed := enclosed_value(text, cue):
-            answer = None if _PLACEHOLDER.fullmatch(enclosed[0][:100]) else finder.field(enclosed[0])
+        elif enclosed := enclosed_value(text, cue, finder.bracketed):
+            empty = bool(_PLACEHOLDER.fullmatch(enclosed[0][:100]))
+            answer = None if empty else finder.field(enclosed[0])
             if cue.kind == "tag" and answer:
                 values = _tagged(text, [tag for tag in cues if tag.kind == "tag" and tag.start <= cue.start])
                 answer = " or ".join(dict.fromkeys(finder.field(value) or value for value in values))
-            yield Found(answer, "json" if cue.kind == "json" else "stated", enclosed[1])
+            # Empty tags only speak of the format.
+            yield Found(answer, "json" if cue.kind == "json" else "stated", enclosed[1], empty and cue.kind == "tag")
 
 
 def _overrules(text: str, box: Found, stated: Found) -> bool:
@@ -176,7 +194,7 @@ def _explicit(text: str, finder: Finder, cut: bool) -> Found | None:
         elif found.end > len(text):
             begun = found.answer or ""
         else:
-            repeats = box and box.answer and found.answer and canonical(box.answer) == canonical(found.answer)
+            repeats = box and box.answer and found.answer and restates(box.answer, found.answer)
             best = box if box and (repeats or (box.weak and _overrules(text, box, found))) else found
             break
     else:

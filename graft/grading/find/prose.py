@@ -1,7 +1,10 @@
 """Read the value that a sentence gives. Nothing here sees the gold."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
 
 from graft.grading.find.stretches import (
     CLAUSES,
@@ -17,7 +20,7 @@ from graft.grading.find.stretches import (
 from graft.grading.notation.latex import normalise
 from graft.grading.notation.numerals import with_digits
 from graft.grading.notation.shapes import is_name, result_of
-from graft.grading.notation.units import LETTER_UNITS, SCALES, unit_name
+from graft.grading.notation.units import LETTER_UNITS, SCALES, is_word, unit_name
 
 _VALUE_WORD = re.compile(
     r"percent|square|sq|cubic|squared|cubed|factorial|[ap]\.?m|o'clock|mph|kph|m/s|per|celsius|fahrenheit"
@@ -43,8 +46,17 @@ _UNDECIDED = re.compile(
     r"|\b(?=[cuindmw])(?:(?:cannot|can't|unable to|impossible to|not possible to) (?:be )?(?:determin|find|solv|answer"
     r"|say|tell|finish|comput|calculat)"
     r"|not (?:enough|sure)\b|don't know\b|do not know\b|contradict|(?:might|would say)\b)"
+    r"|\b(?:(?:it|this|that|answer) (?:may|could) be|(?:I|my|a) (?:\w+ )?guess)\b"
     r"|\\boxed|\?\W*$"
 )
+_MONTH = re.compile(r"january|february|march|april|may|june|july|august|september|october|november|december")
+
+
+class Reading(NamedTuple):
+    """What the question and the gold's kind say about how to read a sentence."""
+
+    is_echo: Callable[[str], bool]
+    qualified: bool  # whether the words after a value are part of it
 
 
 def _bears_on_value(word: str) -> bool:
@@ -52,7 +64,15 @@ def _bears_on_value(word: str) -> bool:
     return bool(unit or word in SCALES or _VALUE_WORD.fullmatch(word))
 
 
-def _with_unit(stretch: Stretch) -> str:
+def _qualifiers(stretch: Stretch, skipped: int) -> list[str]:
+    """The words that say what a value counts, after those of its unit."""
+    months = list(filter(_MONTH.fullmatch, stretch.before[-1:]))  # "May 5" is "5 May"
+    following = [] if stretch.tokens[-1].endswith(",") else stretch.after[skipped : skipped + 3]
+    words = takewhile(lambda word: word in ("of", "per") or (word not in LINKS and word not in HEDGES), following)
+    return [*months, *(word for word in words if is_word(word))]
+
+
+def _with_unit(stretch: Stretch, reading: Reading) -> str:
     """The stretch and the words after it that bear on its value."""
     kept = []
     for word in stretch.after[:4] if not stretch.tokens[-1].endswith(",") else ():
@@ -65,7 +85,11 @@ def _with_unit(stretch: Stretch) -> str:
     if kept[-1:] == ["per"]:
         kept.pop()
     change = _CHANGES.search(" ".join(stretch.after[:5]))
-    return " ".join([stretch.text, *kept, *([change[0]] if change else [])])
+    if change:
+        kept.append(change[0])
+    elif reading.qualified:
+        kept += _qualifiers(stretch, len(kept))
+    return " ".join([stretch.text, *kept])
 
 
 def _continues(stretch: Stretch, following: Stretch) -> bool:
@@ -92,7 +116,7 @@ def _continues(stretch: Stretch, following: Stretch) -> bool:
     )
 
 
-def _value(stretches: list[Stretch], at: int) -> str | None:
+def _value(stretches: list[Stretch], at: int, reading: Reading) -> str | None:
     """The answer that starts at a stretch, carried to the end of its sum, list or compound."""
     stretch = stretches[at]
     if stretch.denied or (stretch.after[:1] == ["if"] and any("otherwise" in other.after for other in stretches)):
@@ -102,10 +126,10 @@ def _value(stretches: list[Stretch], at: int) -> str | None:
         if not _GOES_ON.match(stretches[later].text) or len(stretches[later].before) > 3:
             break
         if "=" in stretches[later].text:
-            return _value(stretches, later)
+            return _value(stretches, later, reading)
         if later + 1 == len(stretches):
             return None
-    text = _with_unit(stretch)
+    text = _with_unit(stretch, reading)
     sides = text.split("=")
     if len(sides) > 1 and not re.search(r", |\bor\b|\band\b", text.partition("=")[2]):
         left = normalise(sides[0])
@@ -120,12 +144,12 @@ def _value(stretches: list[Stretch], at: int) -> str | None:
         text = rounded[1]
     if at + 1 < len(stretches) and _continues(stretch, stretches[at + 1]):
         link = next((word for word in ("or", "and", "to") if word in stretch.after), "")
-        rest = _value(stretches, at + 1) if at < 12 else None
+        rest = _value(stretches, at + 1, reading) if at < 12 else None
         return " ".join(filter(None, (text, link, rest)))
     return text or None
 
 
-def leading_value(sentence: str) -> tuple[str, int] | None:
+def leading_value(sentence: str, reading: Reading) -> tuple[str, int] | None:
     """The value that a sentence opens with, and how many words follow it."""
     if not re.search(r"\d", sentence.partition(" (")[0]):
         sentence = with_digits(sentence)
@@ -134,7 +158,7 @@ def leading_value(sentence: str) -> tuple[str, int] | None:
         return None
     if len(stretches) > 1 and stretches[0].after in (["more", "than"], ["less", "than"], ["times", "the"], ["of"]):
         return None
-    value = _value(stretches, 0)
+    value = _value(stretches, 0, reading)
     return (value, sum(len(stretch.after) for stretch in stretches)) if value else None
 
 
@@ -176,7 +200,7 @@ def _ranks(stretches: list[Stretch]) -> Iterator[list[int]]:
     yield [at for at, stretch in affirmed.items() if stretch.cue in PREPOSITIONS]
 
 
-def sentence_value(sentence: str) -> str | None:
+def sentence_value(sentence: str, reading: Reading) -> str | None:
     """The one value that a sentence concludes with; None if it has none, or several that rank alike."""
     if _UNDECIDED.search(sentence):
         return None
@@ -184,5 +208,8 @@ def sentence_value(sentence: str) -> str | None:
     if not re.search(r"\d", conclusion):
         conclusion = re.sub(r"(?i)\b(?:(?:each|no|the|this|that|which) one|one of)\b", "it", conclusion)
     stretches = find_stretches(conclusion if re.search(r"\d", conclusion) else with_digits(conclusion))
+    if len(stretches) > 1 and reading.is_echo(stretches[0].text) and stretches[1].cue in COPULAS:
+        # In "73 + 57 is a sum that equals 130", the rest of the sentence gives the result.
+        stretches = [replace(stretch, aside=False) for stretch in stretches[1:]]
     best = next((rank for rank in _ranks(stretches) if rank), [])
-    return _value(stretches, best[0]) if len(best) == 1 else None
+    return _value(stretches, best[0], reading) if len(best) == 1 else None

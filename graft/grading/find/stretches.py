@@ -35,8 +35,8 @@ LINKS = PREPOSITIONS | GIVENS | CLAUSES | _RELATIVES | COPULAS | _words("so or a
 _DELIMITED = re.compile(r"\\\(.+?\\\)|\\\[.+?\\\]|\$\$.+?\$\$|(?<!\\)\$(?:[^$\\]|\\.)+\$(?!\d)")
 _PROSE = re.compile(r"(?<![\\{\w])[a-z]{2,} ")
 _TEXT = re.compile(r"\\(?:text\w*|mbox|mathrm)\{[^{}]*\}")
-_MATHY = re.compile(r"[\d\\=+^<>≤≥≠≈×÷±π√∞½⅓⅔¼¾\0]|^[-−–*/]$|^(?:pi|sqrt|sin|cos|tan|log|ln)(?![a-z])")
-_HAS_VALUE = re.compile(r"[\dπ∞½⅓⅔¼¾\0]|\bpi\b|\\|[a-z] ?[-+^/] ?[a-z]")
+_MATHY = re.compile(r"[\d\\=+^<>≤≥≠≈×÷±π√∞½⅓⅔¼¾\0]|^[-−–*/]$|^(?:pi|sqrt|sin|cos|tan|log|ln)(?![a-z])|\binf\b|\babs\(")
+_HAS_VALUE = re.compile(r"[\dπ∞½⅓⅔¼¾\0]|\b(?:pi|inf)\b|\babs\(|\\|[a-z] ?[-+^/] ?[a-z]")
 VARIABLE = re.compile(r"(?<![A-Za-z\\])[A-Za-z](?![A-Za-z])")
 _OPERATORS = {
     "plus": "+", "minus": "-", "times": "*", "multiplied by": "*", "divided by": "/", "over": "/",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![A-Za-z])[ \t]{0,8}")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _UNBRACED = re.compile(r"(?:(?!\\[)\]])[^\s$]){1,200}")
+_MENTIONED = re.compile(r"[A-Za-z]{2,}\W*|\W+")  # follows a \boxed that a sentence only speaks of
 
 
 class Box(NamedTuple):
@@ -42,7 +43,7 @@ def boxes(text: str) -> Iterator[Box]:
                 yield Box(match.start(), close + 1, text[match.end() + 1 : close].strip())
             elif not following:
                 yield Box(match.start(), limit, None)
-        elif bare := _UNBRACED.match(text, match.end(), limit):
+        elif (bare := _UNBRACED.match(text, match.end(), limit)) and not _MENTIONED.fullmatch(bare[0]):
             yield Box(match.start(), bare.end(), bare[0].rstrip(".,"))
         match = following
 

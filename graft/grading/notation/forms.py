@@ -5,23 +5,15 @@ from functools import lru_cache
 
 from graft.grading.notation.latex import LONGEST
 from graft.grading.notation.numerals import clock, number
+from graft.grading.notation.qualifiers import names_agree, qualifiers_agree
 from graft.grading.notation.shapes import Shape, shape
-from graft.grading.notation.units import is_word, measure
-
-_LETTERS = re.compile(r"(?<![A-Za-z\\])[A-Za-z]+")
+from graft.grading.notation.strings import brackets, is_prose, phrase
+from graft.grading.notation.units import measure
 
 
 def squeezed(text: str) -> str:
     """Spaces mean nothing, except between digits: `1 2/3` is not `12/3`."""
     return re.sub(r"(?<!\d) | (?!\d)", "", text)
-
-
-def phrase(text: str) -> str:
-    return re.sub(r"^(?:an?|the) |[ '-]", "", text.lower())
-
-
-def is_prose(text: str) -> bool:
-    return any(map(is_word, _LETTERS.findall(re.sub(r"\\(?:begin|end|mathbb)\{\w+\}", "", text))))
 
 
 def is_digits(text: str) -> bool:
@@ -55,4 +47,22 @@ def canonical(answer: str) -> str:
     """A cheap normal form: equal plain numbers give one string, whatever their units. It does no algebra."""
     if is_digits(answer):
         return answer.lstrip("0") or "0"
-    return _written(shape(answer))
+    return brackets(answer) or _written(shape(answer))
+
+
+def _says_the_same(a: Shape, b: Shape) -> bool:
+    if not names_agree(a.name, b.name) or _written(a) != _written(b):
+        return False
+    if a.kind == b.kind == "value":
+        return len(a.text) > LONGEST or qualifiers_agree(measure(a.text), measure(b.text))
+    return a.kind != b.kind or all(map(_says_the_same, a.parts, b.parts))
+
+
+def restates(first: str, second: str) -> bool:
+    """Whether one answer only says the other again, with no other qualifier and in no other order."""
+    return first == second or (canonical(first) == canonical(second) and _says_the_same(shape(first), shape(second)))
+
+
+def distinct(answers: list[str]) -> list[str]:
+    """The answers without those that a later one restates."""
+    return [answer for at, answer in enumerate(answers) if not any(restates(answer, b) for b in answers[at + 1 :])]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from graft.grading.notation.boxes import closing_brace
+from graft.grading.notation.layout import without_layout
 from graft.grading.notation.numerals import with_digit_bases
 from graft.grading.notation.units import LETTER_UNITS
 
@@ -30,6 +31,7 @@ _SYMBOLS = str.maketrans(
         "ℝ": r"\mathbb{R}",
         "¢": " cents",
         "。": ".",
+        **dict.fromkeys("‘’", "'"),
     }
 )
 _SCRIPT = re.compile("([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+)|[₀-₉]+")
@@ -42,6 +44,8 @@ _ARGUMENT = re.compile(r" *(\\[A-Za-z]+|[A-Za-z\d])")
 _ROOT_ARGUMENT = re.compile(r" *(\\[A-Za-z]+|\d+(?:\.\d+)?|[A-Za-z])")
 _STACKED = re.compile(r"\\begin\{(?:aligned|gathered)\}(.*)\\end\{(?:aligned|gathered)\}")
 _TAKES_ARGUMENTS = re.compile(r"\\frac(?![a-z]{3})|\\sqrt(?:\[\w+\])?|\^(?=\()")
+_FENCES = {"abs": ("|", "|"), "floor": (r"\lfloor ", r"\rfloor "), "ceil": (r"\lceil ", r"\rceil ")}
+_FENCED = re.compile(rf"(?<![A-Za-z\\])({'|'.join(_FENCES)})\(")
 
 
 def rules(*pairs: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
@@ -64,6 +68,7 @@ _BEFORE_UNWRAPPING = rules(
 _AFTER_UNWRAPPING = rules(
     (r"\s+", " "),
     (r"\\%", "%"),
+    (r"(?<![\w)}'])'([^']+)'(?!\w)", r"\1"),
     (r"^.*(?:\\(?:Rightarrow|implies|therefore)\b|[⇒∴])", ""),
     (r"(?i)^ ?(?:the )?(?:final )?answer(?: is:?| ?:)", ""),
     (r"(?<=\d) ?\^ ?\{? ?(?:st|nd|rd|th)\b ?\}?|(?<=\d) ?(?:st|nd|rd|th)\b", ""),
@@ -76,6 +81,8 @@ _AFTER_UNWRAPPING = rules(
     (r"\\mathbb ([A-Z])", r"\\mathbb{\1}"),
     (r"(?<= )(?:OR|Or)(?= )", "or"),
     (r"\b(?:np|numpy|math)\.(?=[a-z]{2})", ""),
+    (r"(?<![A-Za-z\\])a(?=(?:sin|cos|tan)\()", "arc"),
+    (r"(?<![A-Za-z\\])log(\d+)(?=\()", r"log_{\1}"),
     (r"^ ?<([^<>,]+)> ?$", r"\1"),
     (r"\\(le|ge|ne)q(?:slant)?(?![A-Za-z])", r"\\\1 "),
     (r"<=", r"\\le "),
@@ -133,6 +140,15 @@ def _brace_arguments(text: str) -> str:
     return text
 
 
+def _fenced(text: str) -> str:
+    """Turn abs(x), floor(x) and ceil(x) into their signs."""
+    for call in reversed(list(_FENCED.finditer(text))):
+        if (close := _closing_parenthesis(text, call.end() - 1)) >= 0:
+            left, right = _FENCES[call[1]]
+            text = text[: call.start()] + left + text[call.end() : close] + right + text[close + 1 :]
+    return text
+
+
 def _unstacked(text: str) -> str:
     """Aligned lines as a list, or as one chain of equations where a line begins with `=`."""
     if not (match := _STACKED.fullmatch(text.strip())) or r"\begin" in match[1]:
@@ -150,7 +166,7 @@ def normalise(answer: str) -> str:
     text = answer.strip()
     if len(text) > LONGEST:
         return text
-    text = _SCRIPT.sub(_script, text).translate(_SYMBOLS)
+    text = _SCRIPT.sub(_script, without_layout(text)).translate(_SYMBOLS)
     # Dollar signs that come in pairs are delimiters.
     if (text.count("$") - text.count(r"\$")) % 2 == 0:
         text = re.sub(r"(?<!\\)\$", "", text)
@@ -160,5 +176,5 @@ def normalise(answer: str) -> str:
     text = with_digit_bases(_unwrap(text))
     for pattern, replacement in _AFTER_UNWRAPPING:
         text = pattern.sub(replacement, text)
-    text = _brace_arguments(_unstacked(text)).strip(" ,;")
+    text = _brace_arguments(_fenced(_unstacked(text))).strip(" ,;")
     return text if text.endswith("..") else text.removesuffix(".").rstrip()

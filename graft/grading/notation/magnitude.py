@@ -3,7 +3,8 @@
 import cmath
 import re
 
-from graft.grading.notation.forms import canonical, is_digits, is_prose
+from graft.grading.notation.forms import canonical, is_digits
+from graft.grading.notation.strings import is_prose
 
 _TOKEN = re.compile(r"\d+\.?\d*|\.\d+|\\[A-Za-z]+|\S")
 _WORD = re.compile(r"(?<![\\A-Za-z])(?:[A-Za-z]{3}|[A-Z]{2}|[a-z]{2}$)")  # whose letters are no product

@@ -177,7 +177,7 @@ def _parse(text: str, depth: int) -> Shape:
         return _collection("list", text, items, depth)
     if len(sides := _split(text, _APPROX)[::2]) == 2:
         if is_name(sides[0]):
-            return _parse(sides[1], depth)
+            return _parse(sides[1], depth)._replace(name=sides[0].replace(" ", ""))
         return Shape("rounded", "", tuple(_parse(side, depth) for side in sides))
     if len(sides := _split(text, _EQUALS)[::2]) > 1:
         return _equation(sides, depth) or Shape("value", text)

@@ -30,7 +30,7 @@ SCALES: dict[str, int | Fraction] = {
 }  # fmt: skip
 _CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "₹": "rupee"}
 _LENGTHS = {"meter", "centimeter", "millimeter", "kilometer", "inch", "foot", "yard", "mile"}
-_POWERS = {"square": 2, "sq": 2, "squared": 2, "^{2}": 2, "cubic": 3, "cubed": 3, "^{3}": 3}
+POWERS = {"square": 2, "sq": 2, "squared": 2, "^{2}": 2, "cubic": 3, "cubed": 3, "^{3}": 3}
 _PHRASES = {
     "mph": "mile/hour", "kph": "km/hour", "kmph": "km/hour", "per cent": "percent", "%": " percent",
     r"^\circ": " degree", "m/s": "meter/second",
@@ -48,11 +48,6 @@ _OPERATOR = re.compile(
 )
 # After a formula these say what kind of number it is, as in "n even".
 _PROPERTY = re.compile(r"\b(?:is|are|odd|even|prime|composite|positive|negative|integer|divisible|multiple|perfect)\b")
-_CONTRASTS = """
-    north/south/east/west left/right up/down upward/downward increase/decrease profit/loss gain/loss
-    more/fewer more/less clockwise/counterclockwise odd/even
-"""
-_OPPOSITES = [set(group.split("/")) for group in _CONTRASTS.split()]
 
 
 class Unit(NamedTuple):
@@ -83,12 +78,15 @@ def spell_unit(text: str) -> str:
 
 def is_word(letters: str) -> bool:
     """Whether letters read as a word, rather than as a product of variables such as `xy` or `abc`."""
+    one_case = letters[1:].islower()
     letters = letters.lower()
     if letters == "no":
         return True
     codes = sorted(map(ord, letters))
     in_a_row = codes == list(range(codes[0], codes[0] + len(codes)))
-    return len(letters) > 2 and not in_a_row and not set(letters).isdisjoint("aeiou")
+    if len(letters) < 3 or in_a_row:
+        return False
+    return (len(letters) > 3 and one_case) or not set(letters).isdisjoint("aeiou")
 
 
 def _label_start(text: str) -> int:
@@ -96,7 +94,7 @@ def _label_start(text: str) -> int:
     start = len(text)
     for token in reversed(list(_WORD.finditer(text))):
         word = token[0]
-        if not (word[0].isalpha() or word in _POWERS or word in "/()"):
+        if not (word[0].isalpha() or word in POWERS or word in "/()"):
             break
         if not word[0].isalpha() or not token.start():
             continue
@@ -112,13 +110,13 @@ def _label_start(text: str) -> int:
 def _unit(words: list[str], currency: str | None) -> Unit | None:
     cut = next((at for at, word in enumerate(words) if word in ("/", "per")), len(words))
     head, tail = words[:cut], words[cut + 1 :]
-    named = [word for word in head if word not in _POWERS and word not in "()"]
+    named = [word for word in head if word not in POWERS and word not in "()"]
     name = currency or (unit_name(named[0]) if named else None)
     if name == "degree" and len(named) > 1:
         name = {"c": "celsius", "f": "fahrenheit"}.get(named[1]) or unit_name(named[1]) or name
     if not name:
         return None
-    power = max((_POWERS.get(word, 1) for word in head), default=1)
+    power = max((POWERS.get(word, 1) for word in head), default=1)
     return Unit(name, power, unit_name(LETTER_UNITS.get(tail[0], tail[0])) if tail else None)
 
 
@@ -138,12 +136,6 @@ def measure(text: str) -> Measure:
         scale *= SCALES[words.pop(0)]
     core = spelled[:start].strip().replace(" degree", r"^\circ")
     return Measure(core, scale, words[:1] == ["percent"], _unit(words, currency), tuple(words))
-
-
-def labels_oppose(a: Measure, b: Measure) -> bool:
-    """A label may be left out, but "5 km east" is not "5 km west"."""
-    ours, theirs = set(a.label) - set(b.label), set(b.label) - set(a.label)
-    return bool(ours and theirs) and any(group & ours and group & theirs for group in _OPPOSITES)
 
 
 def units_agree(a: Unit | None, b: Unit | None) -> bool:

@@ -42,6 +42,7 @@ class Worded(NamedTuple):
 
     text: str
     domains: dict[str, str]
+    subject: tuple[str, ...] = ()  # the "least value" of "The least value is 5"
 
 
 def verdict(text: str) -> str | None:
@@ -64,7 +65,9 @@ def worded(text: str) -> Worded:
     domains: dict[str, str] = {}
     if " " not in text:
         return Worded(text, domains)
+    subject: tuple[str, ...] = ()
     if (match := _INTRODUCTION.match(text)) and not _CONTRARY.search(match[0]):
+        subject = tuple(match[0].lower().split()[1:-1])
         text = text[match.end() :]
     if match := _RANGE.match(text):
         text = text[match.end() :]
@@ -86,4 +89,4 @@ def worded(text: str) -> Worded:
 
     if re.search(r"for|where|with|\\mathbb", text):
         text = _QUALIFIER.sub(dropped, text)
-    return Worded(text.strip(), domains)
+    return Worded(text.strip(), domains, subject)

@@ -69,7 +69,8 @@ def start(greeting: dict[str, str]) -> Callable[..., str]:
         raise GraftError(f"{checker.path} has no function {checker.function}. Name one as FILE:FUNCTION.")
 
     def handle(fields: dict[str, Any], response: str, stop: Stop | None) -> str:
-        problem = Problem(**{**fields, "options": fields["options"] and tuple(fields["options"])})
+        tuples: dict[str, Any] = {name: tuple(fields[name]) for name in ("options", "other_golds") if fields[name]}
+        problem = Problem(**(fields | tuples))
         try:
             grade = _grade(check, problem, response, stop)
         except (Exception, SystemExit) as error:

@@ -14,6 +14,8 @@ from contextlib import suppress
 
 import psutil
 
+from graft.grading.sandbox.environment import without_secrets
+
 # A plain interpreter, not multiprocessing, which would import the user's script again.
 _PROGRAM = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as m; m.serve(*sys.argv[2:])"
 MEMORY = 1 << 30
@@ -29,6 +31,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            env=without_secrets(),
             bufsize=0,  # a buffer's lock could be held across a fork
             start_new_session=True,  # out of reach of the terminal's Ctrl-C
         )

@@ -17,15 +17,15 @@ def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
     raise _Refused
 
 
-def start(_: None) -> Callable[[str, str], str]:
+def start(_: None) -> Callable[[str, str, bool], str]:
     # Every route from a string to `eval` in sympy ends here.
     sympy_parser.eval_expr = _refuse
     equivalent(r"\frac{(x+1)^{2}}{\sqrt{2}}", r"\frac{x^{2}+2x+1}{\sqrt{2}}", False)  # loads lazy imports
     return _outcome
 
 
-def _outcome(answer: str, gold: str) -> str:
+def _outcome(answer: str, gold: str, ordered: bool) -> str:
     try:
-        return "correct" if equal(answer, gold, equivalent) else "wrong"
+        return "correct" if equal(answer, gold, equivalent, ordered) else "wrong"
     except (Exception, _Refused):
         return "error"

@@ -86,8 +86,8 @@ class Worker:
     def pids(self) -> list[int]:
         return [child.process.pid for lane in self._lanes if (child := lane.child)]
 
-    def compare(self, answer: str, gold: str) -> Future[Outcome]:
-        return self.ask(json.dumps([answer, gold]))
+    def compare(self, answer: str, gold: str, ordered: bool = False) -> Future[Outcome]:
+        return self.ask(json.dumps([answer, gold, ordered]))
 
     def ask(self, request: str) -> Future[Any]:
         """Queue a line of JSON and return at once. Equal ones share a future: the reply, "timeout" or "error"."""

@@ -1,0 +1,142 @@
+"""Recognise an answer that only repeats the calculation which the question asks for."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from graft.grading.notation.latex import normalise
+from graft.grading.notation.numerals import number, with_digits
+from graft.grading.notation.shapes import Shape, shape
+from graft.grading.notation.units import is_word, measure
+
+_TOKEN = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+|\\[A-Za-z]+|[^\W\d_]+(?:'s)?|\S")
+_SENTENCE_END = re.compile(r"[.?](?=\s|$)")
+_VERBS = frozenset(
+    "what what's much compute calculate evaluate simplify expand factor factorise factorize reduce rationalize "  # noqa: SIM905
+    "rationalise express write rewrite convert find determine work solve give add subtract multiply divide".split()
+)
+# These words may stand between the verb and its expression, or inside an expression that is written in words.
+_JOINING = frozenset(
+    "is does do you get when the of and by to from out between value result answer expression following this "  # noqa: SIM905
+    "fraction polynomial denominator exact completely fully square raised with".split()
+)
+# The tokens that each word or command stands for. Multiplication has none, since it often has no sign.
+_MEANINGS = {
+    **dict.fromkeys(("plus", "sum", "add", "added"), "+"),
+    **dict.fromkeys(("minus", "difference", "subtract", "subtracted"), "-"),
+    **dict.fromkeys(("divide", "divided", "quotient", "over", r"\frac"), "/"),
+    **dict.fromkeys(("times", "multiply", "multiplied", "product", r"\cdot"), ""),
+    "power": "^", "squared": "^ 2", "cubed": "^ 3", "root": r"\sqrt", "factorial": "!", "choose": r"\binom",
+    "percent": "%",
+}  # fmt: skip
+_SHORT_WORDS = frozenset("as at if in is it of on or so to be by do an we".split())  # noqa: SIM905
+_OPERATORS = frozenset("+-/^!%|")
+_OTHER_FORM = re.compile(r"(?i)\b(?:as|to|into|in) (?:an? )?(?:\w+ ){0,2}(?:decimal|fraction|percent|mixed|scientific)")
+_ARITHMETIC = re.compile(r"-?[\d.,() ]+(?:(?:[-+]|\\cdot)[\d.,() ]+)+")
+
+
+class Form(NamedTuple):
+    """What an expression is made of, whatever the order and notation: `57 + 73` is "the sum of 73 and 57"."""
+
+    operands: tuple[str, ...]
+    operators: frozenset[str]
+
+
+def _form(tokens: list[str]) -> Form:
+    operands, operators = [], set()
+    for token in (part for written in tokens for part in _MEANINGS.get(written.lower(), written).split()):
+        if token in _OPERATORS or token[0] == "\\":
+            operators.add(token)
+        elif token[-1].isdigit():
+            operands.append(token.replace(",", ""))
+        elif token.isalpha() and token.lower() not in _JOINING:
+            operands += token
+    return Form(tuple(sorted(operands)), frozenset(operators))
+
+
+def _is_maths(token: str) -> bool:
+    if token[0].isalpha():
+        return token.isascii() and token not in _SHORT_WORDS and not is_word(token)
+    return token not in "=?"
+
+
+def _is_part(token: str) -> bool:
+    return token.lower() in _MEANINGS or token.lower() in _JOINING or _is_maths(token)
+
+
+def _sentences(question: str) -> Iterator[list[str]]:
+    for sentence in _SENTENCE_END.split(question):
+        yield _TOKEN.findall(normalise(sentence))
+
+
+def _requested(tokens: list[str]) -> Iterator[list[str]]:
+    """The expression after each verb such as "compute", and each of its parts where there may be several."""
+    for at, verb in enumerate(tokens):
+        if verb.lower() in _VERBS:
+            words = list(takewhile(_is_part, tokens[at + 1 :]))
+            yield [verb, *words] if verb.lower() in _MEANINGS else words
+            yield from _stretches(words)
+
+
+def _stretches(tokens: list[str]) -> Iterator[list[str]]:
+    """Runs of mathematics. One beside an "or" is offered as an answer, and is left out."""
+    stretch: list[str] = []
+    before = ""
+    for token in [*tokens, "?"]:
+        if _is_maths(token) and token != ":":
+            stretch.append(token)
+            continue
+        if stretch and "or" not in (before, token):
+            yield stretch
+        stretch, before = [], token
+
+
+def _is_calculation(form: Form) -> bool:
+    return len(form.operands) > 1 and not any(map(str.isalpha, form.operands))
+
+
+def _values(answer: Shape) -> list[str]:
+    if answer.kind == "value":
+        return [measure(answer.text).core]
+    return [value for part in answer.parts for value in _values(part)] if answer.kind == "list" else []
+
+
+def _is_reduced(text: str) -> bool:
+    """Whether it is a decimal, or a fraction that cannot be cancelled."""
+    value = number(text)
+    if value is None or not re.search(r"/|\\frac", text):
+        return value is not None
+    return value.denominator > 1 and re.findall(r"[\d.]+", text)[-1] == str(value.denominator)
+
+
+class Calculations:
+    """The expressions that a question asks to work out."""
+
+    def __init__(self, question: str) -> None:
+        sentences = list(_sentences(question if re.search(r"\d", question) else with_digits(question)))
+        self._requested = {_form(words) for tokens in sentences for words in _requested(tokens)}
+        # Bare arithmetic asks to be done in any language, and with no verb: "73 + 57 = ?"
+        printed = (_form(stretch) for tokens in sentences for stretch in _stretches(tokens))
+        self._printed = set(filter(_is_calculation, printed))
+        self._converts = bool(_OTHER_FORM.search(question))
+
+    def _is_undone(self, value: str) -> bool:
+        form = _form(_TOKEN.findall(value))
+        if _is_reduced(value):
+            return self._converts and not value.lstrip("-").isdigit() and form in self._requested
+        if not form.operators and len(form.operands) < 2:
+            return False
+        if form in self._requested or form in self._printed:
+            return True
+        # `120 + 10` has only moved the work about.
+        return bool(_ARITHMETIC.fullmatch(value)) and any(map(_is_calculation, self._requested))
+
+    def are_echoed_by(self, answer: str) -> bool:
+        return any(map(self._is_undone, _values(shape(answer))))
+
+
+def written_alike(answer: str, gold: str) -> bool:
+    """Whether an answer is made of the same parts as the gold, so that no work is left to do on it."""
+    ours, theirs = ({_form(_TOKEN.findall(value)) for value in _values(shape(text))} for text in (answer, gold))
+    return ours == theirs
