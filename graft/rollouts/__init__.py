@@ -7,7 +7,9 @@ from pathlib import Path
 from graft.errors import GraftError
 from graft.problems.columns import normal
 from graft.rollouts import inspect_logs
-from graft.rollouts.layouts import OTHER_TEXTS, TEXT_COLUMNS, Group, Rollout, RolloutReader
+from graft.rollouts.facts import step_of_file
+from graft.rollouts.layouts import RolloutReader
+from graft.rollouts.responses import OTHER_TEXTS, TEXT_COLUMNS, Group, Rollout
 from graft.tables import read_rows
 
 __all__ = ["Group", "Rollout", "RolloutReader", "read_groups"]
@@ -22,6 +24,8 @@ def read_groups(path: Path, reader: RolloutReader) -> Iterator[Group]:
     else:
         rows = read_rows(path, is_header=_is_header, encoding=reader.encoding)
     head = list(islice(rows, _SURVEYED))
+    is_verl_dump = path.stem.isdecimal() and any("gts" in row.fields for row in head[:1])  # named by its step alone
+    reader.file_step = int(path.stem) if is_verl_dump else step_of_file(path)
     try:
         reader.survey([row.fields for row in head], str(path))
     except GraftError as error:
@@ -29,7 +33,7 @@ def read_groups(path: Path, reader: RolloutReader) -> Iterator[Group]:
     for where, fields in chain(head, rows):
         try:
             if group := reader.read(fields):
-                yield group._replace(row=fields)
+                yield group._replace(row=fields, where=where)
         except GraftError as error:
             raise GraftError(f"{path}, {where}: {error}") from None
         except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:

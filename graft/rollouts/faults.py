@@ -1,9 +1,6 @@
-"""Responses that say nothing about the model: failed requests, undecoded tokens and copies."""
+"""Responses that say nothing about the model: failed requests and undecoded tokens."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
-from math import gcd
 
 _FAILED = re.compile(
     r"[\[<$(]?(?:(?:api|request|generation)[ _]?)?(?:error|failed|failure|timeout|no[ _]response)[\]>$)]?\.?\Z"
@@ -47,17 +44,3 @@ def detokenised(text: str) -> str:
 
 def _bytes_of(pieces: re.Match[str]) -> str:
     return bytes.fromhex(re.sub("<0x|>", "", pieces[0])).decode(errors="replace")
-
-
-def copies_note(problems: Iterable[list[tuple[int, int]]]) -> str | None:
-    """A warning if samples repeat more than chance explains. Each is given as its text's hash and length."""
-    several = [Counter(samples) for samples in problems if len(samples) > 1]
-    lengths = [max(length for _, length in texts) for texts in several if gcd(*texts.values()) > 1]
-    # The shorter a reply, the likelier that two samples agree by themselves.
-    shares = ((0, 0.9), (16, 0.5), (200, 0.1))
-    if not any(sum(length >= least for length in lengths) > share * len(several) for least, share in shares):
-        return None
-    return (
-        f"In {len(lengths):,} of {len(several):,} problems the samples are copies of one another, as from a cache, a "
-        "fixed seed or greedy decoding. Copies are no new tries, so k is overstated and the stratum may be too large."
-    )

@@ -8,10 +8,18 @@ from graft.problems.layouts import Messages
 from graft.records import Stop
 from graft.tables.values import encodable, structure
 
+_ENDED = ("eos", "stop", "end", "end_turn", "eos_token", "stop_sequence", "stop_token", "endoftext")
+_CUT_OFF = ("length", "max_tokens", "max_new_tokens", "max_output_tokens", "max_length", "model_length", "cap")
 _STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("eos", "stop", "end", "end_turn", "eos_token", "stop_sequence"), "eos"),
-    **dict.fromkeys(("length", "max_tokens", "max_new_tokens", "model_length", "cap", "abort"), "length"),
+    **dict.fromkeys(_ENDED, "eos"),
+    **dict.fromkeys((*_CUT_OFF, "limit", "token_limit", "truncated", "abort"), "length"),
+    "loop": "loop",
 }
+_VERDICTS = {
+    **dict.fromkeys(("c", "true", "yes", "correct", "right", "pass", "passed"), True),
+    **dict.fromkeys(("i", "false", "no", "incorrect", "wrong", "fail", "failed"), False),
+}
+_REWARD = re.compile(r"-?\d{1,3}(?:\.\d{1,20})?")
 _ROLE = re.compile(r"(?:\A|\n)(system|user|assistant|model)(?:\n|\Z)")
 # Llama's role names follow the previous turn directly, and a blank line follows them.
 _RUN_IN_ROLE = re.compile(r"(system|user|assistant)\n\n")
@@ -25,14 +33,15 @@ def decoded(value: Any) -> Any:
 
 
 def stop_of(value: Any) -> Stop | None:
-    return _STOPS.get(str(value).lower())
+    """An enum may be logged as `FinishReason.MAX_TOKENS`."""
+    return _STOPS.get(str(value).strip().lower().rpartition(".")[2])
 
 
 def verdict_of(value: Any) -> bool | None:
     """A source's own grade. Rewards may be -1 or +1, or give a little for format alone."""
     if isinstance(value, str):
-        word = value.lower().removesuffix(".0")
-        return {"c": True, "true": True, "1": True, "i": False, "false": False, "0": False}.get(word)
+        word = value.strip().lower()
+        return float(word) > 0.5 if _REWARD.fullmatch(word) else _VERDICTS.get(word)
     return value > 0.5 if isinstance(value, int | float) and value == value else None
 
 

@@ -1,42 +1,32 @@
 """One function per writer, each from a row to a problem and its responses."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from graft.errors import GraftError, log
-from graft.problems.columns import GOLDS, Columns, normal
+from graft.problems.columns import GOLDS, QUESTIONS, Columns, normal
 from graft.problems.golds import gold_of, is_placeholder, unwrapped
 from graft.problems.layouts import is_empty, to_problem
 from graft.problems.survey import surveyed
-from graft.records import Arm, Problem, Stop
+from graft.records import Problem
 from graft.rewrites.files import lineage
+from graft.rollouts.facts import Facts, Fields, Step, is_of_one_response
 from graft.rollouts.fields import (
     content_of,
     decoded,
     ids_of,
-    is_chat,
     messages_in,
     messages_of,
-    reply_of,
-    stop_of,
     verdict_of,
 )
 from graft.rollouts.own_answers import Logged, own_columns
+from graft.rollouts.responses import MISSING, OTHER_TEXTS, TEXT_COLUMNS, Group, rollout_of, rollouts_in, settings_of
 
-Fields = Mapping[str, Any]
-_LISTS = ("responses", "generations", "code", "completions", "outputs", "samples")
-TEXT_COLUMNS = ("text", "response", "completion", "output", "generation", *_LISTS)
-# Tried when a row has none of those, as `normal` spells them. Each may hold a list.
-OTHER_TEXTS = (
-    *("gen", "gens", "modelresponse", "modelresponses", "modeloutput", "modeloutputs", "generatedtext"),
-    *("generatedtexts", "generatedresponses", "responsetext", "outputtext", "rollouts", "reply", "replies"),
-    "generated",
-)
 _SAMPLE_INDEX = re.compile(
     r"(?:sample|rollout|generation|gen|response|completion|repeat|attempt|trial|run)(?:index|idx|id|number|num|no)"
     r"|sample|rollout|repeat|attempt|trial|epoch|seed"
@@ -44,49 +34,15 @@ _SAMPLE_INDEX = re.compile(
 _GOLD_NAMES = {name for tier in GOLDS for name in tier}
 _END_TOKEN = re.compile(r"</s>|<eos>|<end_of_turn>|<[|｜][^|｜]{0,20}(?:end|eo[st])[^|｜]{0,20}[|｜]>", re.IGNORECASE)
 _LM_EVAL_CAP = 256  # tokens, where a task sets none
-_FAILED_STOPS = ("error", "content_filter", "timeout", "failed", "cancelled")
-# Each fact about a response, with the columns that may hold it, alone or in a list beside the responses.
-_FACTS = {
-    "arm": ("arm",),
-    "tokens": ("tokens", "token_ids"),
-    "stop": ("stop", "finish_reason", "finish_reasons", "stop_reason"),
-    "correct": (
-        *("correct", "acc", "is_correct", "correctness_math_verify"),
-        *("score", "scores", "reward", "rewards", "accuracy"),
-    ),
-}
+# Columns that are never a problem's own, whatever they hold.
 _PER_CHAIN = {
     *TEXT_COLUMNS,
-    *(name for names in _FACTS.values() for name in names),
+    *("arm", "tokens", "token_ids", "stop", "finish_reason", "finish_reasons", "stop_reason"),
+    *("correct", "acc", "is_correct", "correctness_math_verify", "score", "scores", "reward", "rewards", "accuracy"),
     *("prompt_tokens", "prompt_token_ids", "messages", "twin_of", "rewrite"),
-    *("pred", "report", "outcome", "answer_source", "extracted_answer", "applied"),
+    *("pred", "report", "outcome", "answer_source", "extracted_answer", "predicted_answer", "applied"),
+    *("advantage", "response_length"),
 }
-
-
-class Rollout(NamedTuple):
-    text: str
-    arm: str | None = None  # None for the next sample
-    tokens: tuple[int, ...] | None = None
-    stop: Stop | None = None
-    correct: bool | None = None  # by the source's grader
-    failed: bool = False  # the source says that the request did
-    applied: bool = True
-
-
-_MISSING = Rollout("", failed=True)
-
-
-class Group(NamedTuple):
-    problem: Problem | None  # None if the row has no gold; its id is "" if the row has none
-    rollouts: Sequence[Rollout]
-    prompt_tokens: tuple[int, ...] | None = None
-    sample: str | None = None  # the row's sample index; "" if it holds all the samples of its problem
-    row: Fields | None = None  # as the file has it
-
-    @property
-    def is_short(self) -> bool:
-        """Whether another run might well give the same responses."""
-        return all(len(rollout.text.split(maxsplit=4)) < 5 and len(rollout.text) < 60 for rollout in self.rollouts)
 
 
 @dataclass
@@ -94,14 +50,15 @@ class RolloutReader:
     """Remembers what spans rows: the layout, the training step and the sampling settings."""
 
     columns: Columns = field(default_factory=Columns)
-    step: int | None = None  # the one to keep; None if there must be only one
+    step: int | None = None  # the one to keep; None for all
     encoding: str | None = None  # of text files
     layout: str = ""
     settings: dict[str, set[Any]] = field(default_factory=dict)
-    steps: set[Any] = field(default_factory=set)
+    steps: dict[Step, None] = field(default_factory=dict)  # all that the rows state
+    file_step: int | None = None  # of rows that state none, from the path of their file
+    rounds_are_steps: bool = False  # whether an epoch or an iteration counts training
     filters: dict[tuple[Any, str], Any] = field(default_factory=dict)
     passed_over: Counter[str] = field(default_factory=Counter)  # rows, by reason
-    stop_strings: dict[str, None] = field(default_factory=dict)
     own_answers: set[str] = field(default_factory=set)  # columns
 
     def survey(self, rows: Sequence[Fields], source: str) -> None:
@@ -111,8 +68,9 @@ class RolloutReader:
             with suppress(GraftError, KeyError, TypeError, AttributeError):  # reading the row reports it
                 if _layout_for(row)[0] in ("chains", "verl generation"):
                     row, column = _named(row)
-                    first = _rollouts(row, column)[:1] or [_MISSING]
-                    logged.append(Logged(_of_problem(row, column), first[0].text, first[0].correct))
+                    first = rollouts_in(row, column)[:1] or [MISSING]
+                    logged.append(Logged(_of_problem(row, column, self.columns), first[0].text, first[0].correct))
+        self.rounds_are_steps |= _rounds_are_steps(logged)
         self.own_answers = set() if self.columns.gold else own_columns(logged)
         if self.own_answers:
             names = " and ".join(map(repr, sorted(self.own_answers)))
@@ -125,17 +83,49 @@ class RolloutReader:
 
     def read(self, row: Fields) -> Group | None:
         self.layout, read = _layout_for(row)
-        return read(self, row)
+        if not (group := read(self, row)):
+            return None
+        unstated = self.file_step
+        if unstated is None and self.layout == "chains" and (self.rounds_are_steps or self.step is not None):
+            unstated = Facts(row).round
+        rollouts = group.rollouts
+        if unstated is not None:
+            rollouts = [it._replace(step=unstated) if it.step is None else it for it in rollouts]
+        self.steps |= dict.fromkeys(it.step for it in rollouts if it.step is not None)
+        if self.step is not None and not (rollouts := [it for it in rollouts if it.step == self.step]):
+            self.passed_over["other_step"] += 1
+            return None
+        for rollout in rollouts:
+            if rollout.settings:
+                self.note_settings(**rollout.settings)
+        return group._replace(rollouts=rollouts)
 
-    def note_settings(self, stated: Fields, cap: Any) -> None:
-        sampled = stated.get("do_sample", True) and stated.get("temperature") != 0
-        found = {name: stated.get(name) if sampled else None for name in ("temperature", "top_p")}
-        for name, value in {**found, "max_new_tokens": cap}.items():
+    def check_step_was_found(self) -> None:
+        if self.step is not None and self.step not in self.steps:
+            listed = ", ".join(map(str, list(self.steps)[:12])) + (" and more" if len(self.steps) > 12 else "")
+            mend = f"Give --step one of: {listed}." if self.steps else "No row states its step, so leave out --step."
+            raise GraftError(f"The files hold no samples of step {self.step}. {mend}")
+
+    def note_settings(self, **settings: Any) -> None:
+        for name, value in settings.items():
             self.settings.setdefault(name, set()).add(value)
 
     def known_settings(self) -> dict[str, Any]:
         """Those that every row stated alike."""
         return {name: next(iter(seen)) for name, seen in self.settings.items() if len(seen) == 1 and all(seen)}
+
+
+def _rounds_are_steps(rows: Sequence[Logged]) -> bool:
+    """Where an epoch or an iteration numbers samples, it counts up by one, and a problem has one response in each."""
+    texts: dict[tuple[Step, str], set[str]] = defaultdict(set)
+    for row in rows:
+        if (number := Facts(row.fields).round) is not None:
+            asked = str([value for name, value in row.fields.items() if normal(name) in QUESTIONS])
+            texts[number, asked].add(row.text)
+    rounds = {number for number, _ in texts}
+    whole = {number for number in rounds if isinstance(number, int)}
+    has_gaps = rounds != whole or max(whole, default=0) - min(whole, default=0) > 2 * len(whole)
+    return has_gaps or 2 * sum(len(it) > 1 for it in texts.values()) > len(texts)
 
 
 _LAYOUTS: list[tuple[str, set[str], Callable[[RolloutReader, Fields], Group | None]]] = []
@@ -163,18 +153,26 @@ def _lm_eval(reader: RolloutReader, row: Fields) -> Group | None:
         return None
     texts = row["resps"][0]
     # The metric is about one filtered answer, so it says nothing of several responses.
-    score = row.get((row.get("metrics") or ["exact_match"])[0]) if len(texts) == 1 else None
-    rollouts = _rollouts({"responses": texts if isinstance(texts, list) else [texts], "score": [score]}, "responses")
-    caps = (options.get(name) for name in ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens"))
+    metrics = {"score": row.get(row["metrics"][0])} if row.get("metrics") else {**row, "doc": None, "arguments": None}
+    rollouts = [rollout_of(text, {}) for text in (texts if isinstance(texts, list) else [texts])]
+    if len(rollouts) == 1:
+        rollouts = [rollouts[0]._replace(correct=Facts(metrics).correct)]
+    stated = Facts({"generation": options})
+    greedy = stated.greedy if stated.greedy or stated.states_sampling else "presumed"  # lm-eval's default
     # The model's own arguments, which are not logged, can raise the default. A longer reply shows that they did.
     fits = all(len(rollout.text.split(maxsplit=_LM_EVAL_CAP)) <= _LM_EVAL_CAP for rollout in rollouts)
-    reader.note_settings(options, next(filter(None, caps), _LM_EVAL_CAP if fits else None))
-    until = options.get("until") or []
-    stops = [until] if isinstance(until, str) else until
-    reader.stop_strings |= dict.fromkeys(stop for stop in stops if stop and not _END_TOKEN.fullmatch(stop))
+    settings = settings_of(stated, greedy) | {"max_new_tokens": stated.cap or (_LM_EVAL_CAP if fits else None)}
+    rollouts = [rollout._replace(greedy=greedy, settings=settings) for rollout in rollouts]
     problem, chat = _lm_eval_problem(row, prompt, reader.columns), messages_of(prompt)
     group = Group(problem and replace(problem, messages=chat, prompt=None if chat else prompt), rollouts)
+    group = group._replace(until=_stop_texts(options.get("until")))
     return _whole(group) if "filter" in row else group._replace(sample="")
+
+
+def _stop_texts(stated: Any) -> tuple[str, ...]:
+    """An end token is left out, since it ends any chain."""
+    texts = [stated] if isinstance(stated, str) else stated or []
+    return tuple(text for text in texts if text and not _END_TOKEN.fullmatch(text))
 
 
 def _lm_eval_problem(row: Fields, prompt: Any, columns: Columns) -> Problem | None:
@@ -195,19 +193,12 @@ def _whole(group: Group) -> Group:
 
 @layout("verl dump", "input", "output", "gts")
 def _verl_dump(reader: RolloutReader, row: Fields) -> Group | None:
-    if reader.step is not None and str(row.get("step")) != str(reader.step):
-        reader.passed_over["other_step"] += 1
-        return None
-    reader.steps.add(row.get("step"))
-    if len(reader.steps) > 1:
-        steps = " and ".join(sorted(map(str, reader.steps)))
-        raise GraftError(f"steps {steps} are different models, so their samples cannot be pooled. Pass --step.")
     prompt, gold = content_of(row["input"]), gold_of(unwrapped(row["gts"]))
     gold = None if gold and reader.columns.needs_gold and is_placeholder(gold) else gold
     chat = messages_in(prompt) or ({"role": "user", "content": prompt},)
     columns = {name: row[name] for name in ("step", "data_source") if name in row}
     problem = Problem("", chat[-1]["content"], gold, None, chat, prompt, columns) if gold else None
-    return Group(problem, _rollouts(row, "output"))
+    return Group(problem, rollouts_in(row, "output"))
 
 
 @layout("Inspect", "epoch", "input", "target")
@@ -219,19 +210,20 @@ def _inspect(reader: RolloutReader, row: Fields) -> Group | None:
         return tuple({**m, "content": attached(m["content"])} for m in messages_of(value) or ()) or None
 
     config = row.get("config") or {}
-    reader.note_settings(config, config.get("max_tokens"))
     given = chat(row["input"])
     fields = {"question": given[-1]["content"] if given else attached(row["input"]), "gold": row["target"]}
-    problem = to_problem({**fields, "options": row.get("choices")}, str(row.get("id", "")))
+    problem = to_problem(
+        {**fields, "options": row.get("choices")}, str(row.get("id", "")), Columns(gold_is=reader.columns.gold_is)
+    )
     columns = {**(row.get("metadata") or {}), "input": fields["question"], "target": row["target"]}
     problem = problem and replace(problem, columns=columns, messages=chat(row.get("messages")) or given)
     choices = (row.get("output") or {}).get("choices")
     if not choices:
-        return Group(problem, [_MISSING])  # the request failed: a missing chain, not a wrong one
+        return Group(problem, [MISSING])  # the request failed: a missing chain, not a wrong one
     correct = next((verdict_of(score.get("value")) for score in (row.get("scores") or {}).values()), None)
     text = attached(content_of(choices[0]["message"]["content"]))
-    rollout = _rollout(text, {"stop": choices[0].get("stop_reason"), "correct": correct})
-    return Group(problem, [rollout], sample=str(row["epoch"]))
+    rollout = rollout_of(text, {"stop": choices[0].get("stop_reason"), "correct": correct, "generation": config})
+    return Group(problem, [rollout], sample=str(row["epoch"]), until=_stop_texts(config.get("stop_seqs")))
 
 
 @layout("lighteval", "doc", "model_response")
@@ -251,7 +243,7 @@ def _lighteval(reader: RolloutReader, row: Fields) -> Group | None:
     problem = problem and replace(problem, messages=chat, prompt=None if chat else content_of(given))
     texts, metrics = response.get("text") or [None], decoded(row.get("metric")) or {}
     scores = list(metrics.values())[: len(texts) == 1]
-    return _whole(Group(problem, _rollouts({"responses": texts, "score": scores}, "responses")))
+    return _whole(Group(problem, rollouts_in({"responses": texts, "score": scores}, "responses")))
 
 
 @layout("Qwen2.5-Math", "code", "gt", "question")
@@ -297,19 +289,23 @@ def _named(fields: Fields) -> tuple[Fields, str]:
     return row, column
 
 
-def _of_problem(row: Fields, column: str) -> Fields:
-    return {name: value for name, value in row.items() if name not in _PER_CHAIN and name != column}
+def _of_problem(row: Fields, column: str, columns: Columns) -> Fields:
+    return {
+        name: value
+        for name, value in row.items()
+        if name not in _PER_CHAIN and name != column and (name == columns.gold or not is_of_one_response(name, value))
+    }
 
 
 def _general(row: Fields, column: str, columns: Columns) -> Group:
-    problem = to_problem(_of_problem(row, column), "", columns)
+    problem = to_problem(_of_problem(row, column, columns), "", columns)
     if problem and not problem.messages:
         # Beside a question, a text `prompt` is what the model was given.
         prompt = row.get("prompt") if isinstance(row.get("prompt"), str) else None
         prompt = prompt if prompt and prompt.strip() != problem.question else None
         chat = messages_of(row.get("messages")) or messages_of(row.get("prompt"))
         problem = replace(problem, messages=chat, prompt=prompt) if chat or prompt else problem
-    group = Group(problem, _rollouts(row, column), ids_of(row.get("prompt_tokens", row.get("prompt_token_ids"))))
+    group = Group(problem, rollouts_in(row, column), ids_of(row.get("prompt_tokens", row.get("prompt_token_ids"))))
     if indexes := [str(row[name]) for name in _index_columns(tuple(row)) if not is_empty(row[name])]:
         return group._replace(sample=" ".join(indexes))
     return _whole(group) if len(group.rollouts) > 1 else group
@@ -318,36 +314,3 @@ def _general(row: Fields, column: str, columns: Columns) -> Group:
 @lru_cache(maxsize=256)
 def _index_columns(names: tuple[str, ...]) -> list[str]:
     return [name for name in names if _SAMPLE_INDEX.fullmatch(normal(name))]
-
-
-def _rollouts(row: Fields, column: str) -> list[Rollout]:
-    texts = row[column]
-    if column in _LISTS or (isinstance(texts, str) and texts.startswith(("['", '["', "[{"))):
-        parsed = decoded(texts)
-        # Under a name in the singular, a cell's list may be the reply itself, unless it is a chat.
-        texts = parsed if column in _LISTS or column not in TEXT_COLUMNS or is_chat(parsed) else texts
-    if not isinstance(texts, list) or is_chat(texts):
-        return [_rollout(texts, row)]
-    beside = {
-        name: values
-        for names in _FACTS.values()
-        for name in names
-        if isinstance(values := decoded(row.get(name)), list) and len(values) == len(texts)
-    }
-    rollouts = []
-    for index, text in enumerate(texts):
-        facts = {name: values[index] for name, values in beside.items()}
-        if isinstance(text, dict):  # as vLLM gives them
-            text, facts = text["text"], {**facts, **text}
-        rollouts.append(_rollout(text, facts))
-    return rollouts
-
-
-def _rollout(text: Any, facts: Fields) -> Rollout:
-    arm, tokens, stop, correct = (next((facts[n] for n in names if n in facts), None) for names in _FACTS.values())
-    if text is None or text != text:
-        return _MISSING
-    text, ended = reply_of(text) if is_chat(text) else content_of(text), str(stop).lower()
-    failed = ended in _FAILED_STOPS or (ended == "abort" and not text.strip())
-    name, applied = Arm.parse(arm).name if arm else None, not arm or verdict_of(facts.get("applied")) is not False
-    return Rollout(text, name, ids_of(tokens), stop_of(stop), verdict_of(correct), failed, applied)

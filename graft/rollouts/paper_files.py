@@ -1,4 +1,4 @@
-"""The `predictions.json` files of Zhou et al. Each holds one arm, which only its folders name."""
+"""Files whose arm only their path names: the `predictions.json` of Zhou et al., and Qwen2.5-Math's greedy logs."""
 
 import re
 from pathlib import Path
@@ -13,10 +13,13 @@ _VECTORS = {
 _GRAFT = re.compile(rf"(?:^|_)ac_({'|'.join(_VECTORS)})(?:_([a-z_]+)_L(\d+))?(?:_|$)")
 _PLACES = {"last": "last", "first": "prompt:0"}
 _LAYER = 26
+_QWEN_GREEDY = re.compile(r"_seed\d{1,9}_t0(?:\.0)?_s\d")
 
 
 def arm_of(path: Path) -> str | None:
     """None for samples, and for any other file."""
+    if _QWEN_GREEDY.search(path.name):
+        return "greedy"
     if not path.name.startswith("predictions.json"):
         return None
     folders = path.resolve().parts[-2:-5:-1]

@@ -15,11 +15,11 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 @pytest.mark.parametrize(
     ("name", "expected", "warning"),
     [
-        ("lmeval_target_only", {"solved": 1}, "Question:"),
-        ("lmeval_default_cap", {"stratum": 3}, "unmatched"),
+        ("lmeval_target_only", {"problems": 1, "stratum": 0}, ""),
+        ("lmeval_default_cap", {"stratum": 3}, "cut off"),
         ("lmeval_empty_replies", {"k": 2, "stratum": 0, "solved": 1, "undecided": 2}, "failed requests"),
         ("resumed_twice", {"k": 2, "stratum": 2, "problems": 3}, "count once: 4"),
-        ("lmeval_identical_repeats", {}, "copies"),
+        ("lmeval_identical_repeats", {"k": 1}, "copies"),
         ("undecoded_bytes", {"solved": 3}, "Ġ"),
         ("too_few_samples", {"stratum": 2, "solved": 1}, "1 solved problem with fewer than 2"),
     ],
@@ -34,8 +34,8 @@ def test_lm_evals_cap_is_used_and_its_stop_strings_are_kept(tmp_path):
     row = {"doc": {"question": "1+1?"}, "target": "2", "arguments": arguments, "resps": [["3"]]}
     run = imported(tmp_path / "run", [row])
     source = run.summary()["imported"]
-    assert (source["stop_strings"], source["unknown_settings"], source["matched"]) == (["Q:"], ["stop"], False)
-    assert repeat_command(Contents(run.path)).endswith("--k=1 --temperature=0.7 --top-p=0.9 --max-new-tokens=256")
+    assert (source["stop_strings"], source["unknown_settings"], source["matched"]) == (["Q:"], [], True)
+    assert "--k=1 --temperature=0.7 --top-p=0.9 --max-new-tokens=256" in repeat_command(Contents(run.path))
 
 
 def test_every_row_is_accounted_for(cli, tmp_path, monkeypatch):
