@@ -1,30 +1,47 @@
-"""Requests to an OpenAI-compatible server. Neither its URL nor the key appears in anything that leaves here."""
+"""Chains from an OpenAI-compatible server. Neither its URL nor a key appears in anything that leaves here."""
 
 import asyncio
-import os
 import threading
+from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from importlib import import_module
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
-import openai
-
-from graft.backends.dialect import Dialect, cap_of, mend_for_field, mend_for_length
-from graft.backends.replies import read_reply
+from graft.backends.connection import Broken, Connection
+from graft.backends.credentials import key_advice
+from graft.backends.dialect import CONTINUE, Dialect, cap_of, mend_for_field
+from graft.backends.refusals import Refusal
+from graft.backends.replies import Completion, Reply
+from graft.backends.servers import describe
+from graft.endings import Endings
 from graft.errors import GraftError
 from graft.messages import chat_of
 from graft.records import Arm, Chain, Problem
 from graft.study import Study
 
-# httpx or httpx2, by the client's version. It retries only its own library's errors.
-_HTTPX = import_module(openai.DefaultAsyncHttpxClient.send.__module__.partition(".")[0])
-_REJECTIONS = (400, 413, 422)
+T = TypeVar("T")
+HARMLESS = Problem("harmless", "What is 1 + 1?", "2")  # a question that any working server answers
+_TRIAL_OPENING = "Let me work this out now"
+_UNWATCHED = Endings(loops=False, stop=())
 _MENDS = {
-    401: "Set the key in GRAFT_API_KEY or OPENAI_API_KEY.",
     403: "Check that the key may use this model.",
     404: "Check --model, and that --endpoint ends as the server's API does, usually in /v1.",
 }
+_REDIRECTED = "graft follows no redirect. Give the address to which it leads as --endpoint."
+_CANNOT_CONTINUE = (
+    "This endpoint cannot go on from the first words of a reply, as --prefill or a chat that ends in the model's turn "
+    "needs ({cause}). Use vLLM, SGLang, llama.cpp or local weights."
+)
+_MAY_NOT_CONTINUE = "The endpoint counts no prompt tokens, so graft could not check that it continues a prefill."
+_OVER_CAP = (
+    "Some of the endpoint's replies are longer than --max-new-tokens, so it did not apply the cap as graft does."
+)
+_UNDER_CAP = (
+    "The endpoint cut some replies off short of --max-new-tokens, at the end of its context or at a limit of its own, "
+    "so raising that will not finish them."
+)
 
 
 class Failed(Exception):
@@ -35,100 +52,231 @@ class Rejected(Failed):
     """The server is up, and will not take this request."""
 
 
+class TooLong(Rejected):
+    """The request does not fit the server's context or its limit on replies."""
+
+    def __init__(self, message: str, refusal: Refusal) -> None:
+        super().__init__(message)
+        self.refusal = refusal
+
+
 class Served(NamedTuple):
     chain: Chain
     notes: list[str]
 
 
-class _Punctual(openai.DefaultAsyncHttpxClient):
-    """Times each whole attempt. httpx times only the wait for the next byte, which a trickle keeps short."""
+class Answer(NamedTuple):
+    sent: dict[str, Any]
+    reply: Reply
 
-    async def send(self, request: Any, **options: Any) -> Any:
-        try:
-            async with asyncio.timeout(request.extensions["timeout"]["read"]):
-                return await super().send(request, **options)
-        except TimeoutError:
-            raise _HTTPX.ReadTimeout("The reply took too long.", request=request) from None
+
+class _Continuing(NamedTuple):
+    """How the server goes on from a last message of the model's own."""
+
+    echoes: bool
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Request:
+    problem: Problem
+    arm: Arm
+    prompt: dict[str, Any]  # the fields that hold it
+    cap: int | None
+    endings: Endings = _UNWATCHED
+    opening: str = ""  # the text at the prompt's end from which the reply goes on
+    echoed: bool = False
+    without: frozenset[str] = frozenset()  # optional fields to leave out
 
 
 class Endpoint:
-    """Runs the official client on a thread of its own, so that it works from a notebook and stops at once."""
+    """Runs its requests on a thread of its own, so that it works from a notebook and stops at once."""
 
     def __init__(self, study: Study) -> None:
-        assert study.endpoint
-        self.study, self._url = study, study.endpoint.rstrip("/")
-        self._key = (os.environ.get("GRAFT_API_KEY") or os.environ.get("OPENAI_API_KEY") or "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise GraftError("The API key holds characters that no key has. Set it again.")
-        self._client = openai.AsyncOpenAI(
-            base_url=self._url,
-            api_key=self._key or "none",
-            timeout=study.request_timeout,
-            max_retries=study.retries,
-            http_client=_Punctual(),
-        )
+        self.study = study
+        self._connection = Connection(study)
         self._room = asyncio.Semaphore(study.concurrency)
+        self._answered = False
+        self._reply_limit: int | None = None  # the most tokens that the server allows a reply, once it has said so
+        self._prompt_lengths: dict[str, int | None] = {}
+        self._continuing: _Continuing | None = None
+        self._trying_to_continue = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="graft-endpoint", daemon=True).start()
-        self._dialect = Dialect(study, asyncio.run_coroutine_threadsafe(self._schema(), self._loop).result())
+        self.server = self._start(describe(self._connection, study.model)).result()
+        self.dialect = Dialect(study, self.server)
 
     def close(self) -> None:
         async def stop() -> None:
-            for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            tasks = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in tasks:
                 task.cancel()
-            await self._client.close()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await self._connection.close()
+            await self._loop.shutdown_asyncgens()
 
         with suppress(Exception):
-            asyncio.run_coroutine_threadsafe(stop(), self._loop).result(5)
+            self._start(stop()).result(5)
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def request(self, problem: Problem, arm: Arm) -> Future[Served]:
         """The future raises `Failed` if another request may do better, and `GraftError` if none can."""
-        return asyncio.run_coroutine_threadsafe(self._chain(problem, arm), self._loop)
+        return self._start(self._chain(problem, arm))
 
-    async def _schema(self) -> object:
-        try:
-            quick = self._client.with_options(timeout=5, max_retries=0)
-            return await quick.get(self._url.removesuffix("/v1") + "/openapi.json", cast_to=object)
-        except (openai.OpenAIError, ValueError):
-            return None
+    def try_out(self, cap: int) -> Reply:
+        """The greedy reply to a harmless question, with no prefill."""
+        prompt = {"messages": chat_of(HARMLESS, self.study.prompt, self.study.system)}
+        return self._start(self._fitted(_Request(HARMLESS, Arm("greedy"), prompt, cap, Endings()))).result().reply
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def _chain(self, problem: Problem, arm: Arm) -> Served:
+        cap = self.study.max_new_tokens
         async with self._room:
-            # The client itself retries 429s, 5xx and time-outs, with back-off.
-            for attempt in range(min(self.study.retries, 2) + 1):
-                await asyncio.sleep(attempt / 2)
-                sent, reply = await self._send(problem, arm)
-                if read := read_reply(reply, cap_of(sent)):
-                    text, cap = self._without_key(read.text), self.study.max_new_tokens
-                    notes = [*self._dialect.notes(problem, arm, sent, reply.get("system_fingerprint")), *read.notes]
-                    return Served(Chain(problem.key, arm.name, text, None, read.stop, cap, read.length), notes)
+            request = await self._request_for(problem, arm)
+            try:
+                (sent, reply), completion = await self._completed(request)
+            except TooLong:
+                if not arm.told or cap_of(self.study.request_args):
+                    raise
+                return Served(Chain(problem.key, arm.name, "", stop="length", cap=cap, applied=False), [])
+        notes = [*self.dialect.notes(problem, arm, sent, reply.fingerprint), *completion.notes]
+        if self._continuing:
+            notes += self._continuing.notes
+        allowed = cap_of(self.study.request_args) or cap
+        if allowed and completion.length:
+            if completion.length > allowed + 1:
+                notes.append(_OVER_CAP)
+            if completion.stop == "length" and completion.length < allowed - 1:
+                notes.append(_UNDER_CAP)
+        text = (self.study.prefill or "") + self._connection.without_keys(completion.text)
+        return Served(Chain(problem.key, arm.name, text, None, completion.stop, cap, completion.length), notes)
+
+    async def _request_for(self, problem: Problem, arm: Arm) -> _Request:
+        study = self.study
+        prefill = study.prefill or ""
+        request = _Request(problem, arm, {}, study.max_new_tokens, Endings(study.end_loops, study.stop))
+        if problem.prompt is not None and not problem.messages:
+            return replace(request, prompt={"prompt": problem.prompt + prefill}, opening=prefill)
+        messages = chat_of(problem, study.prompt, study.system)
+        begun = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+        if not (opening := begun + prefill):
+            return replace(request, prompt={"messages": messages})
+        async with self._trying_to_continue:
+            self._continuing = self._continuing or await self._try_to_continue()
+        # A model may well repeat a digit or a word, but a whole phrase is the server's copy.
+        echoed = self._continuing.echoes or len(opening.split()) > 1
+        prompt = {"messages": [*messages, {"role": "assistant", "content": opening}], **CONTINUE}
+        return replace(request, prompt=prompt, opening=opening, echoed=echoed)
+
+    async def _try_to_continue(self) -> _Continuing:
+        """Refuse a server that would close the reply and begin another. Its counts of prompt tokens show that."""
+
+        async def ask(messages: list[dict[str, str]], **fields: Any) -> Reply:
+            return (await self._send(_Request(HARMLESS, Arm("greedy"), {"messages": messages, **fields}, 16))).reply
+
+        # The same words, all in the user's turn, make a prompt as long as one that is left open.
+        plain = await ask([{"role": "user", "content": f"{HARMLESS.question} {_TRIAL_OPENING}"}])
+        chat = [{"role": "user", "content": HARMLESS.question}, {"role": "assistant", "content": _TRIAL_OPENING}]
+        try:
+            opened = await ask(chat, **CONTINUE)
+        except Rejected as error:
+            raise GraftError(_CANNOT_CONTINUE.format(cause=error)) from None
+        found = _Continuing(opened.text.lstrip().startswith(_TRIAL_OPENING), [])
+        if self.server.reads("continue_final_message"):
+            return found
+        if not (opened.prompt_tokens and plain.prompt_tokens):
+            return found._replace(notes=[_MAY_NOT_CONTINUE])
+        if plain.prompt_tokens - 2 <= opened.prompt_tokens <= plain.prompt_tokens:
+            return found
+        # Some templates add an empty think block to an open reply. Closing it must then add more still.
+        with suppress(Rejected):
+            if ((await ask(chat)).prompt_tokens or 0) > opened.prompt_tokens:
+                return found
+        raise GraftError(_CANNOT_CONTINUE.format(cause="it begins a new reply"))
+
+    async def _completed(self, request: _Request) -> tuple[Answer, Completion]:
+        """Ask again for a reply that is empty or filtered. The connection has retried every other failure."""
+        for attempt in range(min(self.study.retries, 2) + 1):
+            await asyncio.sleep(attempt / 2)
+            answer = await self._fitted(request)
+            if completion := answer.reply.completion(cap_of(answer.sent)):
+                return answer, completion
+            if answer.reply.text and not answer.reply.finished:
+                # A stream that gives no reason for its end may have been cut short. A whole reply leaves no doubt.
+                request = replace(request, without=frozenset({"stream"}))
         raise Failed("the reply was empty or incomplete")
 
-    async def _send(self, problem: Problem, arm: Arm) -> tuple[dict[str, Any], Any]:
-        """The request's body and the reply's. The client's own types would not fit every server's."""
-        chat = problem.prompt is None or bool(problem.messages)
-        messages = chat_of(problem, self.study.prompt, self.study.system)
-        sent = ({"messages": messages} if chat else {"prompt": problem.prompt}) | self._dialect.fields(
-            problem, arm, chat
-        )
+    async def _fitted(self, request: _Request) -> Answer:
+        """Send the request with the largest cap that the server takes. `TooLong` means that none fits."""
+        if request.cap and self._reply_limit:
+            request = replace(request, cap=min(request.cap, self._reply_limit))
         try:
-            route = "/chat/completions" if chat else "/completions"
-            return sent, await self._client.post(route, body=sent, cast_to=object)
-        except openai.APIStatusError as error:
-            cause, rejected = self._scrubbed(error.message), error.status_code in _REJECTIONS
-            if rejected and self._dialect.adapts(error.message, sent):
-                return await self._send(problem, arm)
-            if mend := mend_for_field(error.message, sent) if rejected else _MENDS.get(error.status_code):
-                raise GraftError(f"The endpoint refused the request ({cause}). {mend}") from None
-            raise (Rejected(cause + mend_for_length(error.message)) if rejected else Failed(cause)) from None
-        except (openai.OpenAIError, ValueError) as error:
-            raise Failed(self._scrubbed(str(error))) from None
+            return await self._send(request)
+        except TooLong as error:
+            if not request.cap or cap_of(self.study.request_args):
+                raise
+            too_long = error
+        refusal = too_long.refusal
+        for cap in refusal.smaller_caps(request.cap, await self._prompt_length(request), self.server.context):
+            with suppress(TooLong):
+                answer = await self._send(replace(request, cap=cap))
+                if cap in refusal.numbers and not refusal.of_prompt:
+                    self._reply_limit = cap
+                return answer
+        raise too_long
 
-    def _without_key(self, text: str) -> str:
-        # A short placeholder such as "0" is no secret, and replacing it would change answers.
-        return text.replace(self._key, "[key]") if len(self._key) >= 12 else text
+    async def _prompt_length(self, request: _Request) -> int | None:
+        """The server's own count, from a reply of one token. `TooLong` means that not even that fits."""
+        key = request.problem.key
+        if key not in self._prompt_lengths:
+            try:
+                answer = await self._send(replace(request, cap=1, endings=_UNWATCHED))
+            except TooLong:
+                raise
+            except Rejected:
+                return None  # some APIs have a lowest cap too
+            self._prompt_lengths[key] = answer.reply.prompt_tokens
+        return self._prompt_lengths[key]
 
-    def _scrubbed(self, message: str) -> str:
-        message = message.replace(self._key, "[key]") if self._key else message
-        return " ".join(message.replace(self._url, "[endpoint]").split())[:300].rstrip(".")
+    async def _send(self, request: _Request) -> Answer:
+        """Send the request, and again without any optional field that the server will not take."""
+        problem, arm = request.problem, request.arm
+        chat = "messages" in request.prompt
+        route = "/chat/completions" if chat else "/completions"
+        new_reply = partial(Reply, request.endings, request.opening, request.echoed)
+        suspects: set[str] = set()  # left out on trial, after a rejection that gave no cause
+        while True:
+            sent = request.prompt | self.dialect.fields(problem, arm, chat, request.cap, request.without | suspects)
+            unproven = not self._answered and self.server.kind == "other"
+            try:
+                reply = await self._connection.post(route, sent, new_reply)
+            except Broken as error:
+                raise Failed(str(error)) from None
+            except Refusal as refusal:
+                optional = self.dialect.optional(problem, arm, sent)
+                if self.dialect.adapts(refusal, sent, optional):
+                    continue
+                failure = self._failure(refusal, sent)
+                if type(failure) is not Rejected or not (unproven and optional):
+                    raise failure from None
+                suspects |= optional - {"stream"} or optional  # streaming is given up last
+            else:
+                self._answered = True
+                self.dialect.refused |= suspects
+                return Answer(sent, reply)
+
+    def _failure(self, refusal: Refusal, sent: dict[str, Any]) -> Exception:
+        cause = self._connection.scrubbed(f"error {refusal.status}: {refusal.message}").rstrip(":")
+        if refusal.status < 400:
+            return GraftError(f"The endpoint answered with a redirect ({refusal.status}). {_REDIRECTED}")
+        if refusal.rejects:
+            mend = mend_for_field(refusal.message, sent)
+        else:
+            mend = key_advice(self._connection.url) if refusal.status == 401 else _MENDS.get(refusal.status)
+        if mend:
+            return GraftError(f"The endpoint refused the request ({cause}). {mend}")
+        if refusal.of_length:
+            return TooLong(f"{cause}. Give the server a longer context", refusal)
+        return Rejected(cause) if refusal.rejects else Failed(cause)

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from graft.backends import Update
-from graft.backends.endpoint import Endpoint, Failed, Rejected, Served
+from graft.backends.endpoint import HARMLESS, Endpoint, Failed, Rejected, Served
 from graft.backends.solver import Grading, Solver
 from graft.errors import EndpointError, log
 from graft.grading.rules import Rules
@@ -15,7 +15,6 @@ from graft.records import Arm, Problem
 from graft.study import Study
 
 _FAILED_PROBLEMS = 5  # in a row, after which the server may be down
-_HARMLESS = Problem("harmless", "What is 1 + 1?", "2")  # tells a server that is down from prompts that it will not take
 
 
 class HostedBackend(Solver):
@@ -62,7 +61,7 @@ class HostedBackend(Solver):
     def _try_server(self, many: bool, idle: bool) -> None:
         """Stop the run only if the fault is not in these prompts, which every resume would meet first."""
         if not self._trial:
-            self._trial = self._ask(_HARMLESS, self._failing[-1][1])
+            self._trial = self._ask(HARMLESS, self._failing[-1][1])
         if not self._trial.done():
             if idle:
                 self._wait()

@@ -12,7 +12,7 @@ from graft.grading.rules import Rules
 from graft.pipeline.solve import solve
 from graft.plan import Plan
 from graft.progress import counted
-from graft.records import Arm, Chain, Problem
+from graft.records import Arm, Chain, Problem, was_stopped
 from graft.rewrites import Dealt, as_twin
 from graft.rewrites.written import REQUESTS, cleaned, fault
 from graft.study import Study
@@ -22,6 +22,7 @@ _BLOCK = 64  # problems, so that twins are printed as they come
 
 def write_twins(study: Study, problems: Sequence[Problem], counts: dict[str, int]) -> Iterator[Dealt]:
     """For each problem, what is left of `counts` attempts per rewrite after screening."""
+    study = study.replace(stop=())  # the reply is a question, which must not end it
     if study.endpoint:
         from graft.backends.hosted import HostedBackend
 
@@ -56,7 +57,7 @@ def _screened(problem: Problem, replies: dict[str, list[Chain | None]]) -> Dealt
         faults: Counter[str] = Counter()
         for number, chain in enumerate(chains, 1):
             text = cleaned(chain.text) if chain else ""
-            why = "no whole reply" if not chain or chain.stop == "length" else fault(problem.question, text)
+            why = "no whole reply" if not chain or was_stopped(chain.stop) else fault(problem.question, text)
             if not why and (twin := as_twin(problem, text, name, number)):
                 twins.setdefault(text, twin)
             else:

@@ -14,6 +14,9 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
         vars(mock).update(answer=right, seen=[], busy=0, most=0, lock=threading.Lock(), handle_error=lambda *_: None)
         mock.schema = None
+        mock.card = {"id": "served", "owned_by": "vllm"}
+        mock.streams = True
+        mock.headers = []
         mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
         threading.Thread(target=mock.serve_forever, args=(0.02,), daemon=True).start()
         yield mock
@@ -22,4 +25,5 @@ def server(monkeypatch):
 
 @pytest.fixture
 def hosted(server, data, tmp_path):
-    return graft.Study(model="served", endpoint=server.url, data=data, limit=4, k=2, out=tmp_path / "run")
+    study = graft.Study(model="served", endpoint=server.url, data=data, limit=4, k=2, out=tmp_path / "run")
+    return study.replace(max_new_tokens=1024)

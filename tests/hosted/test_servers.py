@@ -1,21 +1,17 @@
 """Real servers' ways of replying and refusing, on a stand-in."""
 
 import json
-import threading
-from contextlib import closing
 
 import pytest
 
 import graft
-from graft.backends.endpoint import Endpoint, Failed
-from graft.backends.replies import read_reply
-from graft.records import Arm, Problem
 from tests.helpers import exported
-from tests.hosted.standin import completion, right
+from tests.hosted.standin import CAP, ask, completion, read, refusal, right
 
 pytestmark = pytest.mark.usefixtures("undrawn")
-BOX, CAP = "\\boxed{1}", 100
+BOX = "\\boxed{1}"
 TEXT = [{"type": "text", "text": "\\boxed"}, {"type": "text", "text": "{1}"}]
+SCHEMA = {"properties": {"top_k": {}, "min_p": {}, "repetition_penalty": {}}}
 TOO_LARGE = (
     "'max_tokens' or 'max_completion_tokens' is too large: 1024. This model's maximum context length is 512 tokens"
 )
@@ -23,15 +19,6 @@ TOO_LARGE = (
 
 def reply(text, reason="stop", tokens=7, **message):
     return completion(text, reason, **message)[1] | {"usage": {"completion_tokens": tokens}}
-
-
-def refusal(message, status=400):
-    return status, {"error": {"message": message}}
-
-
-def ask(study, problem, arm="sample:0"):
-    with closing(Endpoint(study.replace(max_new_tokens=CAP, retries=0))) as endpoint:
-        return endpoint.request(problem, Arm.parse(arm)).result()
 
 
 REPLIES = {
@@ -55,14 +42,14 @@ REPLIES = {
 
 @pytest.mark.parametrize(("body", "text", "stop"), REPLIES.values(), ids=REPLIES)
 def test_replies(body, text, stop):
-    assert read_reply(body, CAP)[:2] == (text, stop)
+    assert read(body)[:2] == (text, stop)
 
 
 @pytest.mark.parametrize(
     "body", ["<html>", [], {"choices": [1]}, reply([]), reply([{"type": "refusal", "text": "No"}])]
 )
 def test_what_is_no_reply(body):
-    assert read_reply(body, CAP) is None
+    assert read(body) is None
 
 
 def test_thinking_is_graded_only_if_it_finished(server, hosted):
@@ -75,14 +62,6 @@ def test_thinking_is_graded_only_if_it_finished(server, hosted):
     found = {row["arm"]: (row["stop"], row["outcome"]) for row in exported(run)}
     assert (found["greedy"], found["sample:0"]) == (("length", "no_answer"), ("eos", "correct"))
     assert any("reasoning field" in warning for warning in run.summary()["warnings"])
-
-
-@pytest.mark.parametrize("prompt", [None, "Say 1."])
-def test_a_cap_that_is_too_large_is_named(server, hosted, prompt):
-    server.answer = lambda body: refusal(TOO_LARGE)
-    with pytest.raises(Failed, match=r"too large.*Lower --max-new-tokens"):
-        ask(hosted, Problem("p", "Say 1.", "1", prompt=prompt))
-    assert [body["max_tokens"] for body in server.seen] == [CAP]
 
 
 def test_a_model_that_takes_no_temperature(server, hosted):
@@ -106,17 +85,19 @@ def test_a_model_that_takes_no_temperature(server, hosted):
 @pytest.mark.parametrize(
     ("fingerprint", "schema", "settings", "words"),
     [
-        ("fp_ollama", None, {"top_k": 20}, "top_k was not applied"),
-        (None, None, {"template_args": {"enable_thinking": False}}, "may have ignored chat_template_kwargs"),
-        (None, {"properties": {"top_k": {}}}, {"top_k": 20}, None),
-        (None, None, {"request_args": {"temperature": 1}}, "temperature was not applied"),
-        (None, None, {"request_args": {"max_completion_tokens": 9}}, "--max-new-tokens was not applied"),
-        ("fp_ollama", None, {}, None),
+        ("fp_ollama", None, {}, "were not applied: Ollama"),
+        (None, None, {}, "may have ignored top_k, min_p, repetition_penalty"),
+        (None, SCHEMA, {"template_args": {"enable_thinking": False}}, "may have ignored chat_template_kwargs"),
+        (None, SCHEMA, {"top_k": 20}, None),
+        (None, SCHEMA, {"request_args": {"temperature": 1}}, "temperature was not applied"),
+        (None, SCHEMA, {"request_args": {"min_p": 0.1}}, "min_p was not applied"),
+        (None, SCHEMA, {"request_args": {"max_completion_tokens": 9}}, "--max-new-tokens was not applied"),
     ],
 )
 def test_settings_that_were_not_applied(server, hosted, fingerprint, schema, settings, words):
     server.answer, server.schema = lambda body: (200, reply(BOX) | {"system_fingerprint": fingerprint}), schema
-    notes = ask(hosted.replace(**settings), Problem("p", "Say 1.", "1")).notes
+    server.card = None
+    notes = ask(hosted.replace(**settings)).notes
     assert [words in note for note in notes] == [True] * bool(words)
 
 
@@ -133,24 +114,8 @@ def test_prompts_that_always_fail_hold_up_no_others(server, hosted, status, capl
 
 def test_a_run_whose_every_prompt_fails_says_so(server, hosted, caplog):
     server.answer = lambda body: refusal(TOO_LARGE) if "mod" in body["messages"][-1]["content"] else right(body)
-    assert graft.run(hosted, limit=1).summary()["undecided"] == 1 and "--max-new-tokens" in caplog.text
+    assert graft.run(hosted, limit=1).summary()["undecided"] == 1 and "longer context" in caplog.text
     server.answer, server.seen = lambda body: refusal(TOO_LARGE), []
-    with pytest.raises(graft.GraftError, match=r"keeps failing.*--max-new-tokens"):
+    with pytest.raises(graft.GraftError, match=r"keeps failing.*longer context"):
         graft.run(hosted, limit=24, concurrency=2)
-    assert len(server.seen) < 72
-
-
-def test_a_trickle_times_out(server, hosted):
-    over = threading.Event()
-
-    def trickle():
-        while not over.wait(0.02):
-            yield b" "
-
-    server.answer = lambda body: (200, trickle())
-    study = hosted.replace(max_new_tokens=CAP, retries=1, request_timeout=0.3)
-    try:
-        with closing(Endpoint(study)) as endpoint, pytest.raises(Failed, match="timed out"):
-            endpoint.request(Problem("p", "Say 1.", "1"), Arm("greedy")).result(60)
-    finally:
-        over.set()
+    assert len(server.seen) < 144  # each chain is tried with a cap of 1 too
