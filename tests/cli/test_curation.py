@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import graft
+from graft.tables.writing import write_table
 from tests.helpers import assert_refused, exported, parse_jsonl, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -35,7 +36,7 @@ def planted(cli, tmp_path):
 
 def test_problems_get_a_verdict_and_keep_their_columns(planted, tmp_path):
     rows = pq.read_table(planted.export("problems", tmp_path / "p.parquet")).to_pylist()
-    assert [row["verdict"] for row in rows] == ["solved", "recovered", "recovered", "unsolved", "incomplete"]
+    assert [row["verdict"] for row in rows] == ["solved", "recovered", "recovered", "unsolved", "unsolved"]
     assert (rows[1]["right_arms"], rows[1]["source_verdict"], rows[1]["mixed"]) == (
         ["zero@2", "sample:1"],
         "theirs",
@@ -66,6 +67,14 @@ def test_csv_cells_are_never_formulas(planted, tmp_path, what):
     with planted.export(what, tmp_path / "t.csv").open(newline="") as file:
         cells = [cell for row in csv.reader(file) for cell in row]
     assert any("HYPERLINK" in cell for cell in cells) and not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+def test_csv_text_is_written_unchanged_but_for_its_guard(tmp_path):
+    texts = ["a\rb", "a\r\nb\n", '"a",b', "=1+1", "\r=1+1", " @x", "-5"]
+    write_table(tmp_path / "t.csv", [{"=text": text} for text in texts])
+    with (tmp_path / "t.csv").open(newline="") as file:
+        cells = [cell for (cell,) in csv.reader(file)]
+    assert cells == ["'=text", *texts[:3], "'=1+1", "'\r=1+1", "' @x", "-5"]
 
 
 def test_an_export_cannot_overwrite_the_run(cli, planted):

@@ -71,10 +71,64 @@ def test_a_bad_condition_is_named_and_runs_nothing(generated, cli, tmp_path):
         f"open({str(tmp_path / 'made')!r}, 'w')": "Call",
         "gold.__class__": "Attribute",
         "9 ** 9 ** 9": "Pow",
-        "question > 3": "fails on",
+        "question > 3": "Cannot compare",
+        "verdict == 'unreached'": "solved, recovered, unsolved, incomplete",
+        "cause != 'suspect-gold'": "suspect_gold",
         "": "needs a condition",
     }.items():
         assert_refused(
             cli("export", generated[1].path, "--what=keep", "--where", where, "--to", tmp_path / "made.csv"), words
         )
     assert not list(tmp_path.glob("made*"))
+
+
+def kept_rows(run, where, **options):
+    return parse_jsonl(run.export("keep", run.path.parent / "kept.jsonl", where=where, **options).read_text())
+
+
+def test_problems_that_share_a_stem_are_told_apart(tmp_path):
+    rows = [
+        {"question": "Which is largest?", "choices": choices, "answer": "B", "responses": [reply, f"So: {reply}"]}
+        for choices, reply in ((["one", "five"], "\\boxed{B}"), (["three", "nine"], "\\boxed{A}"))
+    ]
+    run = graft.import_run(write_jsonl(tmp_path / "log.jsonl", rows), tmp_path / "run")
+    assert kept_rows(run, "right_samples > 0", data=tmp_path / "log.jsonl") == rows[:1]
+    chats = [
+        {"prompt": [{"role": "user", "content": f"Which is largest?\nA. {a}\nB. {b}\nPick one."}], "answer": "B"}
+        for a, b in (["three", "nine"], ["one", "five"])
+    ]
+    assert kept_rows(run, "right_samples > 0", data=write_jsonl(tmp_path / "chats.jsonl", chats)) == chats[1:]
+
+
+def test_a_question_is_found_inside_the_trainers_instruction(tmp_path):
+    questions = ["What is 1+1?", "What is 1+1? Round it.", "What is 11+1?", "Sum: 1, 1"]
+    golds = ["2", "2", "12", "2"]
+    bare = [{"question": question, "answer": gold} for question, gold in zip(questions, golds, strict=True)]
+    wrapped = [
+        {"prompt": [{"role": "user", "content": f"Solve this. {row['question']} Box it."}], "answer": row["answer"]}
+        for row in bare
+    ]
+    for name, logged, other in (("a", bare, wrapped), ("b", wrapped, bare)):
+        log = [{**row, "n": n, "responses": ["\\boxed{2}"]} for n, row in enumerate(logged)]
+        run = graft.import_run(write_jsonl(tmp_path / f"{name}.jsonl", log), tmp_path / name)
+        data = write_jsonl(tmp_path / f"{name}-data.jsonl", other)
+        assert [kept_rows(run, f"n == {n}", data=data) for n in range(4)] == [[row] for row in other]
+
+
+def test_kept_rows_have_no_column_of_a_single_sample(tmp_path):
+    problems = [{"question": f"What is {n}+1?", "answer": str(n + 1), "topic": "sums"} for n in range(3)]
+    log = [
+        # The first problem's samples agree in `effort`, and all agree in `predicted_answer`.
+        {**problem, "response": f"Way {sample}: \\boxed{{1}}", "predicted_answer": "1", "effort": n * sample}
+        for n, problem in enumerate(problems)
+        for sample in range(2)
+    ]
+    run = graft.import_run(write_jsonl(tmp_path / "log.jsonl", log), tmp_path / "run")
+    assert kept_rows(run, "right_samples > 0") == problems[:1]
+
+
+def test_another_file_is_read_under_the_runs_gold_is(tmp_path):
+    rows = [{"question": f"What is {n} less {n - 1}?", "choices": ["1", "2", "3"], "answer": 1} for n in range(3)]
+    log = [{**row, "responses": ["\\boxed{A}" if n else "\\boxed{C}"]} for n, row in enumerate(rows)]
+    run = graft.import_run(write_jsonl(tmp_path / "log.jsonl", log), tmp_path / "run", gold_is="text")
+    assert kept_rows(run, "right_samples > 0", data=write_jsonl(tmp_path / "data.jsonl", rows)) == rows[1:]

@@ -11,8 +11,9 @@ import pyarrow as pa
 from graft.errors import GraftError, log, suggest
 from graft.records import Arm, Problem
 from graft.runs.contents import Contents
-from graft.runs.keeping import write_kept
-from graft.runs.training import identity, trl_rows, verl_rows
+from graft.runs.exports.keep import write_kept
+from graft.runs.exports.recovered import chat_rows, identity, trl_rows
+from graft.runs.exports.verl import verl_rows
 from graft.stats.result import Result
 from graft.stats.sampling import first_success
 from graft.stats.table import RIGHT, UNKNOWN
@@ -29,7 +30,8 @@ _CHAT = pa.list_(pa.struct({"role": _TEXT, "content": _TEXT}))
 _CHAINS = pa.schema(
     {
         **dict.fromkeys(("problem_id", "question", "gold"), _TEXT),
-        **{"options": pa.list_(_TEXT), "messages": _CHAT, "prompt": _TEXT, "arm": _TEXT},
+        **dict.fromkeys(("options", "other_golds"), pa.list_(_TEXT)),
+        **{"messages": _CHAT, "prompt": _TEXT, "arm": _TEXT},
         **{"prompt_tokens": _IDS, "tokens": _IDS, "text": _TEXT, "stop": _TEXT, "answer": _TEXT},
         **{"correct": pa.bool_(), "outcome": _TEXT, "answer_source": _TEXT, "twin_of": _TEXT, "rewrite": _TEXT},
         "applied": pa.bool_(),
@@ -92,12 +94,16 @@ def problem_rows(run: Contents) -> Rows:
 _TABLES: dict[str, dict[str | None, Callable[[Contents], Rows]]] = {
     "chains": {None: chain_rows},
     "problems": {None: problem_rows},
-    "recovered": {None: trl_rows, "trl": trl_rows, "verl": verl_rows},
+    "recovered": {None: chat_rows, "trl": trl_rows, "verl": verl_rows},
     "twins": {None: lambda run: run.fragility.twin_rows() if run.fragility else iter(())},
     "probes": {None: lambda run: run.mechanism.probe_rows()},
     "attention": {None: lambda run: run.mechanism.attention_rows()},
     "lens": {None: lambda run: run.mechanism.lens_rows()},
 }
+
+
+# The columns of a file of recovered problems that has no rows, by format.
+_CHAT_COLUMNS = {None: ("prompt", "completion", "messages"), "trl": ("prompt", "completion"), "verl": ("prompt",)}
 
 
 def frame(run: Contents, what: str) -> "pd.DataFrame":
@@ -139,18 +145,17 @@ def export(run: Contents, what: str, format: str | None, to: Path, options: dict
         raise GraftError(f"{what} has no format {format!r}. Only recovered has formats: trl and verl.")
     if extra := [name for name in options if what != "keep" or name not in ("where", "data")]:
         raise GraftError(f"--{extra[0].replace('_', '-')} does not go with --what {what}. Leave it out.")
-    folders = (run.path.resolve() / name for name in ("chains", "grades", "prompts", "probes"))
-    if any(map(to.resolve().is_relative_to, folders)) or to.resolve() == (run.path / "problems.jsonl").resolve():
-        raise GraftError(f"{to} is part of the run itself. Export to another path.")
     if what in ("probes", "attention", "lens") and run.rated.any() and not next(run.mechanism.observations(), None):
         raise GraftError(f"{run.path} has no probes. First: graft probe {run.path}")
     if what == "twins" and not run.twins:
         raise GraftError(f"{run.path} has no twins. First: graft run --out {run.path} --twins builtin")
     if what == "keep":
         write_kept(run, list(problem_rows(run)), to, **options)
-    elif what == "recovered" and "recovered" not in run.verdicts:
-        log.warning("No problem has been recovered, so the file has no rows.")
-        write_table(to, [], pa.schema({"prompt" if format == "verl" else "messages": _CHAT}))
+    elif what == "recovered":
+        if "recovered" not in run.verdicts:
+            log.warning("No problem has been recovered, so the file has no rows.")
+        rows = list(_TABLES[what][format](run))
+        write_table(to, rows, None if rows else pa.schema(dict.fromkeys(_CHAT_COLUMNS[format], _CHAT)))
     else:
         write_table(to, _TABLES[what][format](run), {"chains": _CHAINS, "probes": _PROBES}.get(what))
 
