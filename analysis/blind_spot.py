@@ -43,7 +43,7 @@ def span_of(column: int) -> tuple[float, float]:
 RATES: dict[str, tuple[Callable[[Summary], Estimate | None], tuple[float, float] | None]] = {
     "Stratum": (lambda s: s.stratum_share, span_of(0)),
     "Greedy (R1)": (greedy_recovery, span_of(1)),
-    "Grafts (R6)": (lambda s: s.recovery.grafts, span_of(3)),
+    "Grafts (R6)": (lambda s: s.paper_count.grafts if s.paper_count else None, span_of(3)),
     "More samples": (lambda s: s.recovery.resample, None),
     "Branching": (lambda s: s.recovery.branch, None),
 }

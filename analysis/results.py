@@ -5,13 +5,15 @@ python analysis/results.py --runs runs/small
 
 import argparse
 import json
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import graft
 from graft.report.figures.style import encode
 from graft.report.sections import sections
+from graft.runs.repeating import shown_settings
 from graft.stats.summary import Summary
+from graft.store.folder import Folder
 
 ROOT = Path(__file__).parent.parent
 FIGURES = {
@@ -33,8 +35,8 @@ def shortened(value: Any) -> Any:
 def summarise(folder: Path) -> str:
     """JSON with a line for each key, and no problem's text or local path."""
     run = graft.open_run(folder)
-    data = {"data": PurePath(run.settings["data"]).name}
-    summary = {**shortened(run.summary()), **data, "settings": run.settings | data}
+    settings = shown_settings(Folder(folder).read_header())
+    summary = {**shortened(run.summary()), "model": settings["model"], "data": settings["data"], "settings": settings}
     lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summary.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
 

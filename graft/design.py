@@ -53,6 +53,7 @@ class Design:
     depth: int = 0
     hints: tuple[float, ...] = ()
     turns: int = 0
+    dead: frozenset[str] = frozenset()  # grafts that run, but that no comparison counts as a try
 
     @cached_property
     def samples(self) -> list[Arm]:
@@ -75,9 +76,12 @@ class Design:
     def grafts_on(self, spot: Spot) -> list[Arm]:
         return [Arm.of_graft(graft, spot.layer, None, spot.component, spot.place) for graft in self.grafts]
 
+    def live_on(self, spot: Spot) -> list[Arm]:
+        return [arm for arm in self.grafts_on(spot) if arm.graft not in self.dead]
+
     def ladder_on(self, spot: Spot) -> list[Arm]:
-        """As many chains as the headline has."""
-        return [GREEDY, *self.grafts_on(spot)][: self.chains]
+        """Greedy and the live grafts, in as many chains as the headline has."""
+        return [GREEDY, *self.live_on(spot)][: self.chains]
 
     def grafts_at(self, layer: int) -> list[Arm]:
         """On the first component and place."""
@@ -117,8 +121,8 @@ class Design:
     @cached_property
     def rivals(self) -> dict[str, list[Arm]]:
         ladders = {
-            "fork": [GREEDY, *(Arm("fork", rank) for rank in range(1, self.chains))],
-            "hot": [Arm("hot", rung) for rung in range(1, self.chains + 1)],
+            "fork": [GREEDY, *(Arm("fork", rank) for rank in range(1, self.most_chains))],
+            "hot": [Arm("hot", rung) for rung in range(1, self.most_chains + 1)],
         }
         return {kind: ladder for kind, ladder in ladders.items() if kind in self.controls}
 
@@ -130,7 +134,7 @@ class Design:
     @cached_property
     def hinted(self) -> dict[float, list[Arm]]:
         """They have seen part of the solution, so they are no tries."""
-        return {share: [Arm("hint", i, strength=share) for i in range(self.chains)] for share in self.hints}
+        return {share: [Arm("hint", i, strength=share) for i in range(self.most_chains)] for share in self.hints}
 
     @cached_property
     def measures(self) -> list[Arm]:
@@ -153,15 +157,20 @@ class Design:
         return [arm for arm in self.graft_arms[: len(self.grafts)] if arm.graft in ("avg", "avg-rest")]
 
     @property
+    def most_chains(self) -> int:
+        """How many chains each rival runs: as many as the headline would compare if every graft were live."""
+        return min(self.k, len(self.grafts) + 1) if self.grafts else self.k
+
+    @property
     def chains(self) -> int:
         """How many chains of each kind the headline compares."""
-        return min(self.k, len(self.grafts) + 1) if self.grafts else self.k
+        return min(self.k, len(self.grafts) - len(self.dead) + 1) if self.grafts else self.k
 
     @cached_property
     def ladders(self) -> dict[str, list[Arm]]:
         """Each kind of retry, as arms in the order in which they are tried. Empty if it is off."""
         return {
-            "grafts": [GREEDY, *self.grafts_at(self.layers[0])] if self.layers and self.grafts else [],
+            "grafts": [GREEDY, *self.live_on(self.spots[0])] if self.layers and self.grafts else [],
             "resample": self.resamples,
             "branch": [GREEDY, *self.branches] if "branch" in self.controls else [],
         }

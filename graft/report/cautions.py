@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from graft.records import Arm
+from graft.report.commands import grade_command
 from graft.report.rewording import WITHHELD
 from graft.report.words import count, percent
 from graft.stats.fragility import FragilitySummary
+from graft.stats.health import Health
 from graft.stats.robustness import NON_ROBUST
 from graft.stats.summary import Summary
 
@@ -49,14 +51,11 @@ def _misleading(summary: Summary) -> Iterator[str]:
         needed = f" Telling 5 points apart would take about {test.stratum_needed:,}." if test else ""
         yield f"The stratum is small: rates from {count(rated, 'problem')} have wide intervals.{needed}"
     if chains.cut_off and chains.cut_off > 0.1 * chains.total:
-        mend = "" if summary.imported else " Raising --max-new-tokens reruns just those."
+        mend = "" if summary.imported or summary.conversation else " Raising --max-new-tokens reruns just those."
         share = percent(chains.cut_off / chains.total)
         yield f"{share} of chains were cut off by the token cap, so some of the stratum may only be slow.{mend}"
     grafts = [row for row in summary.arm_health if Arm.parse(row.arm).kind == "graft"]
-    empty, repeats = [(row, row.empty) for row in grafts], [(row, row.same_as_greedy or 0) for row in grafts]
-    for does, faults in (("is empty", empty), ("repeats greedy", repeats)):
-        if named := [f"{row.arm} ({n:,} of {row.chains:,})" for row, n in faults if 2 * n >= row.chains]:
-            yield f"A chain that {does} is no new try, and at least half are such for {_some(named)}."
+    yield from _dead_arms(summary, grafts)
     if named := [f"{row.arm} ({row.not_applied:,} of {row.chains:,})" for row in grafts if row.not_applied]:
         yield f"Not applied, and so greedy's chain, where the prompt, chain or donor lacks the place: {_some(named)}."
     if (point := summary.recovery.point("grafts")) and point.hits and point.chance and point.low <= point.chance:
@@ -66,8 +65,23 @@ def _misleading(summary: Summary) -> Iterator[str]:
         yield "Every sample repeats greedy, so the endpoint may be ignoring the temperature."
     if summary.rates and summary.rates.poor:
         yield "The beta-binomial fits the counts of right samples poorly, so each problem's rate is only rough."
-    if summary.imported and {"temperature", "top_p"} & set(summary.imported.unknown_settings):
+    if summary.imported and summary.first_success and {"temperature", "top_p"} & set(summary.imported.unknown_settings):
         yield "The source's sampling settings are unknown, so new samples are unmatched with its own."
+
+
+def _dead_arms(summary: Summary, grafts: Sequence[Health]) -> Iterator[str]:
+    live = summary.live_arms
+    left_out = [arm for arm in (live.empty + live.repeating if live else ()) if arm not in summary.recovery.arms]
+    if live and left_out:
+        reasons = [f"{arm} ({'empty' if arm in live.empty else 'repeats greedy'})" for arm in left_out]
+        yield f"Not counted as tries, since at least half of their chains are nothing new: {_some(reasons)}."
+    # One list holds for the whole run, so a graft on it may still be dead at another block or place.
+    counted = {Arm.parse(arm).graft for arm in summary.recovery.arms}
+    grafts = [row for row in grafts if Arm.parse(row.arm).graft in counted]
+    empty, repeats = [(row, row.empty) for row in grafts], [(row, row.same_as_greedy or 0) for row in grafts]
+    for does, faults in (("is empty", empty), ("repeats greedy", repeats)):
+        if named := [f"{row.arm} ({n:,} of {row.chains:,})" for row, n in faults if 2 * n >= row.chains]:
+            yield f"A chain that {does} recovers nothing new, and at least half are such for {_some(named)}."
 
 
 def _left_out(summary: Summary) -> Iterator[str]:
@@ -79,7 +93,8 @@ def _left_out(summary: Summary) -> Iterator[str]:
         )
     if summary.skipped:
         yield f"Skipped {count(summary.skipped, 'problem')} with a prompt too long for the model."
-    if (undecided := summary.undecided - summary.skipped) > 0:
+    has_samples = summary.first_success or not summary.imported
+    if has_samples and (undecided := summary.undecided - summary.skipped) > 0:
         yield f"Left out of the stratum: {count(undecided, 'problem')} without {summary.k} graded samples."
     share = summary.stratum_share
     if (short := summary.solved + summary.stratum - (share.n if share else 0)) > 0:
@@ -99,7 +114,8 @@ def _left_out(summary: Summary) -> Iterator[str]:
     for row in summary.checker.errors if summary.checker else ():
         yield f"The checker failed on {count(row.chains, 'chain')}, with {row.error}: unknown, not wrong."
     if chains.ungraded:
-        yield f"No grade for {count(chains.ungraded, 'chain')}: unknown, not wrong. `graft grade` tries again."
+        command = grade_command("RUN", summary.resume_flags)
+        yield f"No grade for {count(chains.ungraded, 'chain')}: unknown, not wrong. `{command}` tries again."
 
 
 def _of_twins(found: FragilitySummary) -> Iterator[str]:

@@ -43,9 +43,13 @@ def tables(comparison: RunComparison) -> dict[str, Rows]:
         for p in comparison.pairs
     ]
     tries = [(name, run.first_success) for name, run in runs if run.first_success]
+    counted = [
+        [name, str(run.recovery.chains), ", ".join(run.recovery.arms)] for name, run in runs if run.recovery.grafts
+    ]
     found = {
         "Stratum / recovered by grafts": [["Model", *benchmarks], *grid],
         "Each run": [["Run", "Problems", "Stratum", *words.KINDS.values(), "Grafts against samples"], *detail],
+        "The arms that count as grafts' tries": [["Run", "Tries of each kind", "Arms"], *counted],
         "Who misses what": [
             ["Pair", "Problems", "Both miss", "The first, not the second", "The second, not the first", "Test"],
             *pairs,

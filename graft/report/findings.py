@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from graft.report import rewording
+from graft.report.commands import resume_command
 from graft.report.words import KINDS, batch_noise, cell, count, listed, p_value, rate, spot, verb
 from graft.stats.headline import by_kind
 from graft.stats.proportions import ALPHA, Paired
-from graft.stats.recounts import LiveArms, Recount
-from graft.stats.summary import Summary
+from graft.stats.recounts import Recount
+from graft.stats.summary import Disputed, Summary
 
 WHAT_IS_A_GRAFT = (
     "A graft swaps one hidden state of the model for a cheap vector, then decodes greedily: always the likeliest "
@@ -27,10 +28,16 @@ def verdict(summary: Summary) -> str:
     """The whole finding in a line."""
     stratum, recovered, test = summary.stratum, summary.verdicts["recovered"], summary.grafts_vs_resample
     strict = summary.stated_answers
+    if (disputed := summary.disputed) and disputed.most:
+        return _disagreeing(disputed)
+    if summary.imported and not summary.first_success:
+        return "This import has no samples, so it has no stratum yet."
     if not stratum:
         return "No problem was missed by every sample." if summary.stratum_share else "No problem is decided yet."
     hard = f"{count(stratum, 'problem')} that {_samples(summary.k).replace('its', 'the')} missed"
     if not recovered and not any(by_kind(summary.recovery).values()):
+        if summary.verdicts["unsolved"] == stratum:
+            return f"{hard} {verb(stratum, 'is', 'are')} unsolved."
         return f"{hard} {verb(stratum, 'awaits', 'await')} further tries."
     line = f"Of {hard}, {f'{recovered:,}' if recovered else 'none'} {verb(recovered or 1, 'was', 'were')} recovered."
     if not test:
@@ -43,19 +50,45 @@ def verdict(summary: Summary) -> str:
 
 def brief(summary: Summary) -> list[str]:
     """What fits on a page's first screen."""
-    recovery, live = summary.recovery, summary.live_arms
+    recovery = summary.recovery
     rates = [f"{KINDS[kind].lower()} {cell(found)}" for kind, found in by_kind(recovery).items() if found]
-    sentences = [_share(summary)]
+    disputed = summary.disputed
+    sentences = [_whose_fault(disputed)] if disputed and disputed.most else []
+    sentences.append(_share(summary))
     if rates:
-        sentences.append(f"Recovered in {count(recovery.chains, 'try', 'tries')} each: {listed(rates)}.")
-    if live:
-        sentences[-1] += f" {_dead(live)}"
+        recovered = f"Recovered in {count(recovery.chains, 'try', 'tries')} each: {listed(rates)}."
+        sentences.append(" ".join([recovered, *counted_arms(summary)]))
     return [*sentences, *(rewording.lead(summary.fragility) if summary.fragility else ())]
 
 
 def finding(summary: Summary) -> list[str]:
     twins = rewording.twin_finding(summary.fragility) if summary.fragility else ()
-    return [_share(summary), *(_recovery(summary) if summary.stratum_share else ()), *twins]
+    disputed = summary.disputed
+    opening = [f"{_disagreeing(disputed)} {_whose_fault(disputed)}"] if disputed and disputed.most else []
+    return [*opening, _share(summary), *(_recovery(summary) if summary.stratum_share else ()), *twins]
+
+
+def _disagreeing(found: Disputed) -> str:
+    differing = found.only_source + found.only_graft
+    return f"graft and the source disagree on most grades: {differing:,} of {count(found.chains, 'chain')}."
+
+
+def _whose_fault(found: Disputed) -> str:
+    return (
+        f"Only the source calls {found.only_source:,} right, and only graft {found.only_graft:,}. One of the two "
+        "misreads the golds or the answers, so read disagreements.jsonl before you trust any number here."
+    )
+
+
+def counted_arms(summary: Summary) -> Iterator[str]:
+    """Names the arms that every comparison counts."""
+    live, arms = summary.live_arms, summary.recovery.arms
+    if not live or not arms:
+        return
+    if arms == live.arms:
+        yield f"Every comparison counts the live {verb(len(arms), 'arm', 'arms')} {listed(arms)}."
+    else:
+        yield f"As in the paper, every comparison counts {listed(arms)}, live or not."
 
 
 def _samples(k: int) -> str:
@@ -64,12 +97,19 @@ def _samples(k: int) -> str:
 
 def _share(summary: Summary) -> str:
     k, share = summary.k, summary.stratum_share
+    if summary.imported and not summary.first_success:
+        return f"The import has no samples, so there is no pass@k = 0 stratum yet.{_greedy_alone(summary)}"
     if share is None:
         return f"No problem has {_samples(k)} graded, so the stratum is unknown."
     return (
         f"The model missed {share.hits:,} of {count(share.n, 'problem')} in {_samples(k)} ({rate(share)}): "
         f"the pass@{k} = 0 stratum."
     )
+
+
+def _greedy_alone(summary: Summary) -> str:
+    greedy = summary.greedy
+    return f" Greedy solves {greedy.hits:,} of {count(greedy.n, 'problem')} ({rate(greedy)})." if greedy else ""
 
 
 def _recovery(summary: Summary) -> Iterator[str]:
@@ -97,23 +137,20 @@ def _recovery(summary: Summary) -> Iterator[str]:
     if summary.unavailable:
         yield "Grafts and branching need the model's weights, so they are unavailable through an endpoint."
     elif not recovery.grafts:
-        yield "Grafts have not been run on the stratum; graft run --out RUN adds them, unless --grafts is none."
+        command = resume_command("RUN", summary.resume_flags)
+        yield f"Grafts have not been run on the stratum; {command} adds them, unless --grafts is none."
     if test := summary.grafts_vs_resample:
         yield contrast(test, "resample", strict.grafts_vs_resample if strict else None, test.matched)
     if summary.grafts_vs_branch:
         yield contrast(summary.grafts_vs_branch, "branch", strict.grafts_vs_branch if strict else None)
-    if live := summary.live_arms:
-        yield f"{_dead(live)} With {count(live.chains, 'live try', 'live tries')} each: {_recounted(live)}."
+    yield from counted_arms(summary)
+    live, paper = summary.live_arms, summary.paper_count
+    if live and live.arms != recovery.arms:
+        yield f"With {count(live.chains, 'live try', 'live tries')} each: {_recounted(live)}."
+    elif paper and (paper.chains, paper.grafts) != (chains, recovery.grafts):
+        yield f"Counted as the paper does, with dead grafts as tries: {_recounted(paper)}."
     if strict and [strict.grafts, strict.resample, strict.branch] != list(by_kind(recovery).values()):
         yield f"With stated answers alone, and none read from a last sentence: {_recounted(strict)}."
-
-
-def _dead(live: LiveArms) -> str:
-    faults = ((live.empty, "ends at once", "end at once"), (live.repeating, "repeats greedy", "repeat greedy"))
-    said = [f"{listed(arms)} mostly {verb(len(arms), *does)}" for arms, *does in faults if arms]
-    return (
-        f"Among the grafts, {listed(said)}, yet {verb(len(live.empty + live.repeating), 'it', 'each')} counts as a try."
-    )
 
 
 def _recounted(found: Recount) -> str:

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from graft.report import findings, words
 from graft.report.browser import FILTERS
+from graft.report.privacy import without_paths
 
 _TEMPLATES = Environment(
     loader=PackageLoader("graft.report"),
@@ -20,6 +21,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters["png"] = lambda data: "data:image/png;base64," + base64.b64encode(data).decode()
 _TEMPLATES.filters["pdf"] = lambda data: "data:application/pdf;base64," + base64.b64encode(data).decode()
+_TEMPLATES.filters["without_paths"] = without_paths
 _SCRIPTS = {"report.html": ("saving.js", "maths.js", "problem.js", "browser.js"), "compare.html": ("saving.js",)}
 
 

@@ -1,7 +1,7 @@
 """Several runs side by side, paired on the problems that they share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -15,6 +15,8 @@ from graft.report import comparison as forms
 from graft.report.rewording import WITHHELD
 from graft.report.words import count, listed, verb
 from graft.runs.contents import Contents
+from graft.runs.repeating import shown_settings
+from graft.runs.source_grades import disputed
 from graft.stats import fragility, invariance
 from graft.stats.comparison import ComparedFragility, ComparedRun, RunComparison, RunPair
 from graft.stats.headline import headline
@@ -29,17 +31,22 @@ def compare(paths: Sequence[Path]) -> RunComparison:
     if not paths:
         raise GraftError("There is nothing to compare. Give at least one run.")
     runs = [Contents(path) for path in {path.resolve(): path for path in paths}.values()]
-    rows, pairs, warnings = [], [], list(_unlike(runs))
-    for benchmark, group, shared in _benchmarks(runs):
+    names = _folder_names(runs)
+    rows, pairs, warnings = [], [], list(_unlike(names))
+    for benchmark, group, shared in _benchmarks(names):
         for run, label in group.items():
             rows.append(_row(run, label, benchmark, _at(run, shared)))
             if dropped := len(run.problems) - len(shared):
                 lacked = f"{count(dropped, 'problem')} that other runs of {benchmark} lack"
-                warnings.append(f"{run.path}: {lacked} {verb(dropped, 'is', 'are')} left out.")
+                warnings.append(f"{names[run]}: {lacked} {verb(dropped, 'is', 'are')} left out.")
             if (found := rows[-1].fragility) and found.withheld:
-                warnings.append(f"{run.path}: {WITHHELD[found.withheld]}")
+                warnings.append(f"{names[run]}: {WITHHELD[found.withheld]}")
+            if (found_grades := disputed(run.ledger, run.source_grades)) and found_grades.most:
+                warnings.append(f"{names[run]}: graft and the source disagree on most grades. See its report.")
             if run.unmatched:
-                warnings.append(f"{run.path}: the imported samples' settings are unknown, so resampling is unmatched.")
+                warnings.append(
+                    f"{names[run]}: the imported samples' settings are unknown, so resampling is unmatched."
+                )
         if any(len({run.problems[run.rows[key]].gold for run in group}) > 1 for key in shared):
             warnings.append(f"The runs of {benchmark} give different golds for some shared problems.")
         pairs += [pair for a, b in combinations(group, 2) if (pair := _pair(a, b, group, benchmark, shared))]
@@ -49,13 +56,20 @@ def compare(paths: Sequence[Path]) -> RunComparison:
     return RunComparison(rows, pairs, warnings)
 
 
+def _folder_names(runs: Sequence[Contents]) -> dict[Contents, str]:
+    """Each run's folder by its name alone, since the page gets passed on. Namesakes are numbered in the order given."""
+    names = {run: run.path.resolve().name for run in runs}
+    uses = Counter(names.values())
+    return {run: name if uses[name] == 1 else f"{name} #{n}" for n, (run, name) in enumerate(names.items(), 1)}
+
+
 def _at(run: Contents, shared: Sequence[str]) -> NDArray[np.int_]:
     return np.array([run.rows[key] for key in shared])
 
 
 def _row(run: Contents, label: str, benchmark: str, at: NDArray[np.int_]) -> ComparedRun:
     return ComparedRun(
-        **vars(headline(run.table.rows(at), run.design, run.rated[at])),
+        **vars(headline(run.table.rows(at), run.counted, run.rated[at])),
         path=str(run.path),
         model=run.settings["model"],
         label=label,
@@ -79,14 +93,14 @@ def _fragility(run: Contents, at: NDArray[np.int_]) -> ComparedFragility | None:
         return None
     found = fragility.headline(twins, run.design, run.fragility.threshold, run.seed)
     sources = invariance.sources(twins, np.array(run.categories)[at].tolist())
-    changes = invariance.invariance(twins, run.design, run.seed)
+    changes = invariance.invariance(twins, run.counted, run.seed)
     return ComparedFragility(**vars(found), invariance=changes, sources=sources)
 
 
-def _benchmarks(runs: Sequence[Contents]) -> Iterator[tuple[str, dict[Contents, str], list[str]]]:
+def _benchmarks(names: Mapping[Contents, str]) -> Iterator[tuple[str, dict[Contents, str], list[str]]]:
     """A name for the runs that have problems in common, those runs with their labels, and those problems."""
     groups: list[tuple[list[Contents], set[str]]] = []
-    for run in runs:
+    for run in names:
         for group, shared in groups:
             if not shared.isdisjoint(run.rows):
                 group.append(run)
@@ -98,16 +112,14 @@ def _benchmarks(runs: Sequence[Contents]) -> Iterator[tuple[str, dict[Contents, 
     for group, shared in groups:
         name = group[0].data_name
         used[name] += 1
-        labels = {run: _label(run, group) for run in group}
+        labels = {run: _label(run, group, names[run]) for run in group}
         yield name if used[name] == 1 else f"{name} ({used[name]})", labels, sorted(shared)
 
 
-def _label(run: Contents, group: Sequence[Contents]) -> str:
+def _label(run: Contents, group: Sequence[Contents], folder: str) -> str:
     if sum(other.model_name == run.model_name for other in group) == 1:
         return run.model_name
-    folder = run.path.resolve().name
-    is_unique = sum(other.path.resolve().name == folder for other in group) == 1
-    return f"{run.model_name} ({folder if is_unique else run.path})"
+    return f"{run.model_name} ({folder})"
 
 
 def _pair(a: Contents, b: Contents, labels: dict[Contents, str], benchmark: str, shared: list[str]) -> RunPair | None:
@@ -119,16 +131,20 @@ def _pair(a: Contents, b: Contents, labels: dict[Contents, str], benchmark: str,
     return RunPair(benchmark, labels[a], labels[b], test.n, missed, test.only_grafts, test.only_control, test.p)
 
 
-def _unlike(runs: Sequence[Contents]) -> Iterator[str]:
-    if len({run.header.rules.checker_id for run in runs}) > 1:
+def _unlike(names: Mapping[Contents, str]) -> Iterator[str]:
+    if len({run.header.rules.checker_id for run in names}) > 1:
         yield "The runs are not all graded by the same checker."
-    for name in Study.named(Role.FIXED, Role.COMPARED):
-        values: dict[str, list[str]] = {}
-        for run in runs:
-            values.setdefault(_in_words(run.settings[name]), []).append(str(run.path))
-        if len(values) > 1:
-            where = "; ".join(f"{value} in {listed(paths)}" for value, paths in values.items())
-            yield f"{name} differs between the runs: it is {where}."
+    shown = {run: shown_settings(run.header) for run in names}
+    for setting in Study.named(Role.FIXED, Role.COMPARED):
+        alike: dict[str, list[Contents]] = {}
+        for run in names:
+            alike.setdefault(_in_words(run.settings[setting]), []).append(run)
+        if len(alike) > 1:
+            where = [
+                f"{_in_words(shown[runs[0]][setting])} in {listed([names[run] for run in runs])}"
+                for runs in alike.values()
+            ]
+            yield f"{setting} differs between the runs: it is {'; '.join(where)}."
 
 
 def _in_words(value: object) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
+from graft.design import GREEDY, Design
 from graft.errors import GraftError, suggest
 from graft.records import Arm, Chain, Grade, Problem, digest
 from graft.report.cautions import cautions, first_token_only
@@ -17,15 +18,19 @@ from graft.runs.fragility import Fragility
 from graft.runs.mechanism import Mechanism
 from graft.runs.noise import Noise, is_batch_invariant
 from graft.runs.pile import Triage
+from graft.runs.repeating import resume_flags
+from graft.runs.source_grades import SourceGrades, disputed, read_source_grades
 from graft.runs.tabulating import tabulate
+from graft.runs.voting import with_equal_answers
 from graft.runs.work import audited
-from graft.stats.agreement import agreement
+from graft.stats.agreement import MIXED, agreement
 from graft.stats.causes import pile
 from graft.stats.conversation import conversation
 from graft.stats.paper import beside_paper
 from graft.stats.places import interventions
 from graft.stats.rarity import rarity, rivals
-from graft.stats.recounts import live_arms, stated_answers
+from graft.stats.recounts import live_arms, paper_count, stated_answers, with_live_grafts
+from graft.stats.recovery import recovered
 from graft.stats.summary import CheckerFault, CheckerSummary, Provenance, Summary, summarise
 from graft.stats.table import Mask, Table
 from graft.stats.verdicts import verdicts
@@ -123,8 +128,25 @@ class Contents:
         return None if present.all() else self.header.rationed or None
 
     @cached_property
+    def counted(self) -> Design:
+        """The design that every comparison reads: with its live grafts, or under the paper's preset with them all."""
+        if self.settings["preset"] == "paper":
+            return self.design
+        return with_live_grafts(self.table.rows(self.rated), self.design)
+
+    @cached_property
+    def ballots(self) -> Table:
+        """The table in which answers that the grader calls equal are one answer."""
+        voters = [*self.design.samples, GREEDY, *self.counted.ladders["grafts"][1:MIXED]]
+        return with_equal_answers(self.table, voters, self.problems, self.ledger)
+
+    @cached_property
+    def source_grades(self) -> SourceGrades:
+        return read_source_grades(self.path)
+
+    @cached_property
     def triage(self) -> Triage:
-        return Triage(self.problems, self.ledger, self.table, self.design)
+        return Triage(self.problems, self.ledger, self.ballots, self.design)
 
     @cached_property
     def mechanism(self) -> Mechanism:
@@ -170,13 +192,15 @@ class Contents:
         checker, imported, invariant = self.header.checker, self.header.imported, is_batch_invariant(self.header)
         stratum = self.table.rows(self.rated)
         matched = not self.unmatched
-        analyses = summarise(self.table, self.design, self.rated, self.groupings, self.seed, matched, self.asked)
+        design = self.counted
+        analyses = summarise(self.table, design, self.rated, self.groupings, self.seed, matched, self.asked)
+        fragility = self.fragility.summary(self.path, design, self.rated, self.categories) if self.fragility else None
         summary = Summary(
             **vars(analyses),
             model=self.settings["model"],
             data=self.settings["data"],
             mechanism=self.mechanism.summary(self.seed),
-            fragility=self.fragility.summary(self.path, self.rated, self.categories) if self.fragility else None,
+            fragility=fragility,
             unavailable=self.unavailable,
             batch_invariant=invariant,
             batch_noise=self.noise.summary() if invariant is False else None,
@@ -186,16 +210,20 @@ class Contents:
             left_out=self.header.left_out,
             imported=Provenance(**imported, matched=matched) if imported else None,
             warnings=[],
-            interventions=interventions(self.table, self.design, self.rated),
-            agreement=agreement(self.table, self.design, self.seed),
+            interventions=interventions(self.table, design, self.rated),
+            agreement=agreement(self.ballots, design, self.seed),
             paper=beside_paper(*self._names, self.table, stratum, self.design),
-            pile=pile(self.table, self.design, self.rated, self.triage.causes),
+            pile=pile(self.table, design, self.rated, self.triage.causes),
             rates=self.triage.fit,
-            rarity=rarity(stratum, self.design, self.seed),
-            rivals=rivals(stratum, self.design, self.table.gold) or None,
+            rarity=rarity(stratum, design, self.seed),
+            rivals=rivals(stratum, design, self.table.gold) or None,
             rationed=self.rationed,
             live_arms=live_arms(stratum, self.design),
-            stated_answers=stated_answers(stratum, self.design),
+            stated_answers=stated_answers(stratum, design),
+            paper_count=paper_count(stratum, self.design),
+            greedy=None if analyses.first_success else recovered(self.table, [GREEDY]),
+            disputed=disputed(self.ledger, self.source_grades),
+            resume_flags=resume_flags(self.header),
             conversation=conversation(self.table, self.design),
         )
         caching = self.header.model.get("caching_blocks")

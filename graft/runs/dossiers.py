@@ -1,14 +1,11 @@
 """All that a run knows of each problem, for the page."""
 
-import json
 from collections import defaultdict
-from contextlib import suppress
 
 from graft.records import Problem
 from graft.report.browser import Dossier
 from graft.runs.contents import Contents
 from graft.stats.verdicts import success_bound
-from graft.store.folder import DISAGREEMENTS
 
 
 class Dossiers:
@@ -18,16 +15,12 @@ class Dossiers:
         self.twins: dict[str | None, list[Problem]] = defaultdict(list)
         for twin in run.twins:
             self.twins[twin.twin_of].append(twin)
-        self.theirs: dict[str, dict[str, bool]] = defaultdict(dict)
-        with suppress(OSError, ValueError, KeyError, TypeError):  # only an import has the file, and users edit it
-            for row in map(json.loads, (run.path / DISAGREEMENTS).read_bytes().splitlines()):
-                self.theirs[row["problem_id"]][row["arm"]] = row["source_correct"]
 
     def of(self, row: int) -> Dossier:
         run, problem, fragility = self.run, self.run.problems[row], self.run.fragility
         facts, family = run.triage.of(row), [problem, *self.twins[problem.id]]
         return Dossier(
-            family=[(member, list(run.chains_of(member)), self.theirs[member.id]) for member in family],
+            family=[(member, list(run.chains_of(member)), run.source_grades.get(member.id, {})) for member in family],
             tries=self.tries,
             bound=self.bounds[row],
             cause=facts["cause"],

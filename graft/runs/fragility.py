@@ -66,10 +66,11 @@ class Fragility:
             for trait in (traits.gold_steps, traits.declared_level)
         }
 
-    def summary(self, path: Path, rated: Mask, categories: Sequence[str]) -> FragilitySummary:
+    def summary(self, path: Path, counted: Design, rated: Mask, categories: Sequence[str]) -> FragilitySummary:
+        """`counted` is the design with the grafts that the headline counts."""
         predictor = saved.evaluation if (saved := read_predictor(path, self.labels)) else None
         return fragility.fragility(
-            self.twins, self.design, rated, self.hardness, self.crd, categories, predictor, self.threshold, self.seed
+            self.twins, counted, rated, self.hardness, self.crd, categories, predictor, self.threshold, self.seed
         )
 
     def problem_columns(self) -> Iterator[dict[str, Any]]:

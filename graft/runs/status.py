@@ -4,8 +4,10 @@ from collections import Counter
 from contextlib import suppress
 
 from graft.errors import GraftError
+from graft.report.commands import grade_command, resume_command
 from graft.runs.contents import Contents
 from graft.runs.forecast import Forecast, forecast
+from graft.runs.repeating import resume_flags
 from graft.runs.work import settled, work_of
 from graft.stats.result import Result
 from graft.store.folder import Folder
@@ -40,6 +42,7 @@ class Status(Result):
     problems: ProblemProgress
     chains: ChainProgress
     tokens: TokenProgress
+    command: str | None  # that finishes the run
 
 
 def status_of(run: Contents) -> Status:
@@ -56,10 +59,13 @@ def status_of(run: Contents) -> Status:
     outcomes = Counter(grade.outcome if (grade := ledger.grade(*item)) else None for item in entries)
     skipped = sum(problem.key in ledger.skipped for problem in work)
     faults = outcomes["timeout"] + outcomes["error"], outcomes[None], sum(ledger.damaged.values())
+    finished = not left.due and not outcomes[None]
+    finishing = grade_command if run.only_imported else resume_command
     return Status(
-        finished=not left.due and not outcomes[None],
+        finished=finished,
         writers=writers,
         problems=ProblemProgress(len(work), len(work) - left.problems - skipped, left.problems, skipped),
         chains=ChainProgress(len(entries), left.due, left.chains, *faults),
         tokens=TokenProgress(sum(entry.length or 0 for _, entry in entries if entry.cap), left.tokens),
+        command=None if finished else finishing(str(run.path), resume_flags(header)),
     )

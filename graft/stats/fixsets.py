@@ -44,7 +44,7 @@ def independent_jaccard(a: int, b: int, n: int) -> float | None:
 
 def fix_sets(stratum: Table, arms: Sequence[Arm], resamples: Sequence[Arm]) -> FixSets | None:
     complete = stratum.complete(arms)
-    if not arms or not complete.any():
+    if len(arms) < 2 or not complete.any():
         return None
     sets, n = stratum.right(arms)[complete], int(complete.sum())
     names, sizes = [arm.name for arm in arms], sets.sum(0).tolist()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import field
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Rates(Result):
     branch: Estimate | None
     chains: int
     layer: int | None
+    arms: list[str] = field(default_factory=list, kw_only=True)  # greedy and the grafts that count
 
 
 class Contrast(Paired):
@@ -60,6 +62,7 @@ def headline(table: Table, design: Design, rated: Mask) -> Headline:
     grafts, resample, branch = (recovered(stratum, ladder) for ladder in arms)
     tests = (versus(stratum, arms[0], control) for control in arms[1:])
     vs_resample, vs_branch = (Contrast(**vars(t), stratum_needed=pairs_needed(t)) if t else None for t in tests)
+    layer = design.layers[0] if design.layers else None
     return Headline(
         problems=len(table),
         k=design.k,
@@ -67,7 +70,7 @@ def headline(table: Table, design: Design, rated: Mask) -> Headline:
         stratum=int(in_stratum.sum()),
         undecided=int((~solved & ~in_stratum).sum()),
         stratum_share=share(in_stratum[table.complete(design.samples)]),
-        recovery=Rates(grafts, resample, branch, design.chains, design.layers[0] if design.layers else None),
+        recovery=Rates(grafts, resample, branch, design.chains, layer, arms=[arm.name for arm in arms[0]]),
         grafts_vs_resample=vs_resample,
         grafts_vs_branch=vs_branch,
     )

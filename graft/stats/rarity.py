@@ -1,7 +1,6 @@
 """Whether grafts reach problems that many samples never do, and what every kind of retry gets for its tokens."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,7 +81,8 @@ def _needed(grafts: Mask, resamples: Mask, rare: Mask) -> int:
 
 
 def rivals(stratum: Table, design: Design, golds: NDArray[np.int32]) -> list[Rival]:
-    ladders: dict[str, Sequence[Arm]] = {**design.rivals, **{arms[0].name: arms for arms in design.hinted.values()}}
+    hints = {arms[0].name: arms for arms in design.hinted.values()}
+    ladders = {kind: arms[: design.chains] for kind, arms in (design.rivals | hints).items()}
     grafts, strict = design.ladders["grafts"][: design.chains], stated(stratum)
     tests = [versus(stratum, grafts, arms) for arms in ladders.values()]
     return [

@@ -1,7 +1,7 @@
-"""The headline counted again in two stricter ways, so that no claim rests on dead arms or on a guessed answer."""
+"""Which grafts are live, and the headline counted in other ways: as the paper does, and on stated answers alone."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,15 +24,47 @@ class Recount(Result):
 
 class LiveArms(Recount):
     arms: list[str]
-    empty: list[str]  # the headline's grafts that mostly end at once
+    empty: list[str]  # the grafts that mostly end at once
     repeating: list[str]  # and those that mostly repeat greedy
 
 
-def _recount(stratum: Table, ladders: Mapping[str, Sequence[Arm]], chains: int) -> Recount:
-    grafts, resample, branch = (ladders[kind][:chains] for kind in ("grafts", "resample", "branch"))
-    rates = [recovered(stratum, arms) for arms in (grafts, resample, branch)]
-    tests = versus(stratum, grafts, resample), versus(stratum, grafts, branch)
-    return Recount(chains, rates[0], rates[1], rates[2], *tests)
+class DeadGrafts(NamedTuple):
+    empty: list[Arm]
+    repeating: list[Arm]
+
+
+def dead_grafts(stratum: Table, design: Design) -> DeadGrafts:
+    """A graft is dead if at least half of its chains at the headline's spot are empty or greedy's. No grade is read."""
+    grafts = design.grafts_at(design.layers[0]) if design.layers else []
+    greedy = stratum.text[:, stratum.columns([GREEDY])[0]]
+    dead = DeadGrafts([], [])
+    for arm, column in zip(grafts, stratum.columns(grafts), strict=True):
+        chains = stratum.present[:, column].sum()
+        blank = stratum.empty[:, column]
+        same = (stratum.text[:, column] == greedy) & (greedy != NONE)
+        if chains and 2 * (blank | same).sum() >= chains:
+            (dead.empty if blank.sum() >= same.sum() else dead.repeating).append(arm)
+    return dead
+
+
+def with_live_grafts(stratum: Table, design: Design) -> Design:
+    """The design in which the next grafts stand in for dead ones, and the controls get as many chains."""
+    empty, repeating = dead_grafts(stratum, design)
+    return replace(design, dead=frozenset(arm.graft for arm in [*empty, *repeating]))
+
+
+def recount(stratum: Table, design: Design) -> Recount | None:
+    """None if no kind of retry has run."""
+    grafts, resample, branch = (design.ladders[kind][: design.chains] for kind in ("grafts", "resample", "branch"))
+    found = Recount(
+        chains=design.chains,
+        grafts=recovered(stratum, grafts),
+        resample=recovered(stratum, resample),
+        branch=recovered(stratum, branch),
+        grafts_vs_resample=versus(stratum, grafts, resample),
+        grafts_vs_branch=versus(stratum, grafts, branch),
+    )
+    return found if found.grafts or found.resample or found.branch else None
 
 
 def stated(table: Table) -> Table:
@@ -41,22 +73,24 @@ def stated(table: Table) -> Table:
 
 
 def stated_answers(stratum: Table, design: Design) -> Recount | None:
-    found = _recount(stated(stratum), design.ladders, design.chains)
-    return found if found.grafts or found.resample or found.branch else None
+    return recount(stated(stratum), design)
+
+
+def paper_count(stratum: Table, design: Design) -> Recount | None:
+    """The first grafts in their order, dead or not."""
+    found = recount(stratum, replace(design, dead=frozenset()))
+    return found if found and found.grafts else None
 
 
 def live_arms(stratum: Table, design: Design) -> LiveArms | None:
-    """The next grafts stand in for dead ones, and the controls get as many chains. None if all are live."""
-    ladder, greedy = design.ladders["grafts"], stratum.text[:, stratum.columns([GREEDY])[0]]
-    empty: list[Arm] = []
-    repeating: list[Arm] = []
-    for arm, column in zip(ladder[1:], stratum.columns(ladder[1:]), strict=True):
-        blank, same = stratum.empty[:, column], (stratum.text[:, column] == greedy) & (greedy != NONE)
-        if (chains := stratum.present[:, column].sum()) and 2 * (blank | same).sum() >= chains:
-            (empty if blank.sum() >= same.sum() else repeating).append(arm)
-    live, shown = [arm for arm in ladder if arm not in empty + repeating][: design.chains], ladder[: design.chains]
-    if live == shown:
+    live = with_live_grafts(stratum, design)
+    found = recount(stratum, live)
+    if not found or not found.grafts:
         return None
-    found = _recount(stratum, design.ladders | {"grafts": live}, len(live))
-    dead = [[arm.name for arm in arms if arm in shown] for arms in (empty, repeating)]
-    return LiveArms(**vars(found), arms=[arm.name for arm in live], empty=dead[0], repeating=dead[1])
+    empty, repeating = dead_grafts(stratum, design)
+    return LiveArms(
+        **vars(found),
+        arms=[arm.name for arm in live.ladders["grafts"][: live.chains]],
+        empty=[arm.name for arm in empty],
+        repeating=[arm.name for arm in repeating],
+    )

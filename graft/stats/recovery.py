@@ -7,7 +7,7 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.design import GREEDY, Design
+from graft.design import Design, Spot
 from graft.records import Arm, Estimate
 from graft.stats.proportions import Paired, holm, mcnemar, share
 from graft.stats.result import Result
@@ -62,7 +62,7 @@ def versus(stratum: Table, grafts: Sequence[Arm], control: Sequence[Arm]) -> Pai
 
 
 class OrderRange(Result):
-    """The headline rate over every choice of which grafts to count."""
+    """The headline rate over every choice of which live grafts to count."""
 
     n: int
     choices: int
@@ -96,7 +96,8 @@ class Best(Result):
 
 
 def _ladders(design: Design) -> dict[int, list[Arm]]:
-    return {layer: [GREEDY, *design.grafts_at(layer)][: design.chains] for layer in design.layers if design.grafts}
+    spots = [Spot(layer, design.components[0], design.places[0]) for layer in design.layers]
+    return {spot.layer: design.ladder_on(spot) for spot in spots if design.grafts}
 
 
 def by_layer(stratum: Table, design: Design) -> list[AtLayer]:

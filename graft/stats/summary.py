@@ -1,7 +1,7 @@
 """All of a run's results. `Summary` is the JSON report, field for field."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any
 
 from graft.design import Design
@@ -94,6 +94,18 @@ class Provenance(Result):
     stop_strings: list[str] | None = None  # the source's, which graft does not apply
 
 
+class Disputed(Result):
+    """The imported chains that graft and the source grade differently."""
+
+    chains: int  # all that were imported and have a grade
+    only_source: int  # right for the source, and wrong for graft
+    only_graft: int
+
+    @property
+    def most(self) -> bool:
+        return 2 * (self.only_source + self.only_graft) > self.chains
+
+
 class _Subject(Result):
     model: str | None
     data: str
@@ -122,6 +134,10 @@ class Summary(Analyses, _Subject):
     conversation: Conversation | None = None
     live_arms: LiveArms | None = None
     stated_answers: Recount | None = None
+    paper_count: Recount | None = None
+    greedy: Estimate | None = None  # its accuracy, where an import has no samples to set beside it
+    disputed: Disputed | None = None
+    resume_flags: list[str] = field(default_factory=list)  # what `graft run` needs again, since no folder supplies it
 
 
 def summarise(

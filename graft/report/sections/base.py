@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
 
+from graft.report.commands import probe_command, resume_command
 from graft.report.figures.style import reinked, styled
 from graft.stats.summary import Summary
 
@@ -33,9 +34,15 @@ def section(builder: _Builder) -> _Builder:
     return builder
 
 
-def lacking(summary: Summary, flag: str = "", command: str = "graft run --out RUN") -> str:
+def lacking(summary: Summary, flags: str = "", probes: bool = False) -> str:
+    """Says why an analysis is missing, and what adds it: `graft run` with these `flags`, or else `graft probe`."""
     if summary.stratum_share and not summary.stratum:
         return "The stratum is empty, so there is nothing to analyse. A larger --limit or harder --data may fill it."
-    if summary.unavailable and ("graft" in flag or "probe" in command or flag == "--scope all"):
+    if summary.unavailable and ("graft" in flags or probes or flags == "--scope all"):
         return "Unavailable: this needs the model's weights, which an endpoint does not give."
-    return f"This needs chains that the run lacks. To add them: {command} {flag}".rstrip()
+    if summary.audit and flags == "--scope all":
+        return "This needs every arm on every problem, which an audit rules out. A new run with --scope all has them."
+    if probes:
+        return f"This needs probes that the run lacks. To add them: {probe_command('RUN', summary.resume_flags)}"
+    command = resume_command("RUN", summary.resume_flags, *flags.split())
+    return f"This needs chains that the run lacks. To add them: {command}"

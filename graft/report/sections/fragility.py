@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from graft.report import rewording, words
+from graft.report.commands import resume_command
 from graft.report.figures import distributions
 from graft.report.figures import fragility as draw
 from graft.report.sections.base import Section, section
@@ -12,8 +13,6 @@ from graft.stats.invariance import ALL
 from graft.stats.proportions import ALPHA
 from graft.stats.robustness import Classifier
 from graft.stats.summary import Summary
-
-_ADD = "This needs chains that the run lacks. To add them: graft run --out RUN"
 
 
 @section
@@ -88,7 +87,9 @@ def _robustness(summary: Summary) -> Iterator[Section]:
         return
     title, found = "Accuracy against robustness", summary.fragility.robustness
     if not found:
-        needs, why = f"{_ADD} --twin-samples 10 --twin-scope all", summary.fragility.withheld
+        command = resume_command("RUN", summary.resume_flags, "--twin-samples", "10", "--twin-scope", "all")
+        needs = f"This needs samples of each twin. For twins that graft solves itself: {command}"
+        why = summary.fragility.withheld
         yield Section("robustness", title, rewording.WITHHELD[why] if why in ("unfinished", "uneven") else needs)
         return
     null = found.no_effect

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from graft.report import words
+from graft.report.commands import probe_command
 from graft.report.figures import mechanism as draw
 from graft.report.sections.base import Section, lacking, section
 from graft.report.words import count, percent
@@ -31,15 +32,16 @@ def _layers(summary: Summary) -> Iterator[Section]:
 @section
 def _divergence(summary: Summary) -> Iterator[Section]:
     title, found = "Where the states diverge", summary.mechanism
+    probe = probe_command("RUN", summary.resume_flags)
     if not found:
-        yield Section("divergence", title, lacking(summary, command="graft probe RUN"))
+        yield Section("divergence", title, lacking(summary, probes=True))
         return
     arms = draw.first_layer(found)
     last = sorted(arms, key=lambda arm: arm.relative_l2.value[-1])
     ends = " to ".join(f"{arm.relative_l2.value[-1]:.2f} ({arm.arm})" for arm in (last[0], last[-1]))
     reading = f"At the last block, the grafted state's distance from the clean one is {ends} of the clean norm."
     notes = [
-        f"At the last prompt token, on {count(found.problems, 'stratum problem')}; graft probe RUN covers them all. "
+        f"At the last prompt token, on {count(found.problems, 'stratum problem')}; {probe} covers them all. "
         f"Bands are 95% intervals. Earlier blocks change by at most {found.largest_change_before_graft:g}."
     ]
     rows = [
@@ -66,7 +68,7 @@ def _divergence(summary: Summary) -> Iterator[Section]:
         notes = ["Only grafts that recover something count. They differ in size too, so a gap need not be a cause."]
         yield Section("outcomes", title, reading, partial(draw.outcomes, found.layer, good, bad), notes)
     else:
-        yield Section("outcomes", title, "The probed chains all went one way. graft probe RUN measures more of them.")
+        yield Section("outcomes", title, f"The probed chains all went one way. {probe} measures more of them.")
 
     later = [value for arm in arms for value in arm.by_step[-1][1:]]
     reading = "Only the first step was measured."
@@ -107,7 +109,7 @@ def _token_or_cache(summary: Summary) -> Iterator[Section]:
         return
     title, found = "Token or cache?", summary.mechanism.token_or_cache
     if not found:
-        yield Section("token_or_cache", title, lacking(summary, command="graft probe RUN"))
+        yield Section("token_or_cache", title, lacking(summary, probes=True))
         return
     reading = "A graft acts through its first token, and through later blocks' keys and values at that position."
     if pooled := next((row for row in found if row.arm == "any"), None):

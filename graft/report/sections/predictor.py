@@ -5,6 +5,7 @@ from functools import partial
 
 from graft.report import words
 from graft.report.figures.fragility import rankers
+from graft.report.privacy import name_of
 from graft.report.sections.base import Section, section
 from graft.report.words import MEASURES, count, percent
 from graft.stats.evaluation import Evaluation
@@ -22,7 +23,9 @@ def _predictor(summary: Summary) -> Iterator[Section]:
 
 def described(found: Evaluation) -> Section:
     own = found.rankers[0].spearman
-    reading = f"On {count(found.n, 'held-out problem')}, Frail-π ({found.featuriser}) ranks CCD at a Spearman of "
+    reading = (
+        f"On {count(found.n, 'held-out problem')}, Frail-π ({name_of(found.featuriser)}) ranks CCD at a Spearman of "
+    )
     reading += words.signed(own) + ("." if own and own.low > 0 else ", which is no evidence of skill.")
     if beyond := next((row.spearman for row in found.rankers if row.ranker == "frail_pi_beyond_reroll"), None):
         shown = "so it finds more than hardness" if beyond.low > 0 else "so it may only be finding hard problems"
@@ -33,7 +36,8 @@ def described(found: Evaluation) -> Section:
         )
     notes = [
         *(
-            f"Scored on {count(row.n, 'problem')} that {row.model or row.run} solves, it ranks that solver's CCD at "
+            f"Scored on {count(row.n, 'problem')} that {name_of(row.model or row.run)} solves, "
+            f"it ranks that solver's CCD at "
             f"{words.signed(row.spearman)}, and beyond a re-roll at {words.signed(row.beyond_reroll)}."
             for row in found.transfer or ()
         ),

@@ -5,12 +5,13 @@ from functools import partial
 from itertools import combinations
 
 from graft.report import words
+from graft.report.commands import grade_command
 from graft.report.figures import arms, reach
+from graft.report.findings import counted_arms
 from graft.report.sections.base import Section, lacking, section
 from graft.report.words import KINDS, count, number, percent, points, verb
 from graft.stats.headline import by_kind
 from graft.stats.health import ChainCounts, Health
-from graft.stats.recounts import Recount
 from graft.stats.summary import Summary
 
 
@@ -18,7 +19,9 @@ from graft.stats.summary import Summary
 def _overview(summary: Summary) -> Iterator[Section]:
     verdicts = summary.verdicts
     reading = ", ".join(f"{n:,} {name}" for name, n in verdicts.items() if n or name != "incomplete")
-    reading += '. "Only" means that no other kind of retry, nor greedy, solved it.'
+    reading += "."
+    if verdicts["recovered"]:
+        reading += ' "Only" means that no other kind of retry, nor greedy, solved it.'
     if summary.audit:
         reading += " Outside the audit, only the first right arm gets the credit."
     yield Section("overview", "Where the problems went", reading, partial(reach.overview, summary))
@@ -59,18 +62,22 @@ def _recovery(summary: Summary) -> Iterator[Section]:
 def _recounts(summary: Summary) -> Iterator[Section]:
     if not summary.stated_answers or not summary.recovery.grafts:
         return
-    rates, tests = summary.recovery, (summary.grafts_vs_resample, summary.grafts_vs_branch)
-    usual = Recount(rates.chains, rates.grafts, rates.resample, rates.branch, *tests)
-    ways = {"As in the headline": usual, "Live arms": summary.live_arms, "Stated answers": summary.stated_answers}
+    ways = {
+        "Live arms": summary.live_arms,
+        "As the paper does": summary.paper_count,
+        "The headline, with stated answers alone": summary.stated_answers,
+    }
     rows = [["Counted", "Chains", *KINDS.values(), "Grafts against samples", "Against branching"]]
     for name, way in ways.items():
         if way:
             ps = (words.p_value(test.p if test else None) for test in (way.grafts_vs_resample, way.grafts_vs_branch))
             rows.append([name, str(way.chains), *map(words.cell, (way.grafts, way.resample, way.branch)), *ps])
-    reading = "A difference is claimed only if it also holds with boxed or stated answers alone."
-    if live := summary.live_arms:
-        reading += f" The live arms, which mostly give a new chain, are {words.listed(live.arms)}."
-    yield Section("recounts", "Counted more strictly", reading, rows=rows)
+    reading = [
+        *counted_arms(summary),
+        "A difference is claimed only if it also holds with boxed or stated answers alone.",
+    ]
+    note = "A live graft mostly gives a new chain. The paper counts the first grafts in their order, live or not."
+    yield Section("recounts", "Counted in other ways", " ".join(reading), notes=[note], rows=rows)
 
 
 @section
@@ -101,6 +108,9 @@ def _pass_at_k(summary: Summary) -> Iterator[Section]:
 @section
 def _fix_sets(summary: Summary) -> Iterator[Section]:
     title, sets = "Do the grafts solve the same problems?", summary.fix_sets
+    if not sets and summary.k > 1 and summary.recovery.grafts and summary.recovery.chains == 1:
+        yield Section("jaccard", title, "No graft is live, so there are no sets to compare.")
+        return
     if not sets or not sets.intersections:
         nothing = "Neither greedy nor any graft solved a stratum problem, so there are no sets to compare."
         yield Section("jaccard", title, nothing if sets else lacking(summary, "--grafts zero,gaussian,avg"))
@@ -201,7 +211,7 @@ def _health(summary: Summary) -> Iterator[Section]:
     note = (
         f"{fallbacks:,} of the {count(recoveries, 'right chain')} in the stratum "
         f"{verb(fallbacks, 'rests', 'rest')} on a fallback: an answer read from the last sentence. "
-        "graft grade RUN --strict discounts those."
+        f"{grade_command('RUN', summary.resume_flags, '--strict')} discounts those."
     )
     notes = [note] if fallbacks else []
     drawing = partial(arms.health, found)

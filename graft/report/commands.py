@@ -1,0 +1,18 @@
+"""The commands that a report offers. Each has the flags without which it would be refused."""
+
+import shlex
+from collections.abc import Sequence
+
+
+def resume_command(folder: str, resume_flags: Sequence[str], *more: str) -> str:
+    return shlex.join(["graft", "run", "--out", folder, *resume_flags, *more])
+
+
+def probe_command(folder: str, resume_flags: Sequence[str]) -> str:
+    return shlex.join(["graft", "probe", folder, *resume_flags])
+
+
+def grade_command(folder: str, resume_flags: Sequence[str], *more: str) -> str:
+    """Grading loads no model, so of those flags it takes the checker alone."""
+    at = resume_flags.index("--checker") if "--checker" in resume_flags else len(resume_flags)
+    return shlex.join(["graft", "grade", folder, *resume_flags[at : at + 2], *more])
