@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from graft.records import Estimate
-from graft.stats import verdicts
 from graft.stats.bootstrap import Interval
 from graft.stats.proportions import Rate
 from graft.stats.recovery import Best, OrderRange
@@ -11,7 +10,6 @@ from graft.stats.sampling import MeasuredPassRate
 from graft.stats.summary import BatchNoise, Summary
 
 KINDS = {"grafts": "Grafts", "resample": "More samples", "branch": "Branching"}
-VERDICTS = {verdict: verdict for verdict in verdicts.VERDICTS}
 ENDPOINTS = {
     "accuracy": "Accuracy",
     "stratum": "In stratum",

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from graft.atomic import replacing
 from graft.report import browser
 from graft.report.advice import next_steps
 from graft.report.figures.style import FILE_KINDS, encode, encoded
@@ -12,22 +11,19 @@ from graft.report.sections import Section, sections
 from graft.runs.contents import Contents
 from graft.runs.dossiers import Dossiers
 from graft.runs.repeating import repeat_commands, shown_settings
-from graft.store.folder import Header
+from graft.store.drawn import write_drawn
+from graft.store.folder import PAGE, Header
 
 
 def write_report(run: Contents) -> Path:
     parts = sections(run.summary)
-    images: dict[str, dict[str, bytes]] = {}
-    for section in parts:
-        files = _drawn(section) if section.drawing else {}
-        for kind in FILE_KINDS:
-            path = run.path / "figures" / f"{section.name}.{kind}"
-            if not files:
-                path.unlink(missing_ok=True)  # from before a setting changed
-                continue
-            images[section.name] = files
-            with replacing(path) as scratch:
-                scratch.write_bytes(files[kind])
+    images = {section.name: _drawn(section) for section in parts if section.drawing}
+    # A section that has no figure may have had one before a setting changed.
+    files = {
+        f"figures/{section.name}.{kind}": images.get(section.name, {}).get(kind)
+        for section in parts
+        for kind in FILE_KINDS
+    }
     page = render(
         "report.html",
         name=f"{run.model_name} on {run.data_name}",
@@ -39,9 +35,8 @@ def write_report(run: Contents) -> Path:
         settings=_settings(run.header),
         command=repeat_command(run),
     )
-    with replacing(run.path / "report.html") as scratch:
-        scratch.write_text(page, "utf-8", errors="replace")
-    return run.path / "report.html"
+    write_drawn(run.path, files | {PAGE: page.encode("utf-8", errors="replace")})
+    return run.path / PAGE
 
 
 def _drawn(section: Section) -> dict[str, bytes]:

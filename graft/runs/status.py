@@ -51,7 +51,8 @@ def status_of(run: Contents) -> Status:
         with suppress(GraftError, OSError), folder.locked():
             writers = folder.writers()
     work = work_of(header.settings, run.problems, run.twins)
-    if run.only_imported:  # it asks for the chains that it came with, and no more
+    has_samples = header.imported and header.imported["k"]
+    if run.only_imported and has_samples:  # it asks for those, and no more
         left = Forecast(problems=0, due=0, chains=0, tokens=0)
     else:
         left = forecast(ledger, settled(header.plan, ledger, header.settings), work, header.settings["audit"])
@@ -60,7 +61,7 @@ def status_of(run: Contents) -> Status:
     skipped = sum(problem.key in ledger.skipped for problem in work)
     faults = outcomes["timeout"] + outcomes["error"], outcomes[None], sum(ledger.damaged.values())
     finished = not left.due and not outcomes[None]
-    finishing = grade_command if run.only_imported else resume_command
+    finishing = resume_command if left.due else grade_command
     return Status(
         finished=finished,
         writers=writers,

@@ -91,7 +91,7 @@ class Provenance(Result):
     disagreements: int
     matched: bool
     rows: dict[str, int] | None = None  # by what became of them
-    stop_strings: list[str] | None = None  # the source's, which graft does not apply
+    stop_strings: list[str] | None = None  # the source's
 
 
 class Disputed(Result):

@@ -47,7 +47,7 @@ def test_compare_in_each_form(cli, runs):
     assert "| weak\\_1\\|x | " in cli("compare", *paths, "--format", "markdown").stdout
     cli("compare", *paths, "--to", "table.tex")
     latex = Path("table.tex").read_text()
-    assert "weak\\_1$|$x & " in latex and "\\%" in latex and latex.count("\\begin{tabular}") == 4
+    assert "weak\\_1$|$x & " in latex and "\\%" in latex and latex.count("\\begin{tabular}") == 5
     assert_refused(cli("compare", *paths, "--format", "rtf"), "markdown")
 
 

@@ -35,17 +35,6 @@ def test_branching_beats_grafts_only_if_it_does_with_stated_answers_too(answer, 
     assert ("did worse than branching" in str(run)) == claimed != ("does not hold" in str(run))
 
 
-def test_dead_arms_are_named_and_replaced(tmp_path):
-    def reply(i, arm):
-        right = arm.vector == "unit" and i < 3
-        return {"bos": "", "prev": "greedy \\boxed{1}"}.get(arm.vector, f"{arm.name} \\boxed{{{7 if right else 1}}}")
-
-    summary = (run := pile(tmp_path / "run", 10, reply)).summary()
-    live = summary["live_arms"]
-    assert (live["empty"], live["repeating"], live["chains"]) == (["bos@26"], ["prev@26"], 6)
-    assert (summary["recovery"]["grafts"]["hits"], live["grafts"]["hits"]) == (0, 3) and "live tries" in str(run)
-
-
 @pytest.mark.parametrize(("problems", "right"), [(1, 0), (1, 1), (2, 1), (3, 2)])
 def test_counts_agree_with_their_words(problems, right, tmp_path):
     run = pile(

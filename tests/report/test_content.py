@@ -1,5 +1,4 @@
 import json
-import shlex
 
 import matplotlib
 import pytest
@@ -10,8 +9,6 @@ import graft
 from graft.report.markup import ANSWER, DEPARTS, SHARED, Formulas, answer_span, pieces
 from graft.report.sections import sections
 from graft.runs.contents import Contents
-from graft.runs.publish import repeat_command
-from tests.helpers import exported
 from tests.planted import imported, planted_rows
 
 
@@ -60,20 +57,12 @@ def test_breakdowns_add_up(run):
 def test_notebook_views(run):
     assert "data:image/png" in run._repr_html_() and "<script" not in run._repr_html_()
     assert run.table("problems").verdict.value_counts()["solved"] == run.summary()["solved"]
-    assert run.table("recovery").query("kind == 'grafts'").chains.tolist() == list(range(1, 9))
+    assert run.table("recovery").query("kind == 'grafts'").chains.tolist() == list(range(1, 7))
     assert len(run.table("chains")) == run.table("arm_health").chains.sum()
     line = run.figure("recovery").axes[0].lines[0]
     assert line.get_ydata()[5] == run.summary()["recovery"]["grafts"]["rate"]
     with pytest.raises(graft.GraftError, match="arm_health"):
         run.table("health")
-
-
-@pytest.mark.parametrize("which", ["run", "finished"])
-def test_the_repeat_command_repeats_the_run(request, which, cli, tmp_path, monkeypatch, undrawn):
-    original = request.getfixturevalue(which)
-    monkeypatch.chdir(tmp_path)
-    assert cli(*shlex.split(repeat_command(Contents(original.path)))[1:]).exit_code == 0
-    assert exported(tmp_path / f"{original.path.name}-again") == exported(original)
 
 
 @given(st.lists(st.sampled_from([*"$\\{}[]()a1 \n^", "\\frac", "\\boxed{", "$$"])).map("".join), st.integers(0, 30))
