@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath, PureWindowsPath
 
 _WORD = r"[^\s/\\'\"`,;:()\[\]<>]+"
-_FOLDER = r"[^\s/\\'\"`]+(?:[ '][^\s/\\'\"`]+){0,3}"  # a folder's name may hold a few spaces
+_FOLDER = r"[^\s/\\'\"`]+(?:[ '](?!~/)[^\s/\\'\"`]+){0,3}"  # a folder's name may hold a few spaces
 _PATH = re.compile(
     rf"(?:file://|(?<![\w/<.~*])~?)/(?:{_FOLDER}/)+(?P<posix>{_WORD})?"
     rf"|(?<![\w\\])(?:[A-Za-z]:[\\/]+|\\\\+(?=\w+\\+\w))(?:{_FOLDER}[\\/]+)*(?P<windows>{_WORD})?"
