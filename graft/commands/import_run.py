@@ -31,6 +31,7 @@ from graft.tables.writing import write_jsonl
 
 _BATCH = 1024  # records written at once
 _LETTER = re.compile(r"\(?[A-J]\)?")
+_STRAY_LETTERS = 0.05  # the share of answers that may be a letter where no options were shown
 
 
 def import_run(
@@ -73,7 +74,8 @@ def build_run(
         problems = source.grouping.kept()
         ledger = Ledger(scratch, problems, rules, None)
         _store(source, ledger)
-        _check_letters(ledger)
+        if not stated.checker and not stated.options_column:
+            _check_letters(ledger)
         disagreements = list(_disagreements(source, ledger))
         header = header_of(files, stated, source, ledger, len(disagreements))
         _tell(source, header.notes)
@@ -110,16 +112,18 @@ def _with_stop(chain: Chain, graded: Graded, ledger: Ledger) -> tuple[Chain, Gra
 
 def _check_letters(ledger: Ledger) -> None:
     """Refuse replies that choose by letter among options whose order is lost, since all would count as wrong."""
-    for key, problem in ledger.problems.items():
-        if problem.options or _LETTER.fullmatch(problem.gold) or not names_wrong_options(problem.columns):
-            continue
-        for entry in ledger.entries[key].values():
-            grade = ledger.grade(key, entry)
-            if grade and grade.correct is False and _LETTER.fullmatch(grade.answer or "") and not ledger.rules.checker:
-                raise GraftError(
-                    f"A reply to problem {problem.id} chooses {grade.answer}, but the rows do not hold the order in "
-                    "which the model saw the options. Add the options as they were shown, with --options-column."
-                )
+    grades = [
+        ledger.grade(key, entry)
+        for key, problem in ledger.problems.items()
+        if not problem.options and not _LETTER.fullmatch(problem.gold) and names_wrong_options(problem.columns)
+        for entry in ledger.entries[key].values()
+    ]
+    letters = sum(bool(grade and _LETTER.fullmatch(grade.answer or "")) for grade in grades)
+    if letters > _STRAY_LETTERS * len(grades):
+        raise GraftError(
+            f"{letters:,} of {len(grades):,} replies choose by letter, but the rows do not hold the order in which the "
+            "model saw the options. Add the options as they were shown, with --options-column."
+        )
 
 
 def _disagreements(source: Collection, ledger: Ledger) -> Iterator[dict[str, Any]]:

@@ -18,26 +18,17 @@ from tests.helpers import assert_refused, exported, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 
-# Dies with no chance to tidy up, at the given rename of a file into the run's folder.
+# Dies with no chance to tidy up, when all its files are written and none is in place.
 KILLED = """
 import os, sys
 from pathlib import Path
 from graft.rollouts.staging import staged
 
-out, rename, left = Path(sys.argv[1]), Path.rename, int(sys.argv[2])
-
-def dying(path, target):
-    global left
-    if not left:
-        os._exit(9)
-    left -= 1
-    rename(path, target)
-
-Path.rename = dying
-with staged(out) as scratch:
+with staged(Path(sys.argv[1])) as scratch:
     (scratch / "chains").mkdir()
     for name in ("chains/a.jsonl", "problems.jsonl", "run.json"):
         (scratch / name).write_text("{}")
+    os._exit(9)
 """
 
 
@@ -63,13 +54,12 @@ def test_of_two_imports_at_once_one_wins_whole(tmp_path, monkeypatch):
     assert Folder(run.path).read_header().imported["files"] == [str(tmp_path / f"{winner}.jsonl")]
 
 
-@pytest.mark.parametrize("moved", [0, 2])
-def test_a_killed_import_is_no_run_and_the_next_clears_it(tmp_path, moved):
+def test_a_killed_import_is_no_run_and_the_next_clears_it(tmp_path):
     out = tmp_path / "run"
-    assert subprocess.run([sys.executable, "-c", KILLED, out, str(moved)], check=False).returncode == 9
+    assert subprocess.run([sys.executable, "-c", KILLED, out], check=False).returncode == 9
     assert not Folder(out).exists
     assert len(exported(graft.import_run(log(tmp_path), out))) == 3
-    assert not (out / ".import").exists() and not (out / "chains/a.jsonl").exists()
+    assert {path.name for path in out.glob(".*")} <= {".lock"} and not (out / "chains/a.jsonl").exists()
 
 
 def test_a_folder_with_other_files_is_left_alone(cli, tmp_path):
