@@ -41,7 +41,11 @@ def _same_chat(ours: Sequence[Problem], theirs: Sequence[Problem]) -> Iterator[P
 
 def _same_question(ours: Sequence[Problem], theirs: Sequence[Problem]) -> Iterator[Pair]:
     """A log also holds the system message that the chat template added."""
-    return _equal(ours, theirs, lambda problem: _unspaced([problem.question, *(problem.options or ())]))
+    return _equal(ours, theirs, lambda problem: _unspaced(_texts(problem)))
+
+
+def _texts(problem: Problem) -> list[str]:
+    return [problem.question, *(problem.options or ())]
 
 
 def _unspaced(texts: Sequence[str]) -> tuple[str, ...]:
@@ -71,14 +75,17 @@ def _ours_wraps_theirs(ours: Sequence[Problem], theirs: Sequence[Problem]) -> It
 def _wrapped(bare: Sequence[Problem], chats: Sequence[Problem]) -> Iterator[Pair]:
     """Each of `bare`, with the chat that holds its question and options, has its gold, and adds the least."""
     chats = [problem for problem in chats if problem.messages]
-    index = _by_rarest_phrase(bare) if chats else {}
+    if not chats:
+        return
+    index = _by_rarest_phrase(bare)
+    spaced = {problem.key: [_spaced(part) for part in _texts(problem)] for problem in bare}
     found = []
     for chat in chats:
-        whole = _spaced(" ".join([chat.question, *(chat.options or ())]))
+        whole = _spaced(" ".join(_texts(chat)))
         for phrase in _phrases(whole, range(1, _PHRASE + 1)):
             for problem in index.get(phrase, ()):
-                parts = [_spaced(part) for part in (problem.question, *(problem.options or ()))]
-                if all(part in whole for part in parts) and share_a_gold(problem, chat):
+                parts = spaced[problem.key]
+                if all(map(whole.__contains__, parts)) and share_a_gold(problem, chat):
                     found.append((len(whole) - sum(map(len, parts)), problem, chat))
     taken_bare, taken_chats = set(), set()
     for _, problem, chat in sorted(found, key=lambda match: (match[0], match[1].key, match[2].key)):
@@ -92,7 +99,7 @@ def _by_rarest_phrase(problems: Sequence[Problem]) -> dict[tuple[str, ...], list
     """An index that spares comparing each question with each chat."""
 
     def phrases(problem: Problem) -> set[tuple[str, ...]]:
-        texts = (problem.question, *(problem.options or ()))
+        texts = _texts(problem)
         return {phrase for text in texts for phrase in _phrases(text, [_PHRASE]) or [tuple(_TOKEN.findall(text))]}
 
     counts = Counter(phrase for problem in problems for phrase in phrases(problem))
