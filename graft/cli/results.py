@@ -49,7 +49,7 @@ def status(folder: RunFolder, as_json: Json = False) -> None:
         print(json.dumps(found.to_json(), indent=2))
         return
     problems, chains, tokens = found.problems, found.chains, found.tokens
-    state = "Finished." if found.finished else f"Not running. To go on: graft run --out {printable(str(folder))}"
+    state = "Finished." if found.finished else printable(f"Not running. To go on: {found.command}")
     print(f"Running, with {count(found.writers, 'writer')}." if found.writers else state)
     print(f"Problems: {problems.done:,} done, {problems.left:,} left, {problems.skipped:,} skipped.")
     likely = f" (about {about(chains.expected)} with those that they lead to)" * (chains.expected > chains.left)

@@ -1,6 +1,7 @@
 import csv
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -144,4 +145,13 @@ def test_the_command_to_go_on_works_as_printed(cli, study, tmp_path, monkeypatch
     stopped = cli("run", *flags(small), *own, "--out=-a run", "--budget", 1)
     command = shlex.split(stopped.stderr.split("To go on: ")[1].splitlines()[0])
     assert {"cpu", "--vectors=mine.py"} <= set(command) and "--budget" not in command
+    assert "--checker 'my check.py:verdict'" in cli("status", "./-a run").stdout
     assert cli(*command[1:]).exit_code == 0 and json.loads(cli("status", "./-a run", "--json").stdout)["finished"]
+
+
+def test_a_report_leaves_a_figure_that_is_the_users(cli, finished, tmp_path):
+    run = shutil.copytree(finished.path, tmp_path / "run", ignore=shutil.ignore_patterns(".*"))
+    for figure in (figures := list(run.glob("figures/*.pdf"))):
+        figure.write_text("mine")
+    assert cli("report", run).exit_code == 0
+    assert {figure.read_text() for figure in figures} == {"mine"}
