@@ -1,6 +1,7 @@
 """`graft grade`: a file of responses, or a whole run again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,10 @@ from graft.errors import GraftError, log
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import regrade
-from graft.problems.golds import gold_of
+from graft.problems.columns import Columns
+from graft.problems.golds import texts_of
+from graft.problems.layouts import is_empty, to_problem
+from graft.problems.survey import surveyed
 from graft.records import Problem
 from graft.rollouts.faults import detokenised
 from graft.rollouts.fields import content_of, decoded, stop_of
@@ -17,6 +21,8 @@ from graft.store.folder import Folder
 from graft.store.ledger import Ledger
 from graft.store.probes import FOLDER as PROBES
 from graft.tables import read_rows
+
+_NEEDED = "Each row needs a gold and a response."
 
 
 def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> None:
@@ -36,33 +42,30 @@ def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> 
 
 
 def grade_file(
-    path: Path, strict: bool = False, checker: str | None = None, encoding: str | None = None
+    path: Path,
+    strict: bool = False,
+    checker: str | None = None,
+    encoding: str | None = None,
+    gold_is: str | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Every row is checked before the first result is given."""
-    rules, pending, undecoded = Rules.given(strict, checker), [], 0
-    rows = read_rows(path, is_header=lambda cells: "response" in _lowered(cells), encoding=encoding)
+    rules = Rules.given(strict, checker)
+    rows = list(read_rows(path, is_header=lambda cells: "response" in _lowered(cells), encoding=encoding))
+    try:
+        columns = Columns(needs_gold=not rules.checker, gold_is=gold_is)
+        columns = surveyed([_gold_fields(_by_name(fields)) for _, fields in rows], columns, str(path))
+    except GraftError as error:
+        raise GraftError(f"{path}: {error}") from None
+    pending, undecoded = [], 0
     for index, (where, fields) in enumerate(rows):
-        row = dict(zip(_lowered(fields), fields.values(), strict=True))
+        row = _by_name(fields)
         try:
-            if absent := [name for name in ("gold", "response")[bool(rules.checker) :] if row.get(name) is None]:
-                raise GraftError(f"there is no {absent[0]}. Each row needs a gold and a response.")
-            options = decoded(row.get("options")) or None
-            if not isinstance(options, list | None):
-                raise GraftError("options must be a list.")
-            gold, stop = gold_of(row.get("gold"), options) or "", stop_of(row.get("stop"))
+            if row.get("response") is None:
+                raise GraftError(f"there is no response. {_NEEDED}")
+            problem = _problem(fields, str(row.get("id", index)), columns)
             text = detokenised(logged := content_of(row["response"]))
             undecoded += text != logged
-            begun = rules.begin(
-                Problem(
-                    str(row.get("id", index)),
-                    str(row.get("question", "")),
-                    gold,
-                    tuple(options) if options else None,
-                    columns=fields,
-                ),
-                text,
-                stop,
-            )
+            begun = rules.begin(problem, text, stop_of(row.get("stop")))
         except GraftError as error:
             raise GraftError(f"{path}, {where}: {error}") from None
         pending.append((row.get("id", index), begun))
@@ -78,6 +81,27 @@ def grade_file(
         )
     if unknown := sum(awaited(begun).correct is None for _, begun in pending):
         log.warning("The grader timed out or failed on %d rows; their `correct` is null.", unknown)
+
+
+def _problem(fields: Mapping[str, Any], name: str, columns: Columns) -> Problem:
+    row = _by_name(fields)
+    problem = to_problem(_gold_fields(row), name, columns)
+    if problem is None:
+        raise GraftError(f"there is no gold. {_NEEDED}")
+    question = "" if is_empty(row.get("question")) else problem.question
+    other_golds = (*(problem.other_golds or ()), *texts_of(decoded(row.get("other_golds"))))
+    return replace(problem, question=question, other_golds=other_golds or None, columns=fields)
+
+
+def _gold_fields(row: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a row that is read as a file of problems would be. Such a file needs a question, and this none."""
+    gold = "gold" if is_empty(row.get("accepted_answers")) else "accepted_answers"
+    question = "?" if is_empty(row.get("question")) else row["question"]
+    return {"question": question, gold: row.get(gold), "options": row.get("options")}
+
+
+def _by_name(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(zip(_lowered(fields), fields.values(), strict=True))
 
 
 def _lowered(names: Iterable[Any]) -> list[str]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from graft.errors import GraftError
@@ -18,6 +18,7 @@ from graft.grading.find.selections import SelectionFinder, selection
 from graft.grading.find.thinking import opened_by, with_opening
 from graft.grading.notation.latex import LONGEST
 from graft.grading.notation.layout import without_layout
+from graft.grading.notation.magnitude import by_value
 from graft.grading.sandbox.worker import WORKER, then
 from graft.records import Grade, Stop
 
@@ -47,9 +48,22 @@ def _gold_text(gold: str) -> str:
     return (len(text) <= LONGEST and without_layout(text)) or text
 
 
+def _is_undone(question: Question, answer: str, gold: str) -> bool:
+    """Whether an answer echoes the question's calculation, where the gold shows that there was work to do."""
+    return question.is_echo(answer) and not written_alike(answer, gold)
+
+
+def _is_option(question: Question, answer: str, option: str) -> bool:
+    """Whether a value is that of an option. Their numbers stand in for algebra, which would have to be waited for."""
+    same = plainly_equal(answer, option)
+    if same is None:
+        same = by_value(answer) == by_value(option)
+    return same and not _is_undone(question, answer, option)
+
+
 def _among_options(gold: str, options: Sequence[str], question: Question) -> _Reader | None:
     """The reader for a gold that is the letter of one of these options, or the letters of several."""
-    finder = ChoiceFinder(options, plainly_equal)
+    finder = ChoiceFinder(options, partial(_is_option, question))
     letter = (lone_letter(gold) or "?").upper()
     if letter in finder.letters:
         return _Reader(gold, question, finder, letter, by_letter=True)
@@ -57,7 +71,9 @@ def _among_options(gold: str, options: Sequence[str], question: Question) -> _Re
     if not letters or max(letters) not in finder.letters or finder.named(gold):
         return None
     ordered = list(letters) != sorted(letters) or (len(letters) == len(options) and question.asks_for_order)
-    return _Reader(gold, question, SelectionFinder(options, plainly_equal, ordered), letters, by_letter=True)
+    return _Reader(
+        gold, question, SelectionFinder(options, partial(_is_option, question), ordered), letters, by_letter=True
+    )
 
 
 @lru_cache(maxsize=8192)
@@ -67,7 +83,7 @@ def _reader(written: str, options: tuple[str, ...], asked: str) -> _Reader:
     if choices and (reader := _among_options(gold, choices, question)):
         return reader
     if choices:
-        finder = ChoiceFinder(choices, plainly_equal)
+        finder = ChoiceFinder(choices, partial(_is_option, question))
         letter = finder.named(gold) or finder.labelled(gold)
         if letter and (options or finder.labelled(gold)):
             return _Reader(gold, question, finder, letter, by_letter=True)
@@ -99,7 +115,7 @@ def _begin(response: str, reader: _Reader, stop: Stop | None, strict: bool) -> G
         return Grade("correct", answer, source)
     if reader.by_letter:
         return Grade("wrong", answer, source)
-    if reader.question.is_echo(answer) and not written_alike(answer, gold):
+    if _is_undone(reader.question, answer, gold):
         return Grade("no_answer")
     ordered = not gold.isdigit() and reader.question.asks_for_order
     same = plainly_equal(answer, gold, ordered)

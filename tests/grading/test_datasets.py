@@ -39,6 +39,14 @@ def test_real_outputs(shared_data):
     assert len(wrong) <= 0.005 * len(rows)
 
 
+def test_printed_options_grade_as_listed_ones(shared_data):
+    for row in load(shared_data / "grading/real.jsonl"):
+        if row.get("options"):
+            lines = (f"{letter}. {option}" for letter, option in zip("ABCDEFGHIJ", row["options"], strict=False))
+            question = "\n".join(["Which?", *lines])
+            assert grade(row["response"], row["gold"], question=question).correct == row["correct"], row["id"]
+
+
 def test_every_gold_matches_itself(shared_data):
     folder = shared_data / "problems"
     golds = [row["answer"].rpartition("#### ")[2] for row in load(folder / "gsm8k_test.jsonl")]
@@ -52,8 +60,9 @@ def test_every_gold_matches_itself(shared_data):
 def test_reference_solutions_are_correct(shared_data):
     for row in load(shared_data / "problems/math500.jsonl"):
         assert matches(last_box(row["solution"]), row["answer"]), row["unique_id"]
+        assert grade(row["solution"], row["answer"], question=row["problem"]).correct, row["unique_id"]
     for row in load(shared_data / "problems/gsm8k_test.jsonl"):
-        assert grade(row["answer"], row["answer"].rpartition("#### ")[2]).correct
+        assert grade(row["answer"], row["answer"].rpartition("#### ")[2], question=row["question"]).correct
 
 
 def test_distinct_golds_do_not_match(shared_data):

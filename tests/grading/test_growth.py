@@ -9,6 +9,7 @@ from graft.grading import canonical
 from graft.grading.compare.equality import plainly_equal
 from graft.grading.find.choices import ChoiceFinder
 from graft.grading.find.extract import extract
+from graft.grading.find.question import Question
 from graft.grading.find.selections import SelectionFinder
 from graft.grading.find.values import ValueFinder
 from graft.grading.find.words import BracketFinder, TextFinder, VerdictFinder, WordFinder
@@ -45,3 +46,11 @@ def test_repeated_units_take_linear_time(finder):
         # An exponential pattern shows within the windows, and a quadratic one beyond them.
         for length in (60, 600, 60_000):
             assert seconds(frame.replace("@", unit * (length // len(unit))), finder) < 1, (frame, unit, length)
+
+
+@pytest.mark.parametrize("unit", ["A) 1 B) 2 ", "what is ", "1 + ", "in ", " ", "\\", "a", "find least "])
+def test_a_long_question_takes_linear_time(unit):
+    question = Question("Sort 1 + 2. " + unit * (20_000 // len(unit)))
+    started = time.thread_time()
+    assert question.asks_for_order and len(question.options) <= 2 and question.is_echo("1 + 2")
+    assert time.thread_time() - started < 5

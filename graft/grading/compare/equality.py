@@ -22,6 +22,7 @@ _BASE = re.compile(r"\(?(-?[\dA-F]+(?:\.\d+)?)\)?_\{ ?(\d+) ?\}")
 _FUNCTION = re.compile(r"([A-Za-z])\(([a-z])\)")
 _WORD_GAP = re.compile(r"[,;.]? ")
 _BOTH_SIGNS = re.compile(r"\\pm|±")  # a gold that has one gives its values in no order
+_SEQUENCES = ("list", "set", "tuple")
 _RATIO = re.compile(r"(\d+) ?(?::|to) ?(\d+)")
 
 
@@ -210,7 +211,8 @@ def _without_shared_unit(answer: str, gold: str) -> tuple[str, str]:
 def _is_sequence(side: Shape) -> bool:
     """Whether only their places tell its items apart, unlike those of `x = 1, y = 2`."""
     names = {part.name for part in side.parts} - {None}
-    return side.kind in ("list", "set") and len(side.parts) > 1 and len(names) < 2
+    interval = side.kind == "tuple" and len(side.parts) == 2  # perhaps, and then its brackets count
+    return side.kind in _SEQUENCES and len(side.parts) > 1 and len(names) < 2 and not interval
 
 
 def equal(answer: str, gold: str, algebra: Algebra, ordered: bool = False) -> bool:
@@ -231,8 +233,8 @@ def equal(answer: str, gold: str, algebra: Algebra, ordered: bool = False) -> bo
         forms = b.kind == "list" and a.kind != "list" and len({part.name for part in b.parts} - {None}) < 2
         if forms and " or " in normalise(gold):
             return all(_same(a, part, algebra) for part in b.parts)
-    if ordered and _is_sequence(b) and not _BOTH_SIGNS.search(gold):
-        return a.kind in ("list", "set", "tuple") and _in_order(a.parts, b.parts, algebra)
+    if ordered and a.kind in _SEQUENCES and _is_sequence(b) and not _BOTH_SIGNS.search(gold):
+        return _in_order(a.parts, b.parts, algebra)
     return _same(a, b, algebra)
 
 

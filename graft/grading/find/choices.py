@@ -155,7 +155,10 @@ class ChoiceFinder:
         if len(set(_OPTION_LINE.findall(after))) > 1:
             return None  # it goes through the options in turn
         if line := _OPTION_LINE.match(after.rstrip().rpartition("\n")[2]):
-            return self._leading(plain(line.string))
+            last = plain(line.string)
+            # "A. 36 is too small" settles on nothing.
+            if not self.options or lone_letter(last) or self.labelled(last):
+                return None if _DOUBT.search(last) else self._leading(last)
         # A box that names an option outranks what came before it.
         start = box.end if self.named(content) else max(text.rfind("\n", 0, box.start), box.start - 100, 0)
         near = plain(text[start : box.end + reply.WINDOW])

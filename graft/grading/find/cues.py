@@ -22,6 +22,7 @@ _SUPPOSED = re.compile(
     r"|(?:not|n't) (?:think|mean|say|sure)|wrong|incorrect|tempting|previous|earlier)"
     r"(?: that)?(?: the| my| our| your| an)?(?: final| correct| right)?[ *]{1,3}$"
 )
+_CHECKED = re.compile(r"(?i)\b(?:check|verify|test)(?:ing)? (?:the|our|my|this) $")  # heads a check, and no answer
 _FINAL = re.compile(r"(?i)(?:final|correct)[ _*]{1,3}$")
 _MARK = re.compile(r"(?:####|\nA:)(?!#)[ \t]{0,4}")
 _OBJECT_END = re.compile(r"[\"\n]\s{0,8}\}")
@@ -48,7 +49,7 @@ def _answer_cues(text: str) -> Iterator[Cue]:
                 continue
             if match["json"] or match["tag"]:
                 yield Cue(match.end(), "json" if match["json"] else "tag")
-            elif not _SUPPOSED.search(before):
+            elif not _SUPPOSED.search(before) and not (match["label"] and _CHECKED.search(before)):
                 yield Cue(match.end(), "label" if match["label"] and not _FINAL.search(before) else "phrase")
 
 

@@ -132,7 +132,7 @@ def _boxed(text: str, finder: Finder, cut: bool) -> Found | None:
     ):
         contents = [" or ".join(contents)]  # a hedge between options, where a list would select them all
     if len(group) == 1 and not cut and (beside := finder.beside_box(text, last)):
-        return Found(beside, "stated", last.end)
+        return Found(beside, "box", last.end)
     answer = finder.boxed(contents)
     return Found(answer, "box", last.end, weak=answer is None or not finder.is_answer(answer))
 

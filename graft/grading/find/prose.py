@@ -49,6 +49,9 @@ _UNDECIDED = re.compile(
     r"|\b(?:(?:it|this|that|answer) (?:may|could) be|(?:I|my|a) (?:\w+ )?guess)\b"
     r"|\\boxed|\?\W*$"
 )
+_ENDS_LABEL = LINKS | HEDGES
+# In "she has 12 left", the word belongs to the sentence and not to the value.
+_OF_THE_SENTENCE = re.compile(r"left|remain\w*|needed|required|available|here|there|today|yesterday|\w{4,}ly")
 _MONTH = re.compile(r"january|february|march|april|may|june|july|august|september|october|november|december")
 
 
@@ -68,7 +71,11 @@ def _qualifiers(stretch: Stretch, skipped: int) -> list[str]:
     """The words that say what a value counts, after those of its unit."""
     months = list(filter(_MONTH.fullmatch, stretch.before[-1:]))  # "May 5" is "5 May"
     following = [] if stretch.tokens[-1].endswith(",") else stretch.after[skipped : skipped + 3]
-    words = takewhile(lambda word: word in ("of", "per") or (word not in LINKS and word not in HEDGES), following)
+    words = list(takewhile(lambda word: word in ("of", "per") or word not in _ENDS_LABEL, following))
+    if len(stretch.after) == skipped + len(words) + 1 and stretch.after[-1] in ("before", "after"):
+        words.append(stretch.after[-1])  # with nothing after it, it opens no clause
+    if stretch.before:
+        words = [word for word in words if not _OF_THE_SENTENCE.fullmatch(word)]
     return [*months, *(word for word in words if is_word(word))]
 
 
@@ -208,7 +215,7 @@ def sentence_value(sentence: str, reading: Reading) -> str | None:
     if not re.search(r"\d", conclusion):
         conclusion = re.sub(r"(?i)\b(?:(?:each|no|the|this|that|which) one|one of)\b", "it", conclusion)
     stretches = find_stretches(conclusion if re.search(r"\d", conclusion) else with_digits(conclusion))
-    if len(stretches) > 1 and reading.is_echo(stretches[0].text) and stretches[1].cue in COPULAS:
+    if len(stretches) > 1 and stretches[1].cue in COPULAS and reading.is_echo(stretches[0].text):
         # In "73 + 57 is a sum that equals 130", the rest of the sentence gives the result.
         stretches = [replace(stretch, aside=False) for stretch in stretches[1:]]
     best = next((rank for rank in _ranks(stretches) if rank), [])

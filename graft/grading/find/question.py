@@ -8,16 +8,17 @@ from graft.grading.find.options import printed_options
 from graft.grading.notation.forms import is_digits
 from graft.records import Problem
 
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s")
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s|\n(?=[A-Z])")
 _REQUEST = re.compile(
     r"(?i)\?|\b(?:find|list|give|write|enter|sort|put|(?:re)?arrange|order (?:th\w+|from)|rank|state|determine|compute"
     r"|calculate|solve|express|answers?|name|report|output|return|print|provide|place|reverse|alphabeti[sz]e)\b"
-    r"|^\W*(?:re)?order\b"
+    r"|\b(?:should|must|task)\b|^\W*(?:re)?order\b"
 )
 _EXTREME = r"(?:\w+est|least|most|first|last|best|worst|low|high|small|large|left|right|top|bottom)"
 _ORDER = re.compile(
     r"(?i)\bin (?:[\w-]+ ){0,3}order\b(?! (?:to|for|that)\b)|\b(?:the|correct|right|what|which) order\b"
-    r"|(?:^\W*|\b(?:and|then|please) )(?:sort|rank|(?:re)?order|(?:re)?arrange|reverse|alphabeti[sz]e)\b"
+    r"|(?:^\W*|\b(?:and|then|please|you|to) )(?:rank|(?:re)?order|(?:re)?arrange|reverse|alphabeti[sz]e)\b"
+    r"|\bsort\b(?! of)|\b(?:in|the|which|what) sequence\b|\bfirst(?:,| and) second\b"
     r"|\b(?:sorted|ranking|ordering|ascending|descending|alphabetically|chronologically|respectively)\b"
     rf"|\b{_EXTREME} (?:\w+ )?to (?:the )?{_EXTREME}\b|\b(?:{_EXTREME}|\w+er) (?:\w+ )?first\b"
     rf"|\b(?:starting|beginning) (?:with|from) the {_EXTREME}\b"
@@ -34,6 +35,7 @@ class Question:
 
     def __init__(self, text: str) -> None:
         self.text = text
+        self._calculations = Calculations(text)
 
     @cached_property
     def options(self) -> tuple[str, ...]:
@@ -44,10 +46,6 @@ class Question:
         """Only a sentence that asks for something counts, so an order among the givens does not."""
         requests = filter(_REQUEST.search, _SENTENCE_END.split(self.text))
         return any(_ORDER.search(request) for request in requests) and not _ANY_ORDER.search(self.text)
-
-    @cached_property
-    def _calculations(self) -> Calculations:
-        return Calculations(self.text)
 
     def is_echo(self, answer: str) -> bool:
         """Whether an answer leaves undone the calculation that was asked for."""

@@ -32,6 +32,7 @@ _FACTORIALS = re.compile(r"(?i)[\dnk)]!|factorial|permut|arrang|order|\bways\b")
 _CHOICE_LABEL = re.compile(r"^\\text(?:bf)?\{\([A-E]\) ?\}(?:\\[ ,]| ){0,4}(?=[-\d\\])")
 _APPROXIMATE = re.compile(r"(?:about|approximately|roughly|around)\b")
 _RESULT = re.compile(r"(?:\$|\\\))?,? ?(?:=|(?:which |that )?(?:is|equals)) ?")
+_LABEL = re.compile(r"(?:\$|\\\))?((?: [A-Za-z]{2,20}){1,3})(?:[.\n]|\Z)")
 _CLOSED = re.compile(r"(?:\\[)\]]|\S\$|\S\*\*)\.?$")
 
 
@@ -61,8 +62,12 @@ class ValueFinder:
         return bool(DESCRIPTION.search(words) or re.search(r"ed\b", words))
 
     def beside_box(self, text: str, box: Box) -> str | None:
-        """The result that follows a box which holds only the question's own calculation."""
-        if not box.content or not self.question.is_echo(box.content):
+        """A boxed number with the label after it, or the result after a box that only echoes the question."""
+        if not box.content:
+            return None
+        if self.reading.qualified and _BARE_NUMBER.fullmatch(box.content) and (label := _LABEL.match(text, box.end)):
+            return sentence_value(f"It is {box.content} {label[1]}", self.reading)
+        if not self.question.is_echo(box.content):
             return None
         result = _RESULT.match(text, box.end)
         leading = result and leading_value(reply.first_sentence(text, result.end())[0].strip("$"), self.reading)

@@ -13,6 +13,8 @@ from graft.grading.notation.wording import verdict
 _DRESS = re.compile(r"\\text\w{0,2}|[*${}\"]")
 _WORDS = re.compile(r"[A-Za-z][A-Za-z'&.-]*(?:,? [A-Za-z][A-Za-z'&.-]*){2,}")
 _LAST_WORD = re.compile(r"(?:^|(?:\b(?:is|get|gives|makes?|spells?)|:) (?:an? |the )?)['‘“`]?([^\W\d_]+)['’”`]?\.?$")
+_SPELLED_OUT = re.compile(r"[^\W\d_](?: [^\W\d_])+")
+_REASON = re.compile(r", (?:because|since) ")
 _UNSURE = re.compile(r"(?i)\b(?:if|whether|not|no|n?or|neither|maybe|perhaps|might|may|could|guess|suppose|let)\b|n't")
 _NO_CONTENT = re.compile(r"(?i)\b(?:not|follows|following|here|this|that|it|is)\b")
 _BRACKET_BOX = re.compile(r"\\boxed\{((?:\\text\w{0,2}\{)?[()\[\]{}<>\\ ]{1,500})\}")
@@ -36,6 +38,12 @@ class WordFinder(ValueFinder):
         if not DESCRIPTION.search(words) or self.question.mentions(words):
             return False
         return bool(_NO_CONTENT.search(words)) or cue != self.cues(text)[0]
+
+    def stated(self, text: str, cue: Cue, cut: bool) -> Found | None:
+        sentence, end = reply.first_sentence(text, cue.start)
+        if _SPELLED_OUT.fullmatch(letters := _bare(sentence)):
+            return Found(letters, "stated", end + 1 if _unfinished(text, end, cut) else end - 1)
+        return super().stated(text, cue, cut)
 
     def implied(self, text: str) -> str | None:
         sentence = _bare(reply.last_sentence(text) or "")
@@ -77,7 +85,7 @@ class TextFinder(ValueFinder):
         heads_working = cue.kind != "phrase" and not reply.is_filler(text[end : end + reply.WINDOW])
         if heads_working or not is_prose(sentence) or "\\" in sentence or sentence.endswith("?"):
             return super().stated(text, cue, cut)
-        words = sentence.strip(' *"')
+        words = _REASON.split(sentence)[0].strip(' *"')
         if len(words.split()) < 3 and DESCRIPTION.search(words):
             return None
         return Found(words, "stated", end + 1 if _unfinished(text, end, cut) else end - 1)

@@ -1,4 +1,4 @@
-"""An expression's value as a number, so that many answers can be grouped without algebra. It grades nothing."""
+"""An expression's value as a number, so that answers can be grouped, or matched to options, without algebra."""
 
 import cmath
 import re

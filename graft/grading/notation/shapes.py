@@ -119,9 +119,19 @@ def _inequality(pieces: list[str], depth: int) -> Shape | None:
     return Shape("relation", signs[0], tuple(Shape("value", side) for side in sides))
 
 
+def _named(value: Shape, name: str) -> Shape:
+    """In `(x, y) = (1, 2)`, each entry has a name too."""
+    name = name.replace(" ", "")
+    names = name[1:-1].split(",") if name.startswith("(") else []
+    if value.kind == "tuple" and len(names) == len(value.parts):
+        parts = tuple(part._replace(name=entry) for part, entry in zip(value.parts, names, strict=True))
+        return value._replace(parts=parts, name=name)
+    return value._replace(name=name)
+
+
 def _equation(sides: list[str], depth: int) -> Shape | None:
     if is_name(sides[0]) and not (sides[-1] == "0" and re.search("[-+] ?[a-w]$", sides[0])):
-        return _parse(result_of(sides), depth)._replace(name=sides[0].replace(" ", ""))
+        return _named(_parse(result_of(sides), depth), sides[0])
     if not any(map(_has_variable, sides)):
         return _parse(result_of(sides), depth)
     if len(sides) == 2:
@@ -177,7 +187,7 @@ def _parse(text: str, depth: int) -> Shape:
         return _collection("list", text, items, depth)
     if len(sides := _split(text, _APPROX)[::2]) == 2:
         if is_name(sides[0]):
-            return _parse(sides[1], depth)._replace(name=sides[0].replace(" ", ""))
+            return _named(_parse(sides[1], depth), sides[0])
         return Shape("rounded", "", tuple(_parse(side, depth) for side in sides))
     if len(sides := _split(text, _EQUALS)[::2]) > 1:
         return _equation(sides, depth) or Shape("value", text)
