@@ -66,13 +66,23 @@ ARCHITECTURES = {
     },
     "lfm2": {**GATED, "layer_types": ["conv", "full_attention"] * 2},
 }
+# What their attention or MLP module gives is not what joins the stream, or the two run side by side.
+UNUSUAL_BLOCKS = {
+    "bloom": {},
+    "mpt": {},
+    "gemma3_text": GATED,
+    "olmo2": GATED,
+    "granite": {**GATED, "residual_multiplier": 0.22},
+    "falcon": {},
+    "gpt_neox": {"intermediate_size": 72, "rotary_pct": 0.5},
+}
 GENERAL = {"lfm2"}
 NEW_FAMILIES = ["qwen3_5_text", "qwen3_next", "gpt_oss", "gemma4_text", "gemma3n_text", "phi3"]
 
 
 def tiny_model(kind="llama", seed=0, **overrides):
     torch.manual_seed(seed)
-    config = AutoConfig.for_model(kind, **deepcopy({**COMMON, **ARCHITECTURES[kind], **overrides}))
+    config = AutoConfig.for_model(kind, **deepcopy({**COMMON, **(ARCHITECTURES | UNUSUAL_BLOCKS)[kind], **overrides}))
     model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=torch.float32).eval()
     for name, weight in model.named_parameters():
         if name.endswith("A_log"):

@@ -1,5 +1,7 @@
 """Any graft as a hook on an uncached forward pass, written from the definitions and with none of the engine's code."""
 
+from contextlib import contextmanager
+
 import torch
 
 from graft.engine.interventions import Tap
@@ -7,11 +9,22 @@ from graft.records import Arm, seed_of
 
 PLACES = ["last", "prompt:0", "prompt:3", "prompt:-2", "prompt:90", "step:1", "step:4", "step:90", "every"]
 GRAFTS = ["zero", "avg-rest*0.5", "add:noise*0.3", "shuf", "prev", "add:random:first*2", "add:gaussian*-0.5"]
+# Read from transformers' source: the module whose output joins the stream, where that is not the component's own.
+POST_NORMS = {"attn": "post_attention_layernorm", "mlp": "post_feedforward_layernorm"}
+JOINING = {
+    **dict.fromkeys(("gemma2", "gemma3_text", "gemma4_text", "olmo2"), POST_NORMS),
+    "bloom": {"attn": "self_attention.dense", "mlp": "mlp.dense_4h_to_h"},
+    "mpt": {"mlp": "ffn.down_proj"},
+}
+MODULES = {
+    "attn": ("self_attn", "linear_attn", "attn", "attention", "self_attention"),
+    "mlp": ("mlp", "feed_forward", "ffn"),
+}
 
 
-def some_arms(layers, every=1):
+def some_arms(layers, every=1, components=("block", "attn", "mlp")):
     """Each place on each component. The grafts take turns, so that each meets most places."""
-    spots = [(component, place) for component in ("block", "attn", "mlp") for place in PLACES]
+    spots = [(component, place) for component in components for place in PLACES]
     names = [f"{GRAFTS[i % len(GRAFTS)]}@{layers[i % len(layers)]}.{c}/{place}" for i, (c, place) in enumerate(spots)]
     return [Arm.parse(name) for name in names[::every]]
 
@@ -27,21 +40,33 @@ def positions(arm, prompt, length):
     return list(range(last, length)) if kind == "every" else [i for i in [last + int(number or 0)] if i < length]
 
 
+@contextmanager
+def editing(model, layer, component, edit):
+    """Calls `edit` on the first row's inputs to the component and on what it adds, which it may change in place."""
+    body = model.base_model
+    block = next(getattr(body, name) for name in ("h", "layers", "blocks") if hasattr(body, name))[layer]
+    module = next((getattr(block, name) for name in MODULES.get(component, ()) if hasattr(block, name)), block)
+    path = JOINING.get(model.config.model_type, {}).get(component)
+    multiplier, given = 1 if module is block else getattr(block, "residual_multiplier", 1), []
+
+    def before(_, args, kwargs):
+        given.append(args[0] if args else kwargs["hidden_states"])
+
+    def after(_, __, output):
+        made = output[0] if isinstance(output, tuple) else output
+        made *= multiplier
+        edit(*(states[0, 0] if states.ndim == 4 else states[0] for states in (given.pop(), made)))
+        made /= multiplier
+
+    joining = block.get_submodule(path) if path else module
+    with module.register_forward_pre_hook(before, with_kwargs=True), joining.register_forward_hook(after):
+        yield
+
+
 @torch.no_grad()
 def forward(model, ids, arm, edit):
-    block = (model.transformer.h if hasattr(model, "transformer") else model.model.layers)[arm.layer]
-    names = {"attn": ("self_attn", "linear_attn", "attn"), "mlp": ("mlp", "feed_forward")}.get(arm.component, ())
-    module = next((getattr(block, name) for name in names if hasattr(block, name)), block)
-
-    def hook(_, args, kwargs, output):
-        given, made = args[0] if args else kwargs["hidden_states"], output[0] if isinstance(output, tuple) else output
-        edit(*(states[0, 0] if states.ndim == 4 else states[0] for states in (given, made)))
-
-    handle = module.register_forward_hook(hook, with_kwargs=True)
-    try:
+    with editing(model, arm.layer, arm.component, edit):
         return model(torch.tensor([list(ids)], device=model.device), use_cache=False).logits[0]
-    finally:
-        handle.remove()
 
 
 def expected_logits(model, prompt, tokens, arm, own=None):

@@ -7,16 +7,19 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
 from graft.engine import quantised
 from graft.engine.interventions import Tap, as_taps
+from graft.engine.joints import Joint, find_joints
 from graft.errors import GraftError
 
 # Gets a block's index, input and output, each [batch, tokens, width]; may return a new output.
 BlockHook = Callable[[int, Tensor, Tensor], Tensor | None]
+_JOINTS: WeakKeyDictionary[nn.Module, dict[Tap, Joint]] = WeakKeyDictionary()  # by model
 
 
 def depth_of(config: Any) -> int:
@@ -34,12 +37,72 @@ def blocks_of(model: Any) -> nn.ModuleList:
     raise GraftError(f"Cannot find the {depth} blocks of {type(model).__name__}. Use a decoder-only model.")
 
 
+def joint_of(model: Any, tap: Tap, plain: Callable[[], Any] | None = None) -> Joint:
+    """Where `tap` is in this model. Refuses a component that is no term of the residual stream.
+
+    `plain` makes the private copy that is tried, for a model that another library has wrapped.
+    """
+    if tap.component == "block":
+        return Joint(tap.block)
+    if model not in _JOINTS:
+        clone = plain() if plain else private_copy(model, hooks=False)
+        _JOINTS[model] = find_joints(clone, blocks_of(clone))
+    if tap not in _JOINTS[model]:
+        tap.check_module(blocks_of(plain() if plain else model))
+        raise GraftError(
+            f"In block {tap.block} of this model, no module's output is what {tap.component} adds to the residual "
+            "stream. Graft the block itself."
+        )
+    return _JOINTS[model][tap]
+
+
+def check_stored_taps(model: Any, taps: Iterable[Tap]) -> None:
+    """Refuse to go on with a run of format 1 or 2, which grafted a module's own output, where that is not the tap."""
+    for tap in taps:
+        if not joint_of(model, tap).is_own_output:
+            raise GraftError(
+                f"This run grafted the output of block {tap.block}'s {tap.component} module, which in this model is "
+                "not what joins the residual stream, so more chains would mix two kinds of graft. Its results still "
+                "open. To go on, use another --out."
+            )
+
+
+def input_of(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Tensor:
+    """The states that a module was called on."""
+    states: Tensor = args[0] if args else kwargs["hidden_states"]
+    return states
+
+
+class JointHook:
+    """A hook on a joint's last module, which shows `hook` the branch's input and what joins the stream."""
+
+    def __init__(self, joint: Joint, hook: BlockHook) -> None:
+        self.scale = joint.scale
+        self.hook = hook
+        self.entering: Tensor | None = None
+
+    def enter(self, _: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        """To be called as the branch starts, if that is not the last module itself."""
+        self.entering = input_of(args, kwargs)
+
+    def __call__(self, index: int, inputs: Tensor, outputs: Tensor) -> Tensor | None:
+        if self.entering is not None:
+            inputs, self.entering = self.entering, None
+        if self.scale == 1:
+            return self.hook(index, inputs, outputs)
+        clean = outputs * self.scale
+        shown = clean.clone()  # a hook may edit it in place
+        returned = self.hook(index, inputs, shown)
+        new = shown if returned is None else returned
+        return torch.where(new == clean, outputs, new / self.scale)  # what was left alone keeps its bits
+
+
 def through_hook(
     hook: BlockHook, layer: int, block: Any, args: Sequence[Any], kwargs: Mapping[str, Any], output: Any
 ) -> Any:
     """A block's new output, in the form that the block gave; None for no change."""
     bare = isinstance(output, Tensor)
-    entering, leaving = args[0] if args else kwargs["hidden_states"], output if bare else output[0]
+    entering, leaving = input_of(args, kwargs), output if bare else output[0]
     if leaving.ndim == 4 and hasattr(block, "altup"):  # Gemma 3n has several streams, and computes on one
         active = block.altup.config.altup_active_idx
         new = hook(layer, entering[active], leaving[active])
@@ -61,11 +124,25 @@ def hooked(blocks: nn.ModuleList, layers: Any, hook: BlockHook) -> Iterator[None
 
 
 @contextmanager
+def hooked_joints(blocks: nn.ModuleList, joints: Sequence[Joint], hook: BlockHook) -> Iterator[None]:
+    """As `hooked`, at each of `joints`. The hook gets its index in that list."""
+    with ExitStack() as stack:
+        for index, joint in enumerate(joints):
+            block, at_joint = blocks[joint.block], JointHook(joint, hook)
+            if joint.branch != joint.last:
+                branch = block.get_submodule(joint.branch)
+                stack.callback(branch.register_forward_pre_hook(at_joint.enter, with_kwargs=True).remove)
+            last, adapted = block.get_submodule(joint.last), partial(through_hook, at_joint, index)
+            stack.callback(last.register_forward_hook(adapted, with_kwargs=True, prepend=True).remove)
+        yield
+
+
+@contextmanager
 def tapped(model: Any, taps: Sequence[Tap], hook: Callable[[Tap, Tensor, Tensor], Tensor | None]) -> Iterator[None]:
-    """As `hooked`, after any component of a block."""
+    """As `hooked`, at any component of a block."""
     blocks = blocks_of(model) if taps else nn.ModuleList()
-    modules = nn.ModuleList(tap.module(blocks) for tap in taps)
-    with hooked(modules, range(len(taps)), lambda index, inputs, outputs: hook(taps[index], inputs, outputs)):
+    joints = [joint_of(model, tap) for tap in taps]
+    with hooked_joints(blocks, joints, lambda index, inputs, outputs: hook(taps[index], inputs, outputs)):
         yield
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from graft.engine.anatomy import bos_states, private_copy
+from graft.engine.anatomy import bos_states, joint_of, private_copy
 from graft.engine.base import Decoding, Engine, Unsupported
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
@@ -51,6 +51,8 @@ def build_engine(
 ) -> Engine:
     """`taps` are where chains may be grafted; a number is a block. By default the cache takes most free memory."""
     taps, plain = as_taps(taps), private_copy(model)
+    for tap in taps:
+        joint_of(plain, tap)  # no engine could serve a component that this refuses
     batch_size = batch_size or default_batch_size(model.device)
     bos, on_cpu = bos_states(plain, bos_token, taps), model.device.type == "cpu"
     trial = partial(run_trial, plain=plain, taps=taps if try_grafts else (), bos=bos, decoding=decoding)

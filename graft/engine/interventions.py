@@ -9,12 +9,15 @@ from torch import Tensor, nn
 from graft.errors import GraftError
 from graft.records import Arm, Component
 
-_PARTS = {"attn": ("self_attn", "linear_attn", "attn", "attention", "self_attention"), "mlp": ("mlp", "feed_forward")}
+_PARTS = {
+    "attn": ("self_attn", "linear_attn", "attn", "attention", "self_attention"),
+    "mlp": ("mlp", "feed_forward", "ffn"),
+}
 NOWHERE = -1  # the tap of a token that is left alone
 
 
 class Tap(NamedTuple):
-    """A module whose output can be read and changed."""
+    """A block's output, or what its attention or MLP adds to the residual stream. It can be read and changed."""
 
     block: int
     component: Component = "block"
@@ -23,13 +26,16 @@ class Tap(NamedTuple):
     def of(arm: Arm) -> "Tap":
         return Tap(arm.layer, arm.component)
 
-    def module(self, blocks: nn.ModuleList) -> nn.Module:
-        if self.component == "block":
-            return blocks[self.block]
-        parts = dict(blocks[self.block].named_children())
-        if name := next((name for name in _PARTS[self.component] if name in parts), None):
-            return parts[name]
-        raise GraftError(f"Block {self.block} of this model has no {self.component} module. Graft the block itself.")
+    def name_in(self, block: nn.Module) -> str | None:
+        """That of the block's attention or MLP module, if it has one."""
+        parts = dict(block.named_children())
+        return next((name for name in _PARTS[self.component] if name in parts), None)
+
+    def check_module(self, blocks: nn.ModuleList) -> None:
+        if self.component != "block" and not self.name_in(blocks[self.block]):
+            raise GraftError(
+                f"Block {self.block} of this model has no {self.component} module. Graft the block itself."
+            )
 
 
 def as_taps(taps: Iterable[int | Tap]) -> tuple[Tap, ...]:

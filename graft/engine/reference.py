@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from graft.engine import quantised
-from graft.engine.anatomy import private_copy, tapped
+from graft.engine.anatomy import joint_of, private_copy, tapped
 from graft.engine.base import Engine, Finished, Prompt
 from graft.engine.interventions import Tap
 from graft.engine.rotary import switch_length
@@ -125,6 +125,8 @@ def judge(
     wide = private_copy(model) if model.dtype in _HALVES and not is_quantised(model) else None
     if wide:
         wide.config._experts_implementation = "eager"  # the others have kernels for half precision alone
+        for _, arm in decoded:
+            joint_of(wide, Tap.of(arm))  # found under `Widened`, it would take a float32 copy of the model
     results = []
     for chain, got in decoded.values():
         case = prompts[int(chain.problem)], chain.tokens, chain.arm, seed, bos

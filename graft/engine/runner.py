@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from graft.engine.anatomy import blocks_of, hooked, private_copy
+from graft.engine.anatomy import blocks_of, hooked_joints, joint_of, private_copy
 from graft.engine.cache import PagedCache, PageTable
 from graft.engine.hardware import upload
 from graft.engine.interventions import Tap, Write, Writes, as_taps
@@ -36,9 +36,10 @@ class Runner:
     def __init__(self, model: Any, taps: Iterable[int | Tap], fit: Callable[[Any], Suite] = torch_suite) -> None:
         """`taps` are where chains may be grafted; a number is a block. `fit` gives a private copy its kernels."""
         self.taps = as_taps(taps)
+        self.joints = [joint_of(model, tap) for tap in self.taps]
         self.model = private_copy(model)
         self.wiring = Wiring(self.model)
-        self.tapped = nn.ModuleList(tap.module(blocks_of(self.model)) for tap in self.taps)
+        self.blocks = blocks_of(self.model)
         self.suite = fit(self.model)
         with torch.inference_mode(), self.suite.switches(), self.suite.steady or nullcontext():
             few = torch.arange(2)
@@ -99,8 +100,9 @@ class Runner:
             if writes:
                 writes.apply(index, outputs[0])
 
-        mixer, tapped = self.suite.mixer(cache, packing), range(len(self.taps)) if read or writes else ()
-        with hooked(self.tapped, tapped, tap), self.suite.switches(), self._steady or nullcontext():
+        mixer = self.suite.mixer(cache, packing)
+        joints = self.joints if read or writes else []
+        with hooked_joints(self.blocks, joints, tap), self.suite.switches(), self._steady or nullcontext():
             return self.wiring.forward(mixer, tokens, mixer.packing.positions, keep, long)
 
 

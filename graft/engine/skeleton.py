@@ -25,4 +25,4 @@ def check_taps(checkpoint: Checkpoint, taps: Sequence[Tap]) -> None:
     if parts := [tap for tap in dict.fromkeys(taps) if tap.component != "block"]:
         model = getattr(checkpoint, "plain", None) or skeleton(checkpoint.config, checkpoint.trust_remote_code)
         for tap in parts:
-            tap.module(blocks_of(model))
+            tap.check_module(blocks_of(model))

@@ -115,7 +115,7 @@ def lookup(name: str) -> VectorFn:
 
 def positions_of(arm: Arm, prompt_length: int, around: Surroundings) -> range:
     """Those that an arm changes, if its chain gets there."""
-    if donor_of(arm):
+    if arm.donor:
         return around.positions(arm, prompt_length)
     return arm.place.positions(prompt_length) if arm.kind == "graft" else range(0)
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from graft.design import resolve_layer
 from graft.engine.anatomy import bos_states, depth_of
 from graft.engine.interventions import Tap
-from graft.engine.vectors import donor_of, is_built_in, lookup
+from graft.engine.vectors import is_built_in, lookup
 from graft.errors import GraftError, log
 from graft.interop import host_of
 from graft.interop.following import Follower
@@ -75,7 +75,7 @@ def grafted(
 
 def _check_vector(arm: Arm) -> None:
     lookup(arm.base_vector)
-    if donor := donor_of(arm):
+    if donor := arm.donor:
         raise GraftError(
             f"The graft {donor!r} takes another problem's state, so it needs a run: use graft.run. "
             "Here, register the state that you want with @graft.vector."

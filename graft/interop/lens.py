@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from graft.engine.anatomy import BlockHook, private_copy
+from graft.engine.anatomy import BlockHook, JointHook, joint_of, private_copy
 from graft.engine.interventions import Tap
 from graft.errors import GraftError
 from graft.interop.host import Host, token_set
@@ -33,26 +33,30 @@ class LensHost(Host):
 
     @contextmanager
     def hooked(self, tap: Tap, hook: BlockHook) -> Iterator[None]:
-        part = self.bridge.blocks[tap.block]
+        joint = joint_of(self.model, tap, self._rebuilt)
+        branch = last = self.bridge.blocks[tap.block]
         if tap.component != "block":
-            part = tap.module(nn.ModuleList(block.original_component for block in self.bridge.blocks))
-        if not hasattr(part, "hook_out"):
+            block = last.original_component
+            branch, last = block.get_submodule(joint.branch), block.get_submodule(joint.last)
+        if not (hasattr(branch, "hook_in") and hasattr(last, "hook_out")):
             raise GraftError(f"This bridge has no hook on block {tap.block}'s {tap.component}. Graft the block itself.")
+        at_joint = JointHook(joint, hook)
         entering: dict[str, Tensor] = {}
 
         def graft(outputs: Tensor, **_: Any) -> Tensor | None:
-            return hook(tap.block, entering.pop("state"), outputs)
+            return at_joint(tap.block, entering.pop("state"), outputs)
 
         # The module's own input, after any of the user's edits to it, whenever those were added.
-        watch = part.hook_in.register_forward_hook(lambda _, __, state: entering.update(state=state))
-        with watch, part.hook_in.register_forward_pre_hook(lambda point, _: point._forward_hooks.move_to_end(watch.id)):
+        watch = branch.hook_in.register_forward_hook(lambda _, __, state: entering.update(state=state))
+        keep_last = branch.hook_in.register_forward_pre_hook(lambda at, _: at._forward_hooks.move_to_end(watch.id))
+        with watch, keep_last:
             # First in line, so that caches see it; permanent, so that `run_with_hooks` does not clear it.
-            handle = part.hook_out.add_hook(graft, prepend=True, is_permanent=True)
+            handle = last.hook_out.add_hook(graft, prepend=True, is_permanent=True)
             try:
                 yield
             finally:
                 handle.hook.remove()
-                part.hook_out.fwd_hooks[:] = [other for other in part.hook_out.fwd_hooks if other is not handle]
+                last.hook_out.fwd_hooks[:] = [other for other in last.hook_out.fwd_hooks if other is not handle]
 
     def plain(self, device: torch.device | None = None, dtype: torch.dtype | None = None) -> Any:
         if self._processed:
@@ -60,7 +64,10 @@ class LensHost(Host):
                 "This bridge's weights were processed by enable_compatibility_mode, which changes the residual "
                 "stream. Use a bridge without it, or pass no_processing=True."
             )
-        # The bridge has wrapped the model's modules, so give their tensors to a fresh set.
+        return private_copy(self._rebuilt(), device, dtype)
+
+    def _rebuilt(self) -> Any:
+        """The bridge has wrapped the model's modules, so this gives their tensors to a fresh set."""
         config = copy.deepcopy(self.model.config)
         config.output_attentions = False
         with torch.device("meta"):
@@ -72,7 +79,7 @@ class LensHost(Host):
                 raise GraftError(f"Cannot find {name} in this bridge. Pass the model's name instead.")
             parent, _, leaf = name.rpartition(".")
             setattr(model.get_submodule(parent), leaf, held[name])
-        return private_copy(model, device, dtype)
+        return model.eval()
 
     def unhooked(self) -> Any:
         return self.model if self._processed else self.plain()

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from nnsight.intervention.interleaver import Mediator
@@ -10,7 +10,7 @@ from nnsight.intervention.source import STATE
 from nnsight.tracing.tracer import ExitTracingException
 from torch import Tensor
 
-from graft.engine.anatomy import BlockHook, blocks_of, through_hook
+from graft.engine.anatomy import BlockHook, JointHook, blocks_of, joint_of, through_hook
 from graft.engine.interventions import Tap
 from graft.errors import GraftError
 from graft.interop.host import Host, wrapped
@@ -23,14 +23,26 @@ class TracedHost(Host):
         super().__init__(envoy._module)
         self.envoy = envoy
 
-    def hooked(self, tap: Tap, hook: BlockHook) -> AbstractContextManager[None]:
+    @contextmanager
+    def hooked(self, tap: Tap, hook: BlockHook) -> Iterator[None]:
+        joint = joint_of(self.model, tap)
+        block, at_joint = blocks_of(self.model)[tap.block], JointHook(joint, hook)
+
+        def branch(forward: Callable[..., Any], module: Any, *args: Any, **kwargs: Any) -> Any:
+            at_joint.enter(module, args, kwargs)
+            return forward(module, *args, **kwargs)
+
         # A torch hook would run after nnsight has served `.output`, and hide the graft from the user.
-        def body(forward: Callable[..., Any], module: Any, *args: Any, **kwargs: Any) -> Tensor:
+        def last(forward: Callable[..., Any], module: Any, *args: Any, **kwargs: Any) -> Tensor:
             output = forward(module, *args, **kwargs)
-            new = through_hook(hook, tap.block, module, args, kwargs, output)
+            new = through_hook(at_joint, tap.block, module, args, kwargs, output)
             return output if new is None else new
 
-        return wrapped(vars(tap.module(blocks_of(self.model)))[STATE], "body", body)
+        with ExitStack() as stack:
+            if joint.branch != joint.last:
+                stack.enter_context(wrapped(vars(block.get_submodule(joint.branch))[STATE], "body", branch))
+            stack.enter_context(wrapped(vars(block.get_submodule(joint.last))[STATE], "body", last))
+            yield
 
     @contextmanager
     def call_in_progress(self, tap: Tap | None, fired: Callable[[], bool]) -> Iterator[range | None]:
@@ -52,7 +64,7 @@ class TracedHost(Host):
         if tap is None:
             Mediator.value("result")
         elif not fired():
-            module = tap.module(blocks_of(self.model))
+            module = blocks_of(self.model)[tap.block].get_submodule(joint_of(self.model, tap).last)
             next(envoy for envoy in self.envoy.modules() if envoy._module is module).output  # noqa: B018
 
     def tokenizer(self) -> Any:

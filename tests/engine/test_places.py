@@ -24,7 +24,8 @@ def engine_for(model, arms, batch_size=64, cap=7, general=False, **cache):
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_each_family_equals_a_hook(kind):
-    model, arms = tiny_model(kind), [GREEDY, *some_arms([1] if kind == "lfm2" else [0, 1, 1, 2])]
+    components = ["block"] if kind == "gemma3n_text" else ["block", "attn", "mlp"]
+    model, arms = tiny_model(kind), [GREEDY, *some_arms([1] if kind == "lfm2" else [0, 1, 1, 2], 1, components)]
     assert_hooked(model, decode(engine_for(model, arms), random_prompts([33]), arms))
 
 

@@ -3,12 +3,7 @@
 import torch
 
 from graft.records import seed_of
-
-
-def module_at(model, layer, component):
-    block = (model.transformer.h if hasattr(model, "transformer") else model.model.layers)[layer]
-    names = {"attn": ("self_attn", "linear_attn", "attn"), "mlp": ("mlp",)}
-    return block if component == "block" else next(getattr(block, n) for n in names[component] if hasattr(block, n))
+from tests.places import editing
 
 
 def positions(at, prompt_length, length):
@@ -40,19 +35,15 @@ def by_hand(model, prompt, tokens, graft=None, layer=0, component="block", at="l
     """The logits over `prompt` and `tokens`; or the outputs of the module `read`, a layer and a component."""
     ids, seen = [*prompt, *tokens], []
 
-    def hook(_, args, kwargs, output):
-        entering, out = (args or [kwargs["hidden_states"]])[0][0], (output[0] if type(output) is tuple else output)[0]
+    def hook(entering, out):
         mean = out[: len(prompt)].mean(0)
         for position in positions(at, len(prompt), len(ids)) if graft else ():
             out[position] = edit_of(graft, prompt, layer)(entering[position], out[position], mean)
 
-    def keep(_, __, output):
-        seen.append((output[0] if type(output) is tuple else output)[0].clone())
+    def keep(_, out):
+        seen.append(out.clone())
 
-    with (
-        module_at(model, layer, component).register_forward_hook(hook, with_kwargs=True),
-        module_at(model, *(read or (0, "block"))).register_forward_hook(keep),
-    ):
+    with editing(model, layer, component, hook), editing(model, *(read or (0, "block")), keep):
         logits = model(torch.tensor([ids]), use_cache=False).logits[0]
     return seen[0] if read else logits
 

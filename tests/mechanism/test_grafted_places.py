@@ -45,6 +45,20 @@ def test_a_padded_batch_equals_a_hook_and_the_engine(host, checkpoint):
     assert fingerprint(model) == before
 
 
+@pytest.mark.parametrize("kind", ["bloom", "gemma2", "olmo2", "granite"])
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_component_is_what_joins_the_stream_in_any_host(host, kind, tmp_path):
+    folder = save_checkpoint(tmp_path, kind, num_hidden_layers=3)
+    model, plain = load(host, folder), load("transformers", folder)
+    clean = generate(host, model, PROMPTS[:1])
+    before = fingerprint(model)
+    for case in [("add:gaussian*2", 0, "attn", "every"), ("prev", 0, "mlp", "every")]:
+        with grafted(model, *case):
+            got = generate(host, model, PROMPTS[:1])
+        assert got != clean and is_greedy(plain, PROMPTS[0], got[0], *case), case
+    assert fingerprint(model) == before
+
+
 @pytest.mark.parametrize("kind", ["gpt2", "gpt_oss", "qwen3_5_text", "gemma4_text"])
 def test_other_families_logits(kind):
     model = tiny_model(kind)
