@@ -21,7 +21,7 @@ def _pair(opens: str, closes: str, after: str = "") -> Markers:
     return Markers((opens, closes), opens, closes, closes + after, closes)
 
 
-_THINK = _pair("<think>", "</think>", "\n\n")
+THINK = _pair("<think>", "</think>", "\n\n")
 HARMONY = Markers(  # gpt-oss
     ("<|channel|>", "<|message|>", "<|start|>", "<|end|>"),
     "<|channel|>analysis",
@@ -30,7 +30,7 @@ HARMONY = Markers(  # gpt-oss
     "<|channel|>final",
 )
 KNOWN = (
-    _THINK,
+    THINK,
     HARMONY,
     _pair("<|channel>", "<channel|>"),  # Gemma 4
     _pair("[THINK]", "[/THINK]"),
@@ -49,7 +49,7 @@ def markers_of(added: Collection[str], template: str) -> Markers:
         for markers in KNOWN:
             if all(token in source for token in markers.tokens):
                 return markers
-    return _THINK
+    return THINK
 
 
 def kept_tokens(added: Collection[str]) -> set[str]:

@@ -13,7 +13,7 @@ from transformers import PreTrainedTokenizerFast
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from graft.engine.base import Prompt, Thinking
-from graft.engine.markers import HARMONY, Markers, kept_tokens, markers_of
+from graft.engine.markers import THINK, Markers, kept_tokens, markers_of
 from graft.engine.templates import PINNED_DATE, SLOT, render, variables_of
 from graft.errors import GraftError
 from graft.messages import chat_of
@@ -90,8 +90,11 @@ class Prompter:
                 switched_off = self._example(**{name: False})
                 if switched_off != self._example(**{name: True}):
                     return prompt != switched_off
-        # With no switch, the prompt may ask for a block, or the template may expect one. gpt-oss always thinks.
-        return markers is HARMONY or markers.opens in prompt or self._drops_thinking()
+        if markers.opens in prompt:  # it asks for a block
+            return True
+        if markers is THINK:  # which templates mention even for models that never think
+            return self._drops_thinking()
+        return any(token in str(self.tokenizer.chat_template) for token in markers.tokens)
 
     def check_template_args(self) -> None:
         """Refuse an argument that the chat template never reads, since it would be stored and change nothing."""

@@ -1,7 +1,7 @@
 """Rendering a tokenizer's chat template, and asking it what it reads and how it ends a turn."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -23,6 +23,7 @@ _PINNED_CLOCK = (
 )
 # graft or transformers gives a template these, so they are not the user's to set.
 _SUPPLIED = frozenset({"messages", "add_generation_prompt", "raise_exception", "strftime_now"})
+_TAG = re.compile(r"<[^<>\s]+>")
 _CLOSING_TAG = re.compile(r"</\w{2,}>")
 
 
@@ -63,20 +64,36 @@ def variables_of(tokenizer: Any) -> frozenset[str]:
 
 
 def turn_ends_of(tokenizer: Any) -> frozenset[int]:
-    """The tokens that the chat template writes straight after a reply, as the last turn and before another."""
+    """The tokens with which the chat template ends a reply."""
+    ends: set[int] = set()
+    for text in _after_replies(tokenizer):
+        candidates = _possible_ends(tokenizer)
+        tokens = tokenizer(text, add_special_tokens=False)["input_ids"]
+        ends.update([token for token in tokens if token in candidates][:1])
+    return frozenset(ends)
+
+
+def spelled_turn_end(tokenizer: Any) -> str | None:
+    """The tag that ends a reply, if the vocabulary has no token for it, so that only a stop text can find it."""
+    for text in _after_replies(tokenizer):
+        tag = _TAG.match(text.lstrip())
+        if tag and not _CLOSING_TAG.fullmatch(tag[0]) and tag[0] not in tokenizer.get_added_vocab():
+            return tag[0]
+    return None
+
+
+def _after_replies(tokenizer: Any) -> Iterator[str]:
+    """What the chat template writes after a reply: as the last turn, and before another."""
     if not tokenizer.chat_template:
-        return frozenset()
+        return
     question = {"role": "user", "content": "?"}
     reply = {"role": "assistant", "content": SLOT}
-    candidates, ends = _possible_ends(tokenizer), set()
     for chat in ([question, reply], [question, reply, {"role": "user", "content": SLOT}]):
         try:
             parts = render(tokenizer, chat, {}, opens_reply=False).split(SLOT)
         except GraftError:  # a template that refuses such a chat names no end
             continue
-        after_reply = tokenizer(parts[1], add_special_tokens=False)["input_ids"] if len(parts) > 1 else []
-        ends.update([token for token in after_reply if token in candidates][:1])
-    return frozenset(ends)
+        yield from parts[1:2]
 
 
 def _possible_ends(tokenizer: Any) -> frozenset[int]:

@@ -7,7 +7,7 @@ from graft import GraftError
 from graft.engine.markers import HARMONY
 from graft.engine.model import open_checkpoint
 from graft.engine.prompts import Prompter
-from graft.engine.templates import turn_ends_of
+from graft.engine.templates import spelled_turn_end, turn_ends_of
 from graft.interop.loaded import adopt
 from graft.messages import continued
 from graft.records import Problem
@@ -73,6 +73,7 @@ def test_a_long_prefill_does_not_hide_the_open_block():
         (MENTIONING, {}, False),
         (OPTING_IN, {}, False),
         (OPTING_IN, {"template_args": {"enable_thinking": True}}, True),
+        ("{% set tags = '<seed:think></seed:think>' %}" + CHATML, {}, True),
         (CHANNELS, {}, True),
         (CHANNELS, {"prefill": "<|channel|>final<|message|>"}, False),
         (None, {}, False),
@@ -114,6 +115,11 @@ def test_the_token_that_ends_a_turn(specials, words, template, ends):
     tokenizer = tokenizer_with(specials, template)
     tokenizer.add_tokens(words)
     assert turn_ends_of(tokenizer) == {tokenizer.vocab[end] for end in ends}
+    assert spelled_turn_end(tokenizer) is None
+
+
+def test_a_turns_end_that_is_no_token_is_given_as_text():
+    assert spelled_turn_end(tokenizer_with([], CHATML)) == "<|im_end|>"
 
 
 def test_a_turns_end_ends_the_chains_of_saved_and_loaded_models(tmp_path):

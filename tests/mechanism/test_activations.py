@@ -6,6 +6,7 @@ from transformers import AutoModelForCausalLM
 import graft
 from graft.records import Arm
 from tests.helpers import assert_refused, exported, parse_jsonl
+from tests.models import save_checkpoint
 from tests.places import expected_logits
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -44,3 +45,14 @@ def test_a_bad_request_writes_nothing(finished, cli, tmp_path, flags, words):
     result = cli("export", finished.path, "--what", "activations", "--to", tmp_path / "a.safetensors", *flags.split())
     assert_refused(result, words)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_exported_components_sum_to_their_block_behind_a_norm(study, tmp_path):
+    model = save_checkpoint(tmp_path / "gemma", "gemma2", num_hidden_layers=2)
+    grafts = {"grafts": "add:noise", "layer": 1, "component": "attn", "scope": "all", "controls": "none", "probes": 0}
+    run = graft.run(study, model=model, k=1, limit=1, out=tmp_path / "run", progress=False, **grafts)
+    where = {"layer": "0,1", "component": "block,attn,mlp", "arms": "add:noise@1.attn"}
+    file = run.export("activations", tmp_path / "states.safetensors", progress=False, **where)
+    rows = parse_jsonl(file.with_suffix(".rows.jsonl").read_text())
+    states = dict(zip([(row["layer"], row["component"]) for row in rows], load_file(file)["activations"], strict=True))
+    torch.testing.assert_close(states[0, "block"] + states[1, "attn"] + states[1, "mlp"], states[1, "block"])
