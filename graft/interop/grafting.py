@@ -92,8 +92,7 @@ def _bos_for(host: Host, arm: Arm, tokenizer: Any) -> Mapping[Tap, Tensor]:
 def _grafting(model: Any, host: Host, state: Follower) -> Iterator[Any]:
     tap = Tap.of(state.arm)
     with ExitStack() as stack:
-        for module in host.entrances:
-            stack.callback(module.register_forward_pre_hook(state.before_forward, with_kwargs=True).remove)
+        stack.callback(host.entrance.register_forward_pre_hook(state.before_forward, with_kwargs=True).remove)
         # `model.forward(...)` runs none of the model's own hooks, but it does call the decoder.
         stack.callback(host.decoder.register_forward_pre_hook(state.before_decoder, with_kwargs=True).remove)
         stack.enter_context(host.hooked(tap, state.after_module))

@@ -21,9 +21,9 @@ class Host:
         self.model = model  # the transformers module that every call of the host goes through
 
     @property
-    def entrances(self) -> list[Any]:
-        """The modules whose call starts a pass. A PeftModel is called itself, but generates through its model."""
-        return list(dict.fromkeys((self.model, adapters.inside(self.model))))
+    def entrance(self) -> Any:
+        """The module whose call starts a pass. A PeftModel only hands its calls on to this one."""
+        return adapters.inside(self.model)
 
     @property
     def decoder(self) -> Any:
@@ -32,7 +32,7 @@ class Host:
     @property
     def generators(self) -> list[Any]:
         """The objects whose `generate` starts a chain."""
-        return self.entrances
+        return list(dict.fromkeys((self.model, self.entrance)))
 
     def hooked(self, tap: Tap, hook: BlockHook) -> AbstractContextManager[None]:
         return tapped(self.model, [tap], lambda _, inputs, outputs: hook(tap.block, inputs, outputs))

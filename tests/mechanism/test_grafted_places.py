@@ -168,3 +168,12 @@ def test_a_wrong_place_component_or_vector_is_named(wrong, message):
     with pytest.raises(graft.GraftError, match=message):
         graft.grafted(model, **{"graft": "avg", "layer": 0, **wrong}).__enter__()
     assert not any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
+
+
+def test_an_adapted_models_prompt_is_grafted_and_counted_once():
+    peft = pytest.importorskip("peft")
+    model = peft.get_peft_model(tiny_model(), peft.LoraConfig(task_type="CAUSAL_LM", target_modules=["q_proj"]))
+    with (context := grafted(model, "zero", 1, "mlp", "last")):
+        logits = model(input_ids=torch.tensor(PROMPTS[:1])).logits[0]
+    assert context.applied == [True]
+    torch.testing.assert_close(logits, by_hand(tiny_model(), PROMPTS[0], [], "zero", 1, "mlp"))
