@@ -26,7 +26,7 @@ def _steps(summary: Summary, folder: str) -> Iterator[tuple[str, str]]:
         yield "Compare each answer with its gold:", f"graft export {run} --what chains --to chains.csv"
     # Under an import, a problem that came with too few samples stays incomplete, whatever is run.
     unfinishable = summary.undecided if summary.imported else summary.skipped
-    if summary.imported and not summary.first_success:
+    if summary.greedy:
         yield "Draw samples, to find the stratum:", more()
     elif summary.imported and stratum and not any(by_kind(summary.recovery).values()):
         yield "Give the missed problems further tries:", more()

@@ -65,7 +65,7 @@ def _misleading(summary: Summary) -> Iterator[str]:
         yield "Every sample repeats greedy, so the endpoint may be ignoring the temperature."
     if summary.rates and summary.rates.poor:
         yield "The beta-binomial fits the counts of right samples poorly, so each problem's rate is only rough."
-    if summary.imported and summary.first_success and {"temperature", "top_p"} & set(summary.imported.unknown_settings):
+    if summary.imported and {"temperature", "top_p"} & set(summary.imported.unknown_settings):
         yield "The source's sampling settings are unknown, so new samples are unmatched with its own."
 
 
@@ -93,8 +93,7 @@ def _left_out(summary: Summary) -> Iterator[str]:
         )
     if summary.skipped:
         yield f"Skipped {count(summary.skipped, 'problem')} with a prompt too long for the model."
-    has_samples = summary.first_success or not summary.imported
-    if has_samples and (undecided := summary.undecided - summary.skipped) > 0:
+    if not summary.greedy and (undecided := summary.undecided - summary.skipped) > 0:
         yield f"Left out of the stratum: {count(undecided, 'problem')} without {summary.k} graded samples."
     share = summary.stratum_share
     if (short := summary.solved + summary.stratum - (share.n if share else 0)) > 0:

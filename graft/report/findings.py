@@ -30,7 +30,7 @@ def verdict(summary: Summary) -> str:
     strict = summary.stated_answers
     if (disputed := summary.disputed) and disputed.most:
         return _disagreeing(disputed)
-    if summary.imported and not summary.first_success:
+    if summary.greedy:
         return "This import has no samples, so it has no stratum yet."
     if not stratum:
         return "No problem was missed by every sample." if summary.stratum_share else "No problem is decided yet."
@@ -97,19 +97,17 @@ def _samples(k: int) -> str:
 
 def _share(summary: Summary) -> str:
     k, share = summary.k, summary.stratum_share
-    if summary.imported and not summary.first_success:
-        return f"The import has no samples, so there is no pass@k = 0 stratum yet.{_greedy_alone(summary)}"
+    if greedy := summary.greedy:
+        return (
+            "The import has no samples, so there is no pass@k = 0 stratum yet. "
+            f"Greedy solves {greedy.hits:,} of {count(greedy.n, 'problem')} ({rate(greedy)})."
+        )
     if share is None:
         return f"No problem has {_samples(k)} graded, so the stratum is unknown."
     return (
         f"The model missed {share.hits:,} of {count(share.n, 'problem')} in {_samples(k)} ({rate(share)}): "
         f"the pass@{k} = 0 stratum."
     )
-
-
-def _greedy_alone(summary: Summary) -> str:
-    greedy = summary.greedy
-    return f" Greedy solves {greedy.hits:,} of {count(greedy.n, 'problem')} ({rate(greedy)})." if greedy else ""
 
 
 def _recovery(summary: Summary) -> Iterator[str]:

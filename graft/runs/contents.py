@@ -195,6 +195,7 @@ class Contents:
         design = self.counted
         analyses = summarise(self.table, design, self.rated, self.groupings, self.seed, matched, self.asked)
         fragility = self.fragility.summary(self.path, design, self.rated, self.categories) if self.fragility else None
+        has_samples = self.table.present[:, self.table.columns(self.table.samples)].any()
         summary = Summary(
             **vars(analyses),
             model=self.settings["model"],
@@ -221,7 +222,7 @@ class Contents:
             live_arms=live_arms(stratum, self.design),
             stated_answers=stated_answers(stratum, design),
             paper_count=paper_count(stratum, self.design),
-            greedy=None if analyses.first_success else recovered(self.table, [GREEDY]),
+            greedy=recovered(self.table, [GREEDY]) if imported and not has_samples else None,
             disputed=disputed(self.ledger, self.source_grades),
             resume_flags=resume_flags(self.header),
             conversation=conversation(self.table, self.design),

@@ -118,8 +118,9 @@ def health(arms: list[Health]) -> Figure:
         arm = Arm.parse(row.arm)
         label = row.arm if len(arms) <= _MOST_BARS else arm.graft
         groups.setdefault(label if arm.kind == "graft" else _POOLED.get(arm.kind, arm.kind), []).append(row)
-    unknown = ["Cut off", "In a loop"] if all(row.cut_off is None for row in arms) else []
-    faults = {title: fault for title, fault in _FAULTS.items() if title not in unknown}
+    # An empty panel would read as none, where a log gave no stop reasons or a run did not look for loops.
+    known = {"Cut off": any(row.cut_off is not None for row in arms), "In a loop": any(row.loop for row in arms)}
+    faults = {title: fault for title, fault in _FAULTS.items() if known.get(title, True)}
     figure, panels = style.subplots(0.9 + 0.24 * len(groups), 1, len(faults), sharey=True)
     colours = [arm_colour(rows[0].arm) for rows in groups.values()]
     for axes, (title, fault) in zip(panels, faults.items(), strict=True):
