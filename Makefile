@@ -36,4 +36,6 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev,ray,lens,nnsight,notebooks]'
+	# Only its reward functions are used, and its wheel has a top-level tests package.
+	$(BIN)/pip install --quiet --no-compile --no-deps --upgrade --target .venv/verl verl==0.9.1
 	touch $@ .venv/.run

@@ -1,4 +1,4 @@
-"""Tell hard problems from unreached ones. These names are the public API; every module is internal."""
+"""Tell hard problems from recoverable ones. These names are the public API; every module is internal."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -31,7 +31,7 @@ class Task:
 
 @dataclass(frozen=True)
 class TwinPlan:
-    grafts: bool  # twins too get k samples, and the headline's grafts where those all miss
+    grafts: bool  # twins too get k samples, and the grafts of the headline's place where those all miss
     parents: frozenset[str] | None  # the ids whose twins run; None for all
 
 
@@ -96,7 +96,7 @@ class Plan:
         design, twins = self.design, self.twins
         if not twins or (twins.parents is not None and task.problem.twin_of not in twins.parents):
             return []
-        ladder = design.ladders["grafts"][: design.chains] if self.right_samples(task.results) == 0 else []
+        ladder = design.ladders["grafts"] if self.right_samples(task.results) == 0 else []
         return list(dict.fromkeys([*design.wording_arms, *(design.samples + ladder if twins.grafts else ())]))
 
     def _wanted(self, task: Task) -> list[Arm]:

@@ -4,6 +4,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,9 +33,17 @@ class Reply(NamedTuple):
 
 class RayWorker:
     def __init__(
-        self, study: Study, identity: str, rules: Rules, vectors: Mapping[str, VectorFn], threads: int, version: str
+        self,
+        study: Study,
+        identity: str,
+        end_tokens: frozenset[int],
+        rules: Rules,
+        vectors: Mapping[str, VectorFn],
+        threads: int,
+        version: str,
     ) -> None:
         self.study, self.identity, self.rules, self.version = study, identity, rules, version
+        self.end_tokens = end_tokens
         self.life = secrets.token_hex(8)
         self.solver: LocalBackend | None = None
         self.copy: tempfile.TemporaryDirectory[str] | None = None
@@ -75,4 +84,4 @@ class RayWorker:
         checkpoint = open_checkpoint(name, None if local else self.identity, self.study.trust_remote_code)
         if checkpoint.identity != self.identity and self.copy:
             raise GraftError(f"{self.study.model} changed while the run was starting. Run the command again.")
-        return checkpoint if checkpoint.identity == self.identity else None
+        return replace(checkpoint, stored_ends=self.end_tokens) if checkpoint.identity == self.identity else None

@@ -22,7 +22,8 @@ from graft.engine.interventions import Tap
 from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
 from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.vectors import donor_of, is_built_in
+from graft.engine.templates import spelled_turn_end
+from graft.engine.vectors import is_built_in
 from graft.grading.find.thinking import opened_by, with_opening
 from graft.grading.rules import Rules
 from graft.grading.sandbox.worker import WORKER, usable_cores
@@ -43,6 +44,12 @@ def load_model(study: Study, checkpoint: Checkpoint) -> Any:
 
 def prompter_for(study: Study, checkpoint: Checkpoint) -> Prompter:
     return Prompter(checkpoint.tokenizer, study.prompt, study.system, study.template_args, study.prefill)
+
+
+def _endings(study: Study, checkpoint: Checkpoint) -> Endings:
+    """A turn's end that takes several tokens is found as a stop text is, unless the run has none at all."""
+    turn_end = None if study.stop == () else spelled_turn_end(checkpoint.tokenizer)
+    return Endings(study.end_loops, study.stop, turn_end)
 
 
 def _special_stops(study: Study, checkpoint: Checkpoint) -> frozenset[int]:
@@ -70,7 +77,7 @@ class LocalBackend(Solver):
         self.prompter = prompter_for(study, checkpoint)
         self._study = study
         self._opening_of = lru_cache(maxsize=4096)(self._opening)
-        self._endings = Endings(study.end_loops, study.stop)
+        self._endings = _endings(study, checkpoint)
         decoding = Decoding(
             end_tokens=checkpoint.end_tokens | _special_stops(study, checkpoint),
             watcher=self._watcher if study.end_loops or study.stop != () else None,
@@ -166,7 +173,7 @@ class LocalBackend(Solver):
 
     def _surroundings(self, task: Task, arms: Sequence[Arm], known: Surroundings) -> Surroundings:
         donors, places = dict(known.donors), [*self.plan.design.places, *(arm.place for arm in arms)]
-        for name in sorted(task.donors.keys() & set(map(donor_of, arms)) - donors.keys()):
+        for name in sorted({arm.donor for arm in arms if arm.donor in task.donors} - donors.keys()):
             if found := donor_text(task.donors[name], places, self.prompter, self.engine.decoding.context):
                 donors[name] = self.engine.donor(*found)
         return Surroundings(known.problem or posed(task.problem, self._study.gold_column), donors)

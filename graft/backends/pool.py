@@ -38,7 +38,7 @@ class RayBackend(Backend):
         names = {Arm.of_graft(graft, 0).base_vector for graft in study.grafts}
         vectors = {name: lookup(name) for name in names if not is_built_in(name)}
         remote = self.ray.remote(max_restarts=_RESTARTS, max_task_retries=_RESTARTS, scheduling_strategy="SPREAD")
-        actor, arguments = remote(RayWorker), (study, checkpoint.identity, rules, vectors)
+        actor, arguments = remote(RayWorker), (study, checkpoint.identity, checkpoint.end_tokens, rules, vectors)
         self.workers = [
             _Remote(actor.options(**share).remote(*arguments, max(int(share["num_cpus"]), 1), graft.__version__))
             for share in cluster.worker_shares(study.workers, on_gpus)

@@ -79,7 +79,9 @@ def predict(
 
 
 def grade(
-    path: Annotated[Path, Argument(metavar="FILE|RUN", help="Rows with id, gold, response and maybe options.")],
+    path: Annotated[
+        Path, Argument(metavar="FILE|RUN", help="Rows with gold and response, and maybe id, question and options.")
+    ],
     **settings: Any,
 ) -> None:
     """Grade a file of responses, a JSON line a row; or regrade a run."""
@@ -101,7 +103,7 @@ def grade(
 def import_(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Rollouts of one model.")],
     out: Annotated[Path, Option(help="The new run folder.")],
-    step: Annotated[int | None, Option(help="The training step to keep from verl dumps.")] = None,
+    step: Annotated[int | None, Option(help="The training step to keep.")] = None,
     arms: Annotated[str | None, Option(help="Each file's arm, such as sample,sample,greedy,zero@26.")] = None,
     **settings: Any,
 ) -> None:

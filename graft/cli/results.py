@@ -72,9 +72,12 @@ def export(
         str, Option(help="chains, problems, keep, recovered, twins, probes, attention, lens or activations.")
     ],
     to: Annotated[Path, Option(help="A .jsonl, .csv or .parquet file; for activations, .safetensors.")],
-    format: Annotated[str | None, Option(help="For recovered: trl (chats) or verl (problems). [default: trl]")] = None,
+    format: Annotated[
+        str | None,
+        Option(help="For recovered: trl (prompt and completion) or verl (problems). [default: trl, with messages]"),
+    ] = None,
     where: Annotated[str | None, Option(help="For keep: a condition such as '0.05 < rate < 0.8'.")] = None,
-    data: Annotated[str | None, Option(help="For keep: take the rows from this file, by their question.")] = None,
+    data: Annotated[str | None, Option(help="For keep: take the rows from this file, by their problem.")] = None,
     arms: Annotated[str | None, Option(help="For activations: the chains to read. [default: greedy]")] = None,
     **settings: Any,
 ) -> None:

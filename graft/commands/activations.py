@@ -81,7 +81,7 @@ def _rows(
     from graft.backends.local import load_model, prompter_for
     from graft.engine.interventions import Tap
     from graft.engine.surroundings import Donor, Surroundings
-    from graft.engine.vectors import donor_of, lookup
+    from graft.engine.vectors import lookup
     from graft.probes.states import StateReader
 
     study, checkpoint, ledger = job.study, job.checkpoint, run.ledger
@@ -90,7 +90,7 @@ def _rows(
         lookup(arm.base_vector)
     reader = StateReader(load_model(study, checkpoint), grafts, checkpoint.tokenizer.bos_token_id, study.seed)
     candidates = Candidates(seeded_order(run.problems, study.seed), run.twins)
-    lent, absent = [arm for arm in grafts if donor_of(arm)], 0
+    lent, absent = [arm for arm in grafts if arm.donor], 0
     for problem in counted([*run.problems, *run.twins], "Reading states", progress):
         entries, donors = ledger.current(problem.key), {}
         needed_donors = {str(arm.donor) for arm in lent if arm.name in entries}

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graft.atomic import replacing
 from graft.commands.opening import Location, adopted, paths_of, reopened
 from graft.design import DEFAULT_GRAFTS
 from graft.errors import GraftError, suggest
@@ -15,6 +14,7 @@ from graft.records import Arm, Chain, Grade, Problem
 from graft.runs import Run
 from graft.runs.contents import Contents
 from graft.stats.locating import Located
+from graft.store.drawn import write_drawn
 from graft.study import Study
 
 
@@ -124,11 +124,6 @@ def _draw(located: Located, folder: Path) -> dict[str, Path]:
     from graft.report.figures.locating import NAMES, figures
 
     drawn = figures(located)
-    for name in NAMES:
-        for kind in ("png", "pdf"):
-            if name in drawn:
-                with replacing(folder / f"{name}.{kind}") as scratch:
-                    scratch.write_bytes(drawn[name][kind])
-            else:
-                (folder / f"{name}.{kind}").unlink(missing_ok=True)  # from a call that found another place
+    # None removes the figure of a call that found another place.
+    write_drawn(folder, {f"{name}.{kind}": drawn.get(name, {}).get(kind) for name in NAMES for kind in ("png", "pdf")})
     return {name: folder / f"{name}.png" for name in drawn}

@@ -24,6 +24,7 @@ class Endings:
 
     loops: bool = True
     stop: tuple[str, ...] | None = None
+    turn_end: str | None = None  # the chat template's, where the vocabulary has no token for it
 
     def watch(self, begun: str = "") -> "Watch":
         """`begun` is how the prompt began the reply: a prefill, or the marker of an open think block."""
@@ -39,18 +40,20 @@ class Watch:
 
     def __init__(self, endings: Endings, begun: str) -> None:
         self.text = ""
-        self._stop, self._begun = endings.stop, begun
+        self._begun = begun
+        self._stops = [stop for stop in (*(endings.stop or ()), endings.turn_end) if stop]
+        self._questions = endings.stop is None
         self._loops = LoopFinder() if endings.loops else None
 
     def add(self, piece: str) -> Ending | None:
         known = len(self.text)
         self.text += piece
         found: list[tuple[int, Ending]] = []  # each with the length of text that shows it
-        for stop in self._stop or ():
+        for stop in self._stops:
             start = self.text.find(stop, max(known - len(stop) + 1, 0))
             if start >= 0:
                 found.append((start + len(stop), Ending("eos", start)))
-        if self._stop is None and (question := next_question(self.text, known, self._begun)):
+        if self._questions and (question := next_question(self.text, known, self._begun)):
             found.append((question.stop, Ending("eos", question.start)))
         if self._loops and (end := self._loops.read(self.text)):
             found.append((end + 1, Ending("loop", end)))

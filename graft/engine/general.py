@@ -134,6 +134,7 @@ class GeneralEngine(Engine):
     ) -> Iterator[list[Finished]]:
         seed = self.decoding.seed
         chains: list[_Chain] = [(Picker.of(arm, prompt, seed, around), list(arm.opening)) for arm in arms]
+        watchers = {arm: self.decoding.watch(prompt) for arm in arms}
         sites, cache, start = Sites(prompt, seed, self.bos), None, 0
         if _opening(arms[0]) == (0, False):
             (sites, cache), start = self._prefill(problem, prompt), len(prompt) - 1
@@ -153,7 +154,7 @@ class GeneralEngine(Engine):
                 tokens.append(token)
                 if self.observer:
                     self.observer(problem, picker.arm, logits[row])
-                if stop := self.decoding.stop(prompt, tokens):
+                if stop := self.decoding.stop(prompt, tokens, watchers[picker.arm]):
                     finished.append(picker.finished(problem, tuple(tokens), stop))
                 else:
                     alive.append(row)

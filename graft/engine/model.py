@@ -45,10 +45,13 @@ class Checkpoint:
     trust_remote_code: bool
     # End tokens that only a wrapper's outer config names. They came later than the fingerprint, which covers the file.
     outer_ends: frozenset[int] = field(default=frozenset(), kw_only=True)
+    stored_ends: frozenset[int] | None = field(default=None, kw_only=True)  # those that a run was made with
 
     @cached_property
     def end_tokens(self) -> frozenset[int]:
         """Those that end a chain. A tuned model often ends its turn with a token that only its template names."""
+        if self.stored_ends is not None:
+            return self.stored_ends
         ends = self.listed_ends | turn_ends_of(self.tokenizer)
         if not ends:
             log.warning("%s names no end token, so every chain will run to the cap.", self.name)

@@ -97,11 +97,6 @@ def check_own_vectors(names: Iterable[str]) -> None:
         )
 
 
-def donor_of(arm: Arm) -> str | None:
-    """The kind of text whose states the arm needs."""
-    return arm.donor
-
-
 def built_in() -> list[str]:
     """Those that need only their own prompt."""
     return [name for name in _VECTORS if is_built_in(name) and name not in DONORS]

@@ -1,7 +1,9 @@
 """Everything that can be checked before weights load: settings, data, model, layers and grafts."""
 
 import platform
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
@@ -9,23 +11,25 @@ import torch
 
 import graft
 from graft.backends import cluster
-from graft.backends.local import prompter_for
+from graft.backends.local import load_model, prompter_for
 from graft.design import resolve_layer
 from graft.endings import CAP, THINKING_CAP
 from graft.engine import hardware
+from graft.engine.anatomy import check_stored_taps
 from graft.engine.build import wants_triton
 from graft.engine.fingerprints import fingerprint, signature
 from graft.engine.interventions import Tap
 from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.skeleton import check_taps
 from graft.engine.vector_files import check_width, load_vectors
-from graft.engine.vectors import is_built_in, lookup
+from graft.engine.vectors import check_own_vectors, is_built_in, lookup
 from graft.errors import GraftError, log
+from graft.grading.find.thinking import opened_for
 from graft.interop.loaded import Loaded
 from graft.pipeline.job import Job
 from graft.pipeline.request import Request
 from graft.problems.hints import hinted
-from graft.records import ENDPOINT, Arm, digest
+from graft.records import ENDPOINT, Arm, Problem, digest
 from graft.report.cautions import first_token_only
 from graft.store.folder import Header
 from graft.study import Study
@@ -50,6 +54,7 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
         study = study.replace(**{name: value for name, value in own.items() if getattr(study, name) == "auto"})
     if stored:
         check_settings(folder.path, stored, study.stored())
+        check_own_vectors(stored.design.own)
     load_vectors(study.vectors)
     for name in study.grafts:
         lookup(Arm.of_graft(name, 0).base_vector)
@@ -62,7 +67,7 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
             study = study.replace(max_new_tokens=default_cap(study))
         model = _Model(study, {"identity": ENDPOINT + digest(study.endpoint.rstrip("/"), study.model)})
     else:
-        model = _open(study, loaded)
+        model = _open(study, loaded, stored, problems)
     environment = {"device": model.hardware, **_versions()}
     header = Header(
         settings=model.study.stored(),
@@ -83,6 +88,8 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
         raise GraftError("--hints needs worked solutions, and no problem has one. Put them in a column named solution.")
     if stored:
         check_header(folder.path, stored, header)
+        if model.checkpoint:
+            _check_older_components(stored, model.study, model.checkpoint)
     if model.checkpoint:
         prompter_for(study, model.checkpoint).encode(problems[0])
     return Job(
@@ -90,15 +97,19 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
     )
 
 
-def _open(study: Study, loaded: Loaded | None) -> _Model:
+def _open(study: Study, loaded: Loaded | None, stored: Header | None, problems: Sequence[Problem]) -> _Model:
     # A cluster's head node often has no GPU of its own.
     remote_gpus = bool(study.ray_address) and study.device != "cpu" and cluster.has_gpus()
     device = torch.device("cuda") if remote_gpus else hardware.choose_device(study.device)
     wants_triton(study.kernels, device)
     checkpoint = loaded or open_checkpoint(study.model, study.revision, study.trust_remote_code)
+    if stored and "end_tokens" in stored.model:
+        checkpoint = replace(checkpoint, stored_ends=frozenset(stored.model["end_tokens"]))
+    else:
+        prompter_for(study, checkpoint).check_template_args()
     if study.preset:
         study = with_sampling(study, loaded.plain.generation_config if loaded else checkpoint.generation)
-    study = study.replace(max_new_tokens=study.max_new_tokens or _default_cap(study, checkpoint))
+    study = study.replace(max_new_tokens=study.max_new_tokens or _default_cap(study, checkpoint, problems))
     if study.thinking_budget and study.thinking_budget >= (study.max_new_tokens or 0):
         raise GraftError(
             f"A thinking budget of {study.thinking_budget} leaves no room to answer. Raise --max-new-tokens."
@@ -119,10 +130,17 @@ def _open(study: Study, loaded: Loaded | None) -> _Model:
     )
 
 
-def _default_cap(study: Study, checkpoint: Checkpoint) -> int:
-    thinks = study.thinking_budget or prompter_for(study, checkpoint).thinks
+def _default_cap(study: Study, checkpoint: Checkpoint, problems: Sequence[Problem]) -> int:
+    thinks = study.thinking_budget or prompter_for(study, checkpoint).thinks or any(map(opened_for, problems))
     cap = THINKING_CAP if thinks else CAP
     return min(cap, checkpoint.context or cap)
+
+
+def _check_older_components(stored: Header, study: Study, checkpoint: Checkpoint) -> None:
+    """Before format 3, `attn` and `mlp` were a module's own output. Only the weights show whether that is the same."""
+    taps = [Tap.of(arm) for arm in stored.design.graft_arms if arm.component != "block"]
+    if taps and stored.model and stored.format < 3:
+        check_stored_taps(load_model(study, checkpoint), taps)
 
 
 def _describe_vectors(header: Header, checkpoint: Checkpoint) -> None:

@@ -96,7 +96,7 @@ def _twin_chains(plan: Plan, tasks: Sequence[Task], lacking: dict[str, int], sha
     greedy = {t.problem.id: t.results[GREEDY.name] for t in tasks if not t.problem.twin_of and GREEDY.name in t.results}
     solvable = (sum(map(bool, greedy.values())) + 1) / (len(greedy) + 2)
     opening = len({*design.wording_arms, *(design.samples if plan.twins.grafts else ())})
-    ladder = share * (design.chains - 1) * plan.twins.grafts * bool(design.grafts)
+    ladder = share * len(design.grafts) * plan.twins.grafts
     for task in (task for task in tasks if task.problem.twin_of):
         if plan.twins.parents is not None and task.problem.twin_of not in greedy:
             chains += solvable * (opening + ladder)

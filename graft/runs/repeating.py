@@ -16,6 +16,7 @@ from graft.report.privacy import name_of, without_paths
 from graft.store.folder import Header
 from graft.study import Role, Study
 from graft.study.secrets import check_request_args
+from graft.text import to_flag
 
 _LOCATIONS = ("model", "data", "twins")
 _NEED_TWINS = ("rewrites", "twin_count", "twin_scope", "twin_samples", "twin_grafts")
@@ -131,7 +132,9 @@ def _flags(settings: Mapping[str, Any]) -> list[str]:
         elif isinstance(value, dict):
             flags += [f"--{word}={key}={json.dumps(item)}" for key, item in value.items()]
         elif isinstance(value, list) and name in declared and declared[name].repeated:
-            flags += [f"--{word}={item}" for item in value]
+            flags += [f"--{word}={to_flag(item)}" for item in value or [""]]
+        elif name == "prefill":
+            flags.append(f"--{word}={to_flag(value)}")
         elif isinstance(value, list):
             flags.append(f"--{word}={','.join(map(str, value)) or 'none'}")
         else:

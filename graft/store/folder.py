@@ -81,7 +81,8 @@ class Header:
     @property
     def plan(self) -> Plan:
         """Before any round has found the audit, or the solvable problems."""
-        s, imported_k = self.settings, self.imported["k"] if self.imported else None
+        s = self.settings
+        imported_k = (self.imported["k"] or None) if self.imported else None  # a greedy log has no samples yet
         twins = TwinPlan(s["twin_grafts"], frozenset() if s["twin_scope"] == "solvable" else None)
         plan = Plan(self.design, s["scope"], imported_k, bool(s["audit"]), twins=twins if s["twins"] else None)
         return replace(plan, in_order=bool(self.rationed))

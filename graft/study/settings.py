@@ -102,7 +102,7 @@ class Study(BaseModel):
         Setting("Decoding", COMPARED, "The most tokens that one reply may have.",
                 "4096, or 32768 for a model that thinks", "check twins import")] = None
     end_loops: Annotated[bool, Setting("Decoding", FIXED, "End a chain early once it is going round in a loop.")] = True
-    stop: Annotated[tuple[Annotated[str, _NAMED], ...] | None,
+    stop: Annotated[tuple[str, ...] | None,
         Setting("Decoding", FIXED, "Text that ends a reply, and is no part of it.", "a new question, after an answer",
                 also="import", metavar="TEXT", repeated=True)] = None
     temperature: Annotated[float, Field(gt=0), Setting("Decoding", FIXED, "For samples.", also="import")] = 0.7
@@ -242,7 +242,9 @@ class Study(BaseModel):
     @field_validator("stop", mode="before")
     @classmethod
     def _stop_texts(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+        """An empty text stands for none, so that a flag can say that no text ends a reply."""
+        texts = [value] if isinstance(value, str) else value
+        return [text for text in texts if text != ""] if isinstance(texts, list | tuple) else texts
 
     @field_validator("preset", "balance", mode="before")
     @classmethod

@@ -10,15 +10,15 @@ _OPENS = (
     rf"<(?:{_TAG}>|\|channel\|>(?:analysis|commentary)(?:<\|message\|>)?|\|channel>(?:thought)?|unused94>"
     r"|\|(?:START_THINKING|begin_of_thought|inner_prefix)\|>)|\[THINK\]|◁think▷"
 )
-_START = re.compile(_OPENS)
-_END = re.compile(
+THINKING_START = re.compile(_OPENS)
+THINKING_END = re.compile(
     rf"<(?:/{_TAG}>|\|channel\|>final(?: ?<\|constrain\|>\w{{0,12}})?<\|message\|>|channel\|>|unused95>"
     r"|\|(?:END_THINKING|end_of_thought|inner_suffix)\|>)|\[/THINK\]|◁/think▷|assistantfinal"
 )
 # Tags that a prompt asks for. The answer may come before them, or follow with no closing tag.
 _ASIDE = re.compile(r"<(reasoning|scratchpad)>.*?(?:</\1>|(?=<answer>)|\Z)", re.DOTALL)
 # gpt-oss, decoded without its special tokens, runs a channel's name into the text.
-_BARE_START = re.compile(r"\s{0,4}(?:assistant)?analysis(?![\s:,.;])")
+BARE_THINKING_START = re.compile(r"\s{0,4}(?:assistant)?analysis(?![\s:,.;])")
 # A question may mention a tag, so one counts only at the prompt's end or at the start of the model's turn.
 _PROMPTED = re.compile(rf"({_OPENS})\s*\Z|(?:[Aa]ssistant|ASSISTANT|model)[^\w<]{{0,8}}({_OPENS})")
 _PROMPT_END = 400
@@ -40,10 +40,10 @@ def _marked(text: str) -> bool:
 def without_thinking(response: str) -> str:
     """What follows the last think block, whose opening tag may have been in the prompt."""
     marked = _marked(response)
-    start = max((match.end() for match in _END.finditer(response)), default=0) if marked else 0
-    if not start and _BARE_START.match(response):
+    start = max((match.end() for match in THINKING_END.finditer(response)), default=0) if marked else 0
+    if not start and BARE_THINKING_START.match(response):
         return ""
-    unclosed = _START.search(response, start) if marked else None
+    unclosed = THINKING_START.search(response, start) if marked else None
     reply = response[start : unclosed.start() if unclosed else None]
     return _ASIDE.sub("\n", reply) if marked else reply
 
@@ -54,7 +54,7 @@ def opened_by(prompt: str) -> str:
     if not _marked(tail):
         return ""
     last = max(_PROMPTED.finditer(tail), key=re.Match.start, default=None)
-    return (last[1] or last[2]) if last and not _END.search(tail, last.start()) else ""
+    return (last[1] or last[2]) if last and not THINKING_END.search(tail, last.start()) else ""
 
 
 def opened_for(problem: Problem) -> str:
@@ -68,7 +68,7 @@ def opened_for(problem: Problem) -> str:
 
 def with_opening(response: str, marker: str, stop: Stop | None) -> str:
     """Put the prompt's marker before a response that was cut off inside the block which that marker opened."""
-    if not marker or stop == "eos" or _END.search(response) or _START.match(response.lstrip()):
+    if not marker or stop == "eos" or THINKING_END.search(response) or THINKING_START.match(response.lstrip()):
         return response
     return marker + response
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from graft.endings import Endings
 from graft.grading.find.reply import looks_finished, new_questions, tidied
-from graft.grading.find.thinking import _BARE_START, _END, _START
+from graft.grading.find.thinking import BARE_THINKING_START, THINKING_END, THINKING_START
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.records import Chain, Grade, Problem, was_stopped
@@ -21,7 +21,7 @@ CONTROL_TOKEN = re.compile(
 _ROLE = re.compile(r"(?:assistant|model)(?=\n|<)")
 _SPACE = re.compile(r"\s*")
 _NEXT_CHANNEL = "<|end|><|start|>assistant"  # gpt-oss writes this between two channels of one turn
-_MARKER = re.compile(f"(?P<opens>{_START.pattern})|(?P<closes>{_END.pattern})|{CONTROL_TOKEN.pattern}")
+_MARKER = re.compile(f"(?P<opens>{THINKING_START.pattern})|(?P<closes>{THINKING_END.pattern})|{CONTROL_TOKEN.pattern}")
 
 
 class Reply(NamedTuple):
@@ -57,7 +57,7 @@ def finished_reply(problem: Problem, chain: Chain, grade: Grade, rules: Rules) -
 
 def _first_turn(text: str) -> tuple[Reply, str]:
     """The model's own turn, and all that follows it."""
-    bare = _BARE_START.match(text) if _END.search(text) else None
+    bare = BARE_THINKING_START.match(text) if THINKING_END.search(text) else None
     start = bare.end() if bare else 0
     thoughts: list[str] = []
     opens = closes = ""
