@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -66,7 +67,7 @@ def test_a_refusal_stops_at_once_and_does_not_tie_the_folder(server, hosted, cli
     assert_refused(result, "GRAFT_API_KEY")
     assert KEY not in result.stderr
     server.answer = lambda body: (500, {})
-    with pytest.raises(graft.GraftError, match=r"failing.*--endpoint URL"):
+    with pytest.raises(graft.GraftError, match=r"failing.*resume.*--endpoint"):
         graft.run(hosted, retries=0, limit=24)
     server.answer = right
     assert graft.run(hosted).summary()["solved"] == 4
@@ -106,3 +107,14 @@ def test_a_local_model_writes_and_its_nonsense_is_refused(checkpoint, data, cli)
         "twins", data, "--limit", 2, "--model", checkpoint, "--max-new-tokens", 8, "--rewrites", "domain,inject"
     )
     assert result.exit_code == 0 and "domain covers 0.0% (declined" in result.stderr
+
+
+def test_a_run_with_no_cap_stores_the_servers_and_refuses_a_key_before_it_writes(server, hosted):
+    server.card["max_model_len"] = 2048
+    study = hosted.replace(max_new_tokens=None, limit=1)
+    with pytest.raises(graft.GraftError, match="GRAFT_API_KEY"):
+        graft.run(study, request_args={"extra_headers": {"api-key": "0123456789abcdef"}})
+    assert not Path(study.out).exists() and not server.seen
+    run = graft.run(study)
+    assert json.loads((run.path / "run.json").read_text())["settings"]["max_new_tokens"] == 2048
+    assert server.seen[-1]["max_tokens"] == 2048
