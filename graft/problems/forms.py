@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from graft.grading import by_value
 from graft.grading.compare.equality import plainly_equal
+from graft.grading.notation.layout import without_layout
 
 _WORD = re.compile(r"(?<![\\\w])[^\W\d_]{2,}")
 _TOKEN = re.compile(r"\w+")
@@ -41,7 +42,7 @@ def are_surely_forms(items: Sequence[str]) -> bool:
 
 def _is_value(item: str) -> bool:
     """Whether it is a number, a formula, a letter or a truth value, and no name or phrase."""
-    return item.casefold() in _TRUTH_VALUES or not _WORD.search(item)
+    return item.casefold() in _TRUTH_VALUES or not _WORD.search(without_layout(item))
 
 
 def _are_wordings(items: Sequence[str]) -> bool:

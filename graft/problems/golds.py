@@ -10,6 +10,7 @@ from graft.errors import GraftError
 from graft.grading import canonical, grade
 from graft.grading.compare.equality import plainly_equal
 from graft.grading.notation.boxes import boxes
+from graft.grading.notation.layout import without_layout
 from graft.problems.choices import LABELLED, Choice, Ways
 from graft.problems.forms import are_forms, are_surely_forms
 from graft.records import Problem
@@ -78,6 +79,8 @@ def _answer_in(value: Any, options: Sequence[str] | None) -> str:
         return marked.replace(",", "") if _THOUSANDS.fullmatch(marked) else marked
     if "####" in text or _BOXED.search(text):
         return _boxed(text, several=not options)
+    if options:
+        return without_layout(text) or text
     return "".join(text.split()) if _SPACED.fullmatch(text) else text
 
 

@@ -57,6 +57,8 @@ def to_problem(fields: Mapping[str, Any], default_id: str, columns: Columns = DE
     gold, *other_golds = _gold(fields, layout, options, question, columns) or ("",)
     if not gold and columns.needs_gold:
         return None
+    if gold and not options and (listed_golds := fields.get("other_golds")):  # as `graft problems` prints them
+        other_golds += texts_of(unwrapped(listed_golds, any_is_right=True))
     if not question:
         raise GraftError(f"the question ({_name(layout.questions[0])}) is empty. Fill it in or drop the row.")
     if gold and options:

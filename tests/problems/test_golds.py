@@ -65,6 +65,7 @@ def test_two_readings_are_refused_until_one_is_named(load, rows, readings):
         (beside(DIGITS, 1, 4), "AD"),  # as text and from 1 they are the same options
         (beside(DIGITS, 1, 0), "BA"),
         (beside(WORDS, 1, 4), "AD"),
+        (beside(WORDS, "B\\\\\n\\noindent", r"zinc \par"), "BC"),
         (beside(WORDS, "zinc", "B", 0, 1), "CBAB"),
         (beside(DIGITS, "2") + beside(WORDS, "lead"), "BD"),
         (beside(WORDS, "tin") + beside(VITAMINS, "C"), "BA"),
@@ -176,6 +177,11 @@ def test_the_parts_of_an_answer_are_no_forms(tmp_path, question, gold):
 def test_a_column_may_say_that_any_item_is_right(load):
     (problem,) = load([{"accepted_answers": [2, -2]}])
     assert (problem.gold, problem.other_golds) == ("2", ("-2",))
+
+
+def test_the_printed_forms_are_read_back(load):
+    (problem,) = load([{"gold": "NYC", "other_golds": ["New York"]}])
+    assert (problem.gold, problem.other_golds) == ("NYC", ("New York",))
 
 
 def test_several_right_options_are_refused(load):

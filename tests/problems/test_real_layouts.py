@@ -121,7 +121,7 @@ def test_an_exported_run_comes_back_the_same(cli, tmp_path):
     assert [p.gold for p in graft.load_problems(run.export("problems", tmp_path / "p.csv"))] == AWKWARD
 
 
-def test_rollouts_whose_options_have_no_order_get_a_warning(tmp_path, undrawn):
+def test_a_letter_is_refused_where_the_options_have_no_order(tmp_path):
     row = {"Question": "Which is a gas?", "Correct Answer": "Neon", "Incorrect Answer 1": "Iron", "responses": ["B"]}
-    run = graft.import_run(write_jsonl(tmp_path / "rollouts.jsonl", [row]), tmp_path / "run")
-    assert any("--options-column" in warning for warning in run.summary()["warnings"])
+    with pytest.raises(GraftError, match="--options-column"):
+        graft.import_run(write_jsonl(tmp_path / "rollouts.jsonl", [row]), tmp_path / "run")
