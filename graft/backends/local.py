@@ -173,7 +173,7 @@ class LocalBackend(Solver):
 
     def _surroundings(self, task: Task, arms: Sequence[Arm], known: Surroundings) -> Surroundings:
         donors, places = dict(known.donors), [*self.plan.design.places, *(arm.place for arm in arms)]
-        for name in sorted({arm.donor for arm in arms if arm.donor in task.donors} - donors.keys()):
+        for name in sorted(task.donors.keys() & {arm.donor or "" for arm in arms} - donors.keys()):
             if found := donor_text(task.donors[name], places, self.prompter, self.engine.decoding.context):
                 donors[name] = self.engine.donor(*found)
         return Surroundings(known.problem or posed(task.problem, self._study.gold_column), donors)

@@ -60,12 +60,12 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
         lookup(Arm.of_graft(name, 0).base_vector)
     rules, (problems, twins, left_out) = request.rules, request.selection
 
-    if study.endpoint:
+    if endpoint := study.endpoint:
         if not study.max_new_tokens:
             from graft.backends.limits import default_cap
 
             study = study.replace(max_new_tokens=default_cap(study))
-        model = _Model(study, {"identity": ENDPOINT + digest(study.endpoint.rstrip("/"), study.model)})
+        model = _Model(study, {"identity": ENDPOINT + digest(endpoint.rstrip("/"), study.model)})
     else:
         model = _open(study, loaded, stored, problems)
     environment = {"device": model.hardware, **_versions()}

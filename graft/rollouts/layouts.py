@@ -85,7 +85,7 @@ class RolloutReader:
         self.layout, read = _layout_for(row)
         if not (group := read(self, row)):
             return None
-        unstated = self.file_step
+        unstated: int | str | None = self.file_step
         if unstated is None and self.layout == "chains" and (self.rounds_are_steps or self.step is not None):
             unstated = Facts(row).round
         rollouts = group.rollouts

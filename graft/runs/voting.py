@@ -36,7 +36,7 @@ def with_equal_answers(table: Table, voters: Sequence[Arm], problems: Sequence[P
     valueless = {number for number, text in texts.items() if not _VALUE.fullmatch(by_value(text))}
 
     answers = table.answer.copy()
-    for row in np.flatnonzero(np.isin(wrong, list(valueless)).any(1)):
+    for row in np.flatnonzero(np.isin(wrong, list(valueless)).any(1)).tolist():
         if problems[row].options:  # its answers are letters
             continue
         forms = [number for number, _ in Counter(wrong[row].tolist()).most_common() if number != NONE]

@@ -1,12 +1,12 @@
 """What every typed result is, and its way to and from JSON."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self, dataclass_transform
 
 from pydantic import TypeAdapter
 
 
-@dataclass_transform(frozen_default=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 @dataclass(frozen=True)
 class Result:
     """Each subclass is a frozen dataclass. Its fields are its JSON keys, in order, with the last base's first."""

@@ -146,7 +146,7 @@ def _problems_in(run: Contents, source: Path) -> list[Problem]:
     reading = _reading(run)
     is_own = source.resolve() in _sources(run)
     names = ("gold_is", *_COLUMN_SETTINGS, "encoding") if is_own else ("gold_is",)
-    settings = {name: reading.get(name) for name in names}
+    settings: dict[str, Any] = {name: reading.get(name) for name in names}
     return read_problems(source, needs_gold=not run.header.checker, **settings).problems
 
 
