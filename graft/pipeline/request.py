@@ -121,7 +121,7 @@ def select_twins(
     else:
         limited = study.limit and not (stored and stored.imported)
         source = cache(lambda: read_source(study).problems if limited else problems)
-        twins = list(read_twins(Path(study.twins), problems, source, encoding=study.encoding))
+        twins = list(read_twins(Path(study.twins), problems, source, encoding=study.encoding, gold_is=study.gold_is))
     return _distinct(problems, twins)
 
 

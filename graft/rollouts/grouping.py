@@ -1,18 +1,13 @@
 """Which rows of an import are about the same problem."""
 
-import re
-import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
 from graft.errors import GraftError
-from graft.problems.golds import same_gold
+from graft.problems.golds import share_a_gold
+from graft.problems.spellings import as_seen, as_words
 from graft.records import Problem, digest
 from graft.rewrites.files import check_twin
-
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
-_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
-_TYPOGRAPHY = str.maketrans("‘’“”–—−‐", "''\"\"----")
 
 
 class Grouping:
@@ -36,7 +31,7 @@ class Grouping:
             raise GraftError(f"twin {twin.id!r} has the same text as problem {original.id!r}. Remove it.")
         if found.twin_of != problem.twin_of:
             return None
-        if not same_gold(found.gold, problem.gold):
+        if not share_a_gold(found, problem):
             self.conflicted.add(problem.key)
         return problem
 
@@ -72,17 +67,11 @@ class Grouping:
 def _marks(problem: Problem) -> list[str]:
     """What a problem's spellings share. Spacing and quotation marks can matter, so only an id excuses those."""
     chat = [part for message in problem.messages or () for part in (message["role"], message["content"])]
-    texts = [_as_seen(text) for text in (problem.question, problem.prompt or "", *chat, *(problem.options or ()))]
+    texts = [as_seen(text) for text in (problem.question, problem.prompt or "", *chat, *(problem.options or ()))]
     marks = []
     if problem.id:
-        plain = [" ".join(text.translate(_TYPOGRAPHY).split()) for text in texts]
+        plain = [as_words(text) for text in texts]
         marks.append(digest("id", problem.id, problem.twin_of, problem.rewrite, plain))
     if problem.twin_of is None:  # a twin may differ in just these ways, on purpose
         marks.append(digest("gold", problem.gold, texts))
     return marks
-
-
-def _as_seen(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text)))
-    return text.replace("\r\n", "\n")

@@ -10,7 +10,7 @@ from typing import Any
 
 from graft.errors import GraftError, log
 from graft.problems.columns import GOLDS, QUESTIONS, Columns, normal
-from graft.problems.golds import gold_of, is_placeholder, unwrapped
+from graft.problems.golds import gold_of
 from graft.problems.layouts import is_empty, to_problem
 from graft.problems.survey import surveyed
 from graft.records import Problem
@@ -193,11 +193,11 @@ def _whole(group: Group) -> Group:
 
 @layout("verl dump", "input", "output", "gts")
 def _verl_dump(reader: RolloutReader, row: Fields) -> Group | None:
-    prompt, gold = content_of(row["input"]), gold_of(unwrapped(row["gts"]))
-    gold = None if gold and reader.columns.needs_gold and is_placeholder(gold) else gold
+    prompt = content_of(row["input"])
+    found = to_problem({"question": prompt, "gold": row["gts"]}, "", Columns(needs_gold=reader.columns.needs_gold))
     chat = messages_in(prompt) or ({"role": "user", "content": prompt},)
     columns = {name: row[name] for name in ("step", "data_source") if name in row}
-    problem = Problem("", chat[-1]["content"], gold, None, chat, prompt, columns) if gold else None
+    problem = found and replace(found, question=chat[-1]["content"], messages=chat, prompt=prompt, columns=columns)
     return Group(problem, rollouts_in(row, "output"))
 
 
