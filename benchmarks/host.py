@@ -29,7 +29,7 @@ def hollow_runner(rows: int) -> Any:
     runner: Any = Runner(AutoModelForCausalLM.from_config(config), [_LAYER])
     logits, states = torch.randn(8 * rows, _VOCABULARY), torch.randn(8192, _WIDTH)
 
-    def forward(cache: Any, packing: Any, tokens: Any, keep: Any, writes: Any, long: Any, read: Any = None) -> Any:
+    def forward(cache: Any, packing: Any, tokens: Any, keep: Any, writes: Any, read: Any = None) -> Any:
         if read:
             read(runner.taps[0], states, states)
         first = int(torch.randint(7 * rows, ()))

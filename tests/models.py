@@ -76,8 +76,8 @@ UNUSUAL_BLOCKS = {
     "falcon": {},
     "gpt_neox": {"intermediate_size": 72, "rotary_pct": 0.5},
 }
-GENERAL = {"lfm2"}
-NEW_FAMILIES = ["qwen3_5_text", "qwen3_next", "gpt_oss", "gemma4_text", "gemma3n_text", "phi3"]
+GENERAL = {"lfm2", "phi3"}
+NEW_FAMILIES = ["qwen3_5_text", "qwen3_next", "gpt_oss", "gemma4_text", "gemma3n_text"]
 
 
 def tiny_model(kind="llama", seed=0, **overrides):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from torch import Tensor, cat
+from torch import Tensor
 
 from graft.engine.hardware import is_out_of_memory
 from graft.engine.interventions import Tap
@@ -85,8 +85,6 @@ class Setup:
 class Engine(ABC):
     """Accepts chains at any time, and hands them back as they finish."""
 
-    _switch: int  # the length past which the model takes another rotary table
-
     def __init__(self, decoding: Decoding, batch_size: int, setup: Setup) -> None:
         self.decoding = decoding
         self.setup = setup
@@ -120,11 +118,8 @@ class Engine(ABC):
         """Each tap's clean outputs [tokens, width], from a pass that leaves the chains under way as they are."""
 
     def donor(self, text: Prompt, prompt_length: int) -> Donor:
-        """The states that were there when each token of a chain was chosen."""
+        """Return the states that were there when each token of a chain was chosen."""
         states = self._states(text)
-        if prompt_length <= self._switch < len(text):
-            for tap, early in self._states(text[: self._switch]).items():
-                states[tap] = cat([early, states[tap][self._switch :]])
         return Donor(prompt_length, {tap: held.cpu() for tap, held in states.items()})
 
     @abstractmethod
@@ -132,12 +127,8 @@ class Engine(ABC):
         """[tokens, vocabulary] from position `start` on, a few at a time, from a pass like that of `_states`."""
 
     def logits_along(self, prompt: Prompt, tokens: Sequence[int]) -> Iterator[Tensor]:
-        """Those that each of `tokens` was chosen from."""
-        text, start = (*prompt, *tokens[:-1]), len(prompt) - 1
-        if len(prompt) <= self._switch < len(text):
-            yield from self._logits(text[: self._switch], start)
-            start = self._switch
-        yield from self._logits(text, start)
+        """Yield the logits that each of `tokens` was chosen from."""
+        return self._logits((*prompt, *tokens[:-1]), len(prompt) - 1)
 
     @abstractmethod
     def _shrink(self) -> bool:

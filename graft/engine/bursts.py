@@ -49,7 +49,8 @@ class BurstEngine(FastEngine):
         self.stepper = Stepper(runner, self.cache, decoding, self.batch_size)
         self._seats: dict[BatchRow, int] = {}
         # By seat: a sample's stream; and the rest of a chain's rule, as `_rule` lists it.
-        self._streams, self._rules = np.zeros(self.batch_size, np.uint64), np.zeros((self.batch_size, 8), np.int64)
+        self._streams = np.zeros(self.batch_size, np.uint64)
+        self._rules = np.zeros((self.batch_size, 7), np.int64)
         self._flight: _Flight | None = None
 
     @torch.inference_mode()
@@ -96,27 +97,31 @@ class BurstEngine(FastEngine):
 
     def _stride(self, row: BatchRow) -> int:
         """The steps until the row's cap, or until the host must decide something."""
-        made, length, decoding = len(row.tokens), row.table.length + 1, self.decoding
-        waiting, running = self.scheduler.waiting, self.scheduler.running
+        decoding = self.decoding
+        waiting = self.scheduler.waiting
+        running = self.scheduler.running
         if waiting and 2 * len(running) < self.batch_size and not waiting[0].can_start:
             return 1  # prefills are filling a thin batch, and steps are better spent once it is full
-        steps = min(BURST, row.until_host, decoding.max_new_tokens - made, (decoding.context or 1 << 31) - length)
+        made = len(row.tokens)
+        steps = min(BURST, row.until_host, decoding.max_new_tokens - made)
+        if decoding.context:
+            steps = min(steps, decoding.context - row.table.length - 1)
         if decoding.thinking and made < decoding.thinking.budget:
             steps = min(steps, decoding.thinking.budget - made)
-        return max(steps if row.prefill.long else min(steps, self._switch + 1 - length), 1)
+        return max(steps, 1)
 
     def _launch(self, rows: list[BatchRow], counts: np.ndarray) -> None:
         seats = self._seat(rows)
         made = np.array([len(row.tokens) for row in rows])
-        sampled, heat, rank, first, long, tap, start, stop = self._rules[seats].T
+        sampled, heat, rank, first, tap, start, stop = self._rules[seats].T
         ahead = np.arange(counts.max())[:, None]
-        active, step = ahead < counts, made + ahead
+        active = ahead < counts
+        step = made + ahead
         position = np.array([row.table.length for row in rows]) + ahead
         orders = Orders(
             position=np.where(active, position, -1),
             slot=np.where(active, [row.table.slot for row in rows], 0) if self.cache.recurrent else 0,
             seat=seats,
-            long=long,
             tap=np.where((start <= position) & (position < stop), tap, -1),
             point=np.where(sampled, (uniforms(self._streams[seats], step).numpy() * POINT_SCALE).astype(np.int64), -1),
             rank=np.where(step == 0, rank, 0),
@@ -149,7 +154,7 @@ class BurstEngine(FastEngine):
         where = -1, 0, 0
         if write and not write.live:
             where = self.runner.taps.index(write.tap), write.positions.start, write.positions.stop
-        return arm.sampled, arm.index * (arm.kind == "hot"), rank, first, row.prefill.long, *where
+        return arm.sampled, arm.index * (arm.kind == "hot"), rank, first, *where
 
     def _closing(self, rows: Sequence[BatchRow], step: np.ndarray, forced: np.ndarray) -> np.ndarray:
         """Add the tokens that close a think block. A burst stops at the budget, so the host knows if one is open."""

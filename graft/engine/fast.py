@@ -18,7 +18,7 @@ from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.records import Arm
 
-_FEWEST_SLOTS = 3  # a prefill, its scout and a row
+_FEWEST_SLOTS = 3  # a prefill, its clean pass and a row
 _USUAL_CHAIN = _USUAL_PROMPT = 1024  # tokens, at the most
 _SCORED = 128  # tokens whose logits are held at once
 
@@ -46,7 +46,6 @@ class FastEngine(Engine):
         batch_size = int(min(batch_size, max(self.cache.free_slots * 0.8, 1)))
         super().__init__(decoding, batch_size, Setup(runner.suite.name, "host", runner.suite.invariant))
         self.scheduler = Scheduler(self.cache, batch_size, prefill_chunk(runner.shape.device))
-        self._switch = runner.wiring.switch or 1 << 62
         self._pending = 0
 
     @property
@@ -59,20 +58,22 @@ class FastEngine(Engine):
             picker = Picker.of(arm, prompt, self.decoding.seed, around)
             graft = _graft(arm) if picker.positions and picker.fork_step <= 0 else None
             groups.setdefault((graft, arm.opening), []).append(picker)
+        prefills = self.scheduler.prefills
         for (graft, opening), pickers in groups.items():
-            if pickers:
-                prefill = self._prefill(problem, prompt, len(prompt) + len(opening) > self._switch, around)
-                self.scheduler.add(BatchRow(prefill, graft, part, list(opening)) for part in self._rows(pickers))
-        for long in (False, True):
-            if held := self.scheduler.prefills.get((problem, long)):
-                held.sites.around = around
+            if not pickers:
+                continue
+            if problem not in prefills:
+                sites = Sites(prompt, self.decoding.seed, self.bos, around)
+                prefills[problem] = Prefill(problem, prompt, sites)
+            self.scheduler.add(BatchRow(prefills[problem], graft, part, list(opening)) for part in self._rows(pickers))
+        if problem in prefills:
+            prefills[problem].sites.around = around
         self._pending += len(arms)
 
     def release(self, problem: str) -> None:
-        for long in (False, True):
-            if prefill := self.scheduler.prefills.get((problem, long)):
-                prefill.released = True
-                self.scheduler.retire(prefill)
+        if prefill := self.scheduler.prefills.get(problem):
+            prefill.released = True
+            self.scheduler.retire(prefill)
 
     @torch.inference_mode()
     def step(self) -> list[Finished]:
@@ -92,9 +93,9 @@ class FastEngine(Engine):
 
     @torch.inference_mode()
     def _states(self, text: Prompt) -> dict[Tap, Tensor]:
-        """Through the engine's own kernels, so that they have the same bits on any worker."""
-        cache = PagedCache(self.runner.shape, len(text), _FEWEST_SLOTS if self.cache.recurrent else 0)
-        whole = Prefill("", text, Sites(text, 0, self.bos), len(text) > self._switch)
+        """The pass runs on the engine's own kernels, so that the states have the same bits on any worker."""
+        cache = self._scratch_cache(len(text))
+        whole = Prefill("", text, Sites(text, 0, self.bos))
         while left := len(text) - whole.table.length:
             count = self.scheduler.portion(whole.table, left, self.scheduler.chunk)
             cache.reserve(whole.table, count)
@@ -104,16 +105,22 @@ class FastEngine(Engine):
         return whole.sites.states
 
     def _logits(self, text: Prompt, start: int) -> Iterator[Tensor]:
-        cache, table = PagedCache(self.runner.shape, len(text), _FEWEST_SLOTS * self.cache.recurrent), PageTable()
+        cache = self._scratch_cache(len(text))
+        table = PageTable()
         while table.length < len(text):
             tokens = text[table.length : table.length + _SCORED]
             wanted = min(max(table.length + len(tokens) - start, 0), len(tokens))
             cache.reserve(table, len(tokens))
-            logits = self.runner(cache, [Segment(table, tokens, wanted, long=len(text) > self._switch)])
+            logits = self.runner(cache, [Segment(table, tokens, wanted)])
             table.length += len(tokens)
             self.computed += len(tokens)
             if wanted:
                 yield logits
+
+    def _scratch_cache(self, tokens: int) -> PagedCache:
+        """Make a cache for one text, apart from that of the chains under way."""
+        slots = _FEWEST_SLOTS if self.cache.recurrent else 0
+        return PagedCache(self.runner.shape, tokens, slots)
 
     def _pick(self, rows: Sequence[BatchRow], logits: Tensor) -> list[int]:
         """A token for each chain of each row."""
@@ -128,13 +135,6 @@ class FastEngine(Engine):
     def _rows(self, pickers: list[Picker]) -> list[list[Picker]]:
         """How chains with one graft start."""
         return [pickers]
-
-    def _prefill(self, problem: str, prompt: Prompt, long: bool, around: Surroundings) -> Prefill:
-        prefills = self.scheduler.prefills
-        if (problem, long) not in prefills:
-            sites = Sites(prompt, self.decoding.seed, self.bos, around)
-            prefills[problem, long] = Prefill(problem, prompt, sites, long)
-        return prefills[problem, long]
 
     def _settle(self, work: Work) -> None:
         self.scheduler.settle(work)
@@ -162,7 +162,7 @@ class FastEngine(Engine):
         return [part for row in running for part in (row, *forks.get(row, ()))] if forks else running
 
     def _sort(self, rows: Sequence[BatchRow]) -> list[Finished]:
-        """Each row has ended, must start again past the rotary switch, forks, or goes on."""
+        """Return the chains that have ended. Every other row forks or goes on."""
         finished: list[Finished] = []
         running: list[BatchRow] = []
         self.scheduler.running = running
@@ -174,8 +174,6 @@ class FastEngine(Engine):
                 finished += [picker.finished(prefill.problem, tokens, stop) for picker in row.pickers]
                 self.cache.release(row.table)
                 self.scheduler.retire(prefill, len(row.pickers))
-            elif row.table.length >= self._switch and not prefill.long:
-                self.scheduler.move(row, self._prefill(prefill.problem, prefill.prompt, True, prefill.sites.around))
             elif row.fork_step and row.fork_step == len(row.tokens) and row.missing == 1:
                 running += self._fork(row)
             else:

@@ -1,6 +1,7 @@
 """The engine for any architecture: transformers' own cache and attention, one problem at a time."""
 
 import copy
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from graft.engine.interventions import Tap, as_taps
 from graft.engine.rotary import switch_length
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.sites import Sites
-from graft.engine.surroundings import ALONE, Surroundings
+from graft.engine.surroundings import ALONE, Donor, Surroundings
 from graft.engine.vectors import Moment, Scene
 from graft.records import Arm
 
@@ -39,7 +40,7 @@ class GeneralEngine(Engine):
         self.taps = as_taps(taps)
         self.bos = bos
         self._step = cached_forward(model)
-        self._switch = switch_length(model.config) or 1 << 62
+        self._switch = switch_length(model.config) or sys.maxsize  # past this length, the rotary table differs
         self._prefills: dict[str, tuple[Sites, Any]] = {}
         self._queue: deque[tuple[str, Prompt, list[Arm], Surroundings]] = deque()  # arms leave as they finish
         self._batch: Iterator[list[Finished]] | None = None  # of the first in the queue
@@ -78,6 +79,15 @@ class GeneralEngine(Engine):
             self._queue.popleft()
         return finished or []
 
+    def donor(self, text: Prompt, prompt_length: int) -> Donor:
+        """The tokens that were chosen before the rotary switch saw the states of the short table."""
+        whole = super().donor(text, prompt_length)
+        if not prompt_length <= self._switch < len(text):
+            return whole
+        early = super().donor(text[: self._switch], prompt_length)
+        states = {tap: torch.cat([early.states[tap], late[self._switch :]]) for tap, late in whole.states.items()}
+        return Donor(prompt_length, states)
+
     @torch.inference_mode()
     def _states(self, text: Prompt) -> dict[Tap, Tensor]:
         sites = Sites(text, 0, self.bos)
@@ -85,9 +95,13 @@ class GeneralEngine(Engine):
         return sites.states
 
     def _logits(self, text: Prompt, start: int) -> Iterator[Tensor]:
-        cache = None
-        for tokens in (text[: start + 1], *zip(text[start + 1 :])):
-            logits, cache = self._forward([list(tokens)], cache, None)
+        logits, cache = self._forward([list(text[: start + 1])], None, None)
+        yield logits
+        for position in range(start + 1, len(text)):
+            if position == self._switch:  # which has made the cache stale
+                logits, cache = self._forward([list(text[: position + 1])], None, None)
+            else:
+                logits, cache = self._forward([[text[position]]], cache, None)
             yield logits
 
     def _shrink(self) -> bool:

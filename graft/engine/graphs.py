@@ -24,7 +24,6 @@ class Orders(NamedTuple):
     position: np.ndarray | int = -1
     slot: np.ndarray | int = 0  # of its recurrent state
     seat: np.ndarray | int = 0  # of its vector and of the tokens that it has seen
-    long: np.ndarray | int = 0
     tap: np.ndarray | int = -1
     point: np.ndarray | int = -1
     rank: np.ndarray | int = 0
@@ -105,11 +104,12 @@ class Stepper:
 
     def advance(self, size: int) -> Tensor:
         """One step of the first `size` rows. Returns their logits."""
-        position, slot, seat, long, tap, point, rank, forced, heat = self.orders[:, :size]
-        index, own = self.index[:size], self.writes.index_select(0, seat)
+        position, slot, seat, tap, point, rank, forced, heat = self.orders[:, :size]
+        index = self.index[:size]
+        own = self.writes.index_select(0, seat)
         packing = Packing(position, index, index, self.ones[:size], slot, self.pages)
         writes = Writes(tap, own[:, :1], own[:, 1:])
-        logits = self.runner.forward(self.cache, packing, self.tokens[:size], index, writes, long > 0)
+        logits = self.runner.forward(self.cache, packing, self.tokens[:size], index, writes)
         picked = pick(logits, self.decoding, self.seen, position, seat, point.float() / POINT_SCALE, rank, forced, heat)
         self.picked[:size] = picked
         self.tokens[:size] = picked.clamp(min=0)

@@ -29,7 +29,6 @@ class Segment:
     wants_logits: int = 0  # for how many of its last tokens
     write: Write | None = None
     sites: Sites | None = None  # which keep its states
-    long: bool = False  # whether its text is past the rotary switch
 
 
 class Runner:
@@ -43,7 +42,7 @@ class Runner:
         self.suite = fit(self.model)
         with torch.inference_mode(), self.suite.switches(), self.suite.steady or nullcontext():
             few = torch.arange(2)
-            self.vocabulary: int = self.wiring.forward(None, few, few, few, few < 0).shape[-1]
+            self.vocabulary: int = self.wiring.forward(None, few, few, few).shape[-1]
         self.shape = self.wiring.shape()
         # That pass skips the recurrent blocks, which do call such functions.
         steady = self.suite.steady
@@ -51,9 +50,10 @@ class Runner:
 
     @torch.inference_mode()
     def __call__(self, cache: PagedCache, segments: Sequence[Segment]) -> Tensor:
-        """Logits [tokens that want them, vocabulary]. Tables are not advanced."""
+        """Return the logits [tokens that want them, vocabulary]. The segments' tables are not advanced."""
         cache.flush()
-        counts, device = [len(segment.tokens) for segment in segments], cache.device
+        device = cache.device
+        counts = [len(segment.tokens) for segment in segments]
         idle = bucket(sum(counts)) - sum(counts) if self.suite.bucketed else 0
         packing = Packing.of([segment.table for segment in segments], counts, idle)
         tokens = np.fromiter(chain(*[segment.tokens for segment in segments], [0] * idle), np.int64)
@@ -64,7 +64,6 @@ class Runner:
         live = [(write, span) for write, span in spans if write.live]
         writes = Writes(*(upload(x, device) for x in Writes.of(self.taps, fixed, len(tokens)))) if fixed else None
         readers = [(s.sites, s.table.length, slice(start, start + len(s.tokens))) for s, start in placed if s.sites]
-        long = np.repeat([s.long for s in segments] + [False], [*counts, idle]) if self.wiring.switch else None
 
         def read(tap: Tap, inputs: Tensor, outputs: Tensor) -> None:
             for sites, position, span in readers:
@@ -77,9 +76,8 @@ class Runner:
 
         # On the host, the index suits a model that is spread over cards.
         kept = upload(np.array(keep or [0]), device if self.suite.bucketed else torch.device("cpu"))
-        flags = None if long is None else upload(long, device)
         visit = read if readers or live else None
-        logits = self.forward(cache, packing, upload(tokens, device), kept, writes, flags, visit)
+        logits = self.forward(cache, packing, upload(tokens, device), kept, writes, visit)
         return logits[: len(keep)]
 
     def forward(
@@ -89,7 +87,6 @@ class Runner:
         tokens: Tensor,
         keep: Tensor,
         writes: Writes | None,
-        long: Tensor | None,
         read: Callable[[Tap, Tensor, Tensor], None] | None = None,
     ) -> Tensor:
         """The pass itself. With Triton's kernels and tensors on the device, it never waits for the host."""
@@ -103,7 +100,7 @@ class Runner:
         mixer = self.suite.mixer(cache, packing)
         joints = self.joints if read or writes else []
         with hooked_joints(self.blocks, joints, tap), self.suite.switches(), self._steady or nullcontext():
-            return self.wiring.forward(mixer, tokens, mixer.packing.positions, keep, long)
+            return self.wiring.forward(mixer, tokens, mixer.packing.positions, keep)
 
 
 def _written(segment: Segment, start: int) -> tuple[Write, slice] | None:

@@ -9,6 +9,8 @@ from graft.engine.cache import PAGE, PagedCache, PageTable, pages_for
 from graft.engine.sequences import BatchRow, Prefill, Scout, Work
 from graft.errors import GraftError
 
+_PREFIX_CANDIDATES = 8  # how many of the newest prefills a prompt is compared with
+
 
 class Scheduler:
     """First come, first served. When pages run out, idle prefills go first, then the youngest rows."""
@@ -17,7 +19,7 @@ class Scheduler:
         self.cache = cache
         self.batch_size = batch_size  # chains being decoded
         self.chunk = chunk  # prompt tokens a step
-        self.prefills: dict[tuple[str, bool], Prefill] = {}  # by problem, and side of the rotary switch
+        self.prefills: dict[str, Prefill] = {}  # by problem
         self.waiting: deque[BatchRow] = deque()
         self.running: list[BatchRow] = []
 
@@ -73,15 +75,7 @@ class Scheduler:
         prefill.chains -= chains
         if prefill.released and not prefill.chains:
             self.cache.release(prefill.table)
-            del self.prefills[prefill.problem, prefill.long]
-
-    def move(self, row: BatchRow, prefill: Prefill) -> None:
-        """Start a row that is no longer running again, from another prefill."""
-        self.cache.release(row.table)
-        prefill.chains += len(row.pickers)
-        prefill.released = row.prefill.released
-        self.retire(row.prefill, len(row.pickers))
-        self.waiting.appendleft(BatchRow(prefill, row.graft, row.pickers, row.tokens))
+            del self.prefills[prefill.problem]
 
     def shrink(self) -> bool:
         """Halve the step after running out of memory. False if it cannot get smaller."""
@@ -164,7 +158,8 @@ class Scheduler:
         """Start from the longest opening, such as a system prompt, that a resident prefill has computed."""
         if prefill.table.length or self.cache.recurrent:
             return
-        donors = [other for other in self.prefills.values() if other.table.length and other.long == prefill.long][-8:]
+        resident = [other for other in self.prefills.values() if other.table.length]
+        donors = resident[-_PREFIX_CANDIDATES:]
         lengths = [_common(prefill.prompt[:-1], other.prompt[: other.table.length]) for other in donors]
         if length := max(lengths, default=0):
             donor = donors[lengths.index(length)]

@@ -18,7 +18,6 @@ class Prefill:
     problem: str
     prompt: Prompt
     sites: Sites
-    long: bool = False  # for chains past the rotary switch
     table: PageTable = field(default_factory=PageTable)
     scouted: bool = False  # its sites have the last token too
     chains: int = 0  # unfinished ones
@@ -30,7 +29,7 @@ class Prefill:
 
     def segment(self, count: int) -> Segment:
         start = self.table.length
-        return Segment(self.table, self.prompt[start : start + count], sites=self.sites, long=self.long)
+        return Segment(self.table, self.prompt[start : start + count], sites=self.sites)
 
 
 @dataclass(eq=False)
@@ -41,7 +40,7 @@ class Scout:
     table: PageTable
 
     def segment(self, count: int) -> Segment:
-        return Segment(self.table, self.prefill.prompt[-1:], sites=self.prefill.sites, long=self.prefill.long)
+        return Segment(self.table, self.prefill.prompt[-1:], sites=self.prefill.sites)
 
 
 @dataclass(eq=False, slots=True)
@@ -84,10 +83,15 @@ class BatchRow:
         return 1 << 31
 
     def segment(self, count: int) -> Segment:
-        prompt, start = self.prefill.prompt, self.table.length
-        done = start - len(prompt)
-        tokens = self.tokens[done : done + count] if done >= 0 else [*prompt[start:], *self.tokens][:count]
-        return Segment(self.table, tokens, done + count == len(self.tokens), self.write, None, self.prefill.long)
+        prompt = self.prefill.prompt
+        start = self.table.length
+        generated = start - len(prompt)  # negative while the cache ends inside the prompt
+        if generated >= 0:
+            tokens = self.tokens[generated : generated + count]
+        else:
+            tokens = [*prompt[start:], *self.tokens][:count]
+        reaches_end = generated + count == len(self.tokens)
+        return Segment(self.table, tokens, wants_logits=int(reaches_end), write=self.write)
 
 
 Work = list[tuple[BatchRow | Prefill | Scout, int]]  # what to extend, and by how many tokens

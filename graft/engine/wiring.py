@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from graft.engine import hybrid, rotary
+from graft.engine import hybrid
 from graft.engine.base import Unsupported
 from graft.engine.cache import CacheShape, KeyShape
 from graft.engine.hardware import free_memory
@@ -35,11 +35,13 @@ def _windows(config: Any, delta_nets: int) -> list[int | None]:
     """Each attention block's sliding window. Refuses what shows only on long text, which a short test would miss."""
     window = getattr(config, "sliding_window", None) or None
     kinds = list(getattr(config, "layer_types", None) or ["sliding_attention"] * config.num_hidden_layers)
-    known = {*_ATTENDING, *["linear_attention"] * (kinds.count("linear_attention") == delta_nets)}
+    known = set(_ATTENDING)
+    if kinds.count("linear_attention") == delta_nets:
+        known.add("linear_attention")
     if unknown := set(kinds) - known:
         raise Unsupported(f"it has {', '.join(sorted(unknown))} blocks")
     rope = str(getattr(config, "rope_parameters", ""))
-    if "dynamic" in rope or ("longrope" in rope and not rotary.switch_length(config)):
+    if "dynamic" in rope or "longrope" in rope:
         raise Unsupported("its rotary embedding depends on the length of the text")
     if getattr(config, "attn_temperature_tuning", False) or getattr(config, "index_topk", None):
         raise Unsupported("its attention depends on the length of the text")
@@ -49,7 +51,6 @@ def _windows(config: Any, delta_nets: int) -> list[int | None]:
 @dataclass
 class _Pass:
     mixer: Mixer | None  # None while the shapes are being read
-    long: Tensor | None
     calls: int = 0
 
 
@@ -61,18 +62,15 @@ class Wiring:
         nets = [module for module in model.modules() if hybrid.is_delta_net(module)]
         self.windows = _windows(model.config.get_text_config(), len(nets))
         self.states = tuple(shape for net in nets for shape in hybrid.state_shapes(net))
-        self.switch = rotary.switch_length(model.config)
         self._written: list[tuple[Tensor, Tensor]] = []  # in the first pass
         self._sources: list[tuple[int, bool]] = []  # each attention's layer of the cache, and whether it writes it
-        self._pass = _Pass(None, None)
+        self._pass = _Pass(None)
         model.config._attn_implementation = "graft"
         for module in model.modules():
             if hasattr(module, "warn_if_padding_and_no_attention_mask"):  # it reads the tokens on the host
                 module.warn_if_padding_and_no_attention_mask = lambda *_: None
         for index, net in enumerate(nets):
             net.forward = partial(self._delta_net, net, 2 * index)
-        if self.switch:
-            rotary.choose_by_token(model, self.switch, self._is_long)
 
     def shape(self) -> CacheShape:
         keys = tuple(KeyShape(k.shape[1], k.shape[-1], v.shape[-1]) for k, v in self._written)
@@ -80,11 +78,10 @@ class Wiring:
         device = max({v.device for _, v in self._written} or {self.model.device}, key=free_memory)
         return CacheShape(keys, self.states, torch.float32 if device.type == "cpu" else self.model.dtype, device)
 
-    def forward(
-        self, mixer: Mixer | None, tokens: Tensor, positions: Tensor, keep: Tensor, long: Tensor | None
-    ) -> Tensor:
-        """The logits of the tokens at `keep`."""
-        self._pass, device = _Pass(mixer, long), self.model.device
+    def forward(self, mixer: Mixer | None, tokens: Tensor, positions: Tensor, keep: Tensor) -> Tensor:
+        """Return the logits of the tokens at `keep`."""
+        self._pass = _Pass(mixer)
+        device = self.model.device
         try:
             logits: Tensor = self.model(
                 input_ids=tokens[None].to(device),
@@ -96,7 +93,7 @@ class Wiring:
             if self._pass.calls != len(self.windows) or len(logits) != len(keep):
                 raise Unsupported("not all of its blocks use transformers' attention interface")
         finally:
-            self._pass = _Pass(None, None)  # or the cache would outlive its engine
+            self._pass = _Pass(None)  # or the cache would outlive its engine
         return logits
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, gaze: Gaze) -> Tensor:
@@ -120,7 +117,3 @@ class Wiring:
     def _delta_net(self, net: nn.Module, state: int, hidden_states: Tensor, *_: Any, **__: Any) -> Tensor:
         mixer = self._pass.mixer
         return hidden_states if mixer is None else hybrid.delta_net(net, hidden_states, mixer, state)
-
-    def _is_long(self) -> Tensor:
-        assert self._pass.long is not None
-        return self._pass.long

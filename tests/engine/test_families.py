@@ -3,14 +3,26 @@
 import random
 
 import pytest
+import torch
 
 from graft.design import GREEDY
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
+from graft.engine.general import GeneralEngine
+from graft.engine.interventions import Tap
 from graft.engine.runner import Runner
 from graft.records import Arm
-from tests.models import BOS, NEW_FAMILIES, assert_exact, assert_identical, decode, random_prompts, tiny_model
+from tests.models import (
+    BOS,
+    NEW_FAMILIES,
+    assert_exact,
+    assert_identical,
+    decode,
+    hooked_logits,
+    random_prompts,
+    tiny_model,
+)
 
 PROMPTS = random_prompts([37, 33, 2], opening=12)  # Phi's is past its switch, crosses it, and stays short of it
 
@@ -36,9 +48,35 @@ def test_no_bit_depends_on_the_batch_in_bfloat16(kind):
     assert_identical(decode(alone, PROMPTS[1:2], arms), decode(engine, PROMPTS, arms))
 
 
-@pytest.fixture(scope="module", params=["qwen3_5_text", "phi3"])
-def restarting(request):
-    runner, arms = Runner(tiny_model(request.param), [1]), [GREEDY, Arm("sample"), Arm("sample", 1), Arm.parse("avg@1")]
+def test_a_rotary_switch_goes_to_the_general_engine_and_equals_an_uncached_pass(caplog):
+    model, arms = tiny_model("phi3"), [GREEDY, Arm("sample"), Arm.parse("avg@1")]
+    engine = build_engine(model, Decoding(6), [1], BOS)
+    assert isinstance(engine, GeneralEngine) and "rotary embedding" in caplog.text
+    assert_exact(model, decode(engine, PROMPTS, arms))
+
+
+def test_a_donor_has_the_states_from_either_side_of_a_rotary_switch():
+    model, (text,) = tiny_model("phi3"), random_prompts([39])
+    want = []
+    for length in range(34, len(text) + 1):
+        hooked_logits(model, list(text[:length]), 1, lambda _, states: want.append(states[-1].clone()))
+    donor = GeneralEngine(model, [1], Decoding(6), 1, {}).donor(text, 34)
+    torch.testing.assert_close(donor.states[Tap(1)][33:], torch.stack(want), atol=2e-4, rtol=0)
+
+
+def test_phi_with_one_rotary_table_has_the_fast_engine():
+    model = tiny_model("phi3", rope_parameters={"rope_type": "default"})
+    engine = build_engine(model, Decoding(6), [1], BOS)
+    assert isinstance(engine, FastEngine) and engine.setup.batch_invariant
+    assert_exact(model, decode(engine, PROMPTS[1:], [GREEDY, Arm.parse("avg@1")]))
+
+
+@pytest.fixture(scope="module")
+def restarting():
+    runner, arms = (
+        Runner(tiny_model("qwen3_5_text"), [1]),
+        [GREEDY, Arm("sample"), Arm("sample", 1), Arm.parse("avg@1")],
+    )
     decoding = Decoding(7, frozenset(range(15)), temperature=0.3)
     return runner, decoding, arms, decode(FastEngine(runner, decoding, 64, {}), PROMPTS, arms)
 

@@ -29,7 +29,7 @@ def test_each_family_equals_a_hook(kind):
     assert_hooked(model, decode(engine_for(model, arms), random_prompts([33]), arms))
 
 
-@pytest.mark.parametrize("kind", ["llama", "qwen3_5_text", "phi3"])
+@pytest.mark.parametrize("kind", ["llama", "qwen3_5_text"])
 def test_no_bit_depends_on_the_batch_or_on_what_is_left_to_run(kind):
     model, arms, prompts = tiny_model(kind), [GREEDY, *some_arms([0, 1])], random_prompts([34, 5], opening=4)
     whole = decode(engine_for(model, arms), prompts, arms)
@@ -57,7 +57,7 @@ def test_a_late_graft_forks_from_greedys_cache():
     assert engine.computed <= 20 + 50 + 3 * 10
 
 
-@pytest.mark.parametrize(("kind", "general"), [("llama", False), ("phi3", False), ("llama", True)])
+@pytest.mark.parametrize(("kind", "general"), [("llama", False), ("phi3", True), ("llama", True)])
 def test_a_chain_goes_on_from_its_opening(kind, general):
     model, opening = tiny_model(kind), (9, 8, 7)
     names = ["greedy", "zero@1/step:3", "shuf@1.mlp/step:1", "zero@1/step:5", "prev@1/every", "zero@1/prompt:2"]

@@ -161,7 +161,7 @@ def outline(args):
 
 
 @pytest.mark.skipif(DEVICE == "cuda", reason="every test here captures real graphs")
-@pytest.mark.parametrize("kind", ["llama", "gpt2", "qwen3_next", "gpt_oss", "gemma4_text", "phi3"])
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "qwen3_next", "gpt_oss", "gemma4_text"])
 def test_a_step_is_safe_to_capture(kind, monkeypatch):
     engine, recorders = engine_for(small(kind), Decoding(2, presence_penalty=1.0)), []
     advance, launch = engine.stepper.advance, triton.runtime.interpreter.GridExecutor.__call__
