@@ -1,27 +1,20 @@
 """Tells whether a user's vector is still the one that a run was made with."""
 
-import hashlib
+import inspect
 import math
-import sys
-from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 
+from graft.engine.vector_files import SavedVector
 from graft.engine.vectors import WrongWidth, lookup, replacement
 from graft.errors import GraftError
-from graft.records import Arm
-
-_DEPTH, _ELEMENTS = 8, 1 << 22  # a vector may hold a whole model, of which a spread of each tensor is enough
+from graft.records import Arm, digest
 
 
 def signature(name: str, layer: int, width: int) -> list[float] | None:
-    """A few numbers from the vector's value on made-up states. They also see what it reads from a file."""
+    """Return a few numbers from the vector's value on made-up states. They also see what it reads from a file."""
     made_up = torch.randn(38, width, generator=torch.Generator().manual_seed(0))
     try:
         new = replacement(Arm("graft", vector=name, layer=layer), (), 0, made_up[:32], made_up[32], made_up[33])
@@ -33,65 +26,27 @@ def signature(name: str, layer: int, width: int) -> list[float] | None:
 
 
 def fingerprint(name: str, layer: int, width: int) -> dict[str, str]:
-    """Hashes of the vector's code and of each value that it holds, less those that a call alters, such as a log."""
-    before = _hashes(lookup(name))
-    signature(name, layer, width)
-    return dict(sorted(before.items() & _hashes(lookup(name)).items()))
+    """Return a hash of what defines the vector, under the name that a refusal gives it.
+
+    A signature shows a change in the constants and helpers that a vector uses, so the hash then covers its own
+    definition alone, and its file may gain other vectors. Without a signature, the hash covers the whole file.
+    """
+    fn = lookup(name)
+    if isinstance(fn, SavedVector):
+        return {"its values (tensor)": digest(fn.values.tolist())}
+    definition = _definition(fn)
+    try:
+        if signature(name, layer, width) is None:
+            lines, _ = inspect.findsource(definition)
+        else:
+            lines, _ = inspect.getsourcelines(definition)
+    except (OSError, TypeError):  # it was typed at a prompt, or is compiled
+        return {}
+    return {"its file (source)": digest("".join(lines))}
 
 
-def _hashes(fn: Any) -> dict[str, str]:
-    hashes = {}
-    for name, value in _parts(fn).items():
-        digest = hashlib.blake2b(digest_size=8)
-        for piece in _pieces(value, _DEPTH, {id(fn)}):
-            digest.update(piece)
-        # Bytecode differs between versions of Python, so it is compared only within one.
-        hashes[f"{name} ({sys.implementation.cache_tag})"] = digest.hexdigest()
-    return hashes
-
-
-def _parts(fn: Any) -> dict[str, Any]:
-    if isinstance(fn, partial):
-        return {**_parts(fn.func), "its arguments": (fn.args, fn.keywords)}
-    if isinstance(fn, MethodType):
-        return {**_parts(fn.__func__), **_attributes(fn.__self__)}
-    if not isinstance(fn, FunctionType):
-        return {"its code": getattr(type(fn), "forward", type(fn).__call__), **_attributes(fn)}
-    cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
-    held = {name: cell.cell_contents for name, cell in cells.items() if "empty" not in repr(cell)}
-    used = {name: fn.__globals__[name] for name in _names(fn.__code__) if name in fn.__globals__}
-    return {"its code": fn.__code__, "its defaults": (fn.__defaults__, fn.__kwdefaults__), **used, **held}
-
-
-def _attributes(value: Any) -> dict[str, Any]:
-    return dict(value.state_dict() if isinstance(value, torch.nn.Module) else getattr(value, "__dict__", {}))
-
-
-def _names(code: CodeType) -> list[str]:
-    return [*code.co_names, *(name for part in code.co_consts if isinstance(part, CodeType) for name in _names(part))]
-
-
-def _pieces(value: Any, depth: int, seen: set[int]) -> Iterator[bytes]:
-    if isinstance(value, Tensor | np.ndarray):
-        flat = value.reshape(-1)[:: math.prod(value.shape) // _ELEMENTS + 1]
-        yield repr(tuple(value.shape)).encode()
-        yield (flat.detach().cpu().double().numpy() if isinstance(flat, Tensor) else flat).tobytes()
-    elif isinstance(value, str | bytes | int | float | complex | slice | np.generic | PurePath | None):
-        yield repr(value).encode()
-    elif depth and id(value) not in seen and not isinstance(value, ModuleType | type):
-        for part in _inside(value):
-            yield from _pieces(part, depth - 1, seen | {id(value)})
-
-
-def _inside(value: Any) -> Any:
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, value.co_consts
-    if isinstance(value, FunctionType) and "site-packages" in value.__code__.co_filename:
-        return [value.__qualname__]  # a library's own changes are no change of the vector
-    if isinstance(value, FunctionType | MethodType | partial):
-        return _parts(value).values()
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    if isinstance(value, list | tuple):
-        return value
-    return [part for item in (value if isinstance(value, Mapping) else _attributes(value)).items() for part in item]
+def _definition(fn: Any) -> Any:
+    """Return the function or class whose source defines a callable."""
+    while isinstance(fn, partial):
+        fn = fn.func
+    return inspect.unwrap(fn) if inspect.isroutine(fn) else type(fn)

@@ -44,6 +44,41 @@ def test_a_saved_vector_steers_beside_its_random_control_and_may_not_change(stud
         graft.run(study, out=run.path, **settings)
 
 
+MINE = "import graft\nSCALE = 2\n@graft.vector('mine')\ndef mine(site, rng):\n    return SCALE * {}\n"
+SECOND = "@graft.vector('second')\ndef second(site, rng):\n    return -site.last\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "old", "new", "part"),
+    [
+        ("site.last", "SCALE = 2", "SCALE = 3", "its values"),
+        ("site.states[:40].mean(0)", ":40", ":35", "its file"),  # the made-up site has fewer states
+        ("site.last * len(site.problem.id)", "SCALE = 2", "SCALE = 3", "its file"),  # and it has no problem
+    ],
+    ids=["constant", "code", "no signature"],
+)
+def test_a_changed_vector_is_refused(study, tmp_path, body, old, new, part):
+    file = tmp_path / "mine.py"
+    file.write_text(MINE.format(body))
+    settings = QUICK | {"vectors": file, "grafts": "mine", "limit": 1, "out": tmp_path / "run"}
+    graft.run(study, **settings)
+    graft.run(study, **settings)
+    file.write_text(MINE.format(body).replace(old, new))
+    with pytest.raises(graft.GraftError, match=f"vector mine.* a change in {part}"):
+        graft.run(study, **settings)
+
+
+def test_a_file_may_gain_a_vector_before_a_resume(study, tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text(MINE.format("site.last"))
+    settings = QUICK | {"vectors": file, "limit": 1, "out": tmp_path / "run"}
+    graft.run(study, grafts="mine", **settings)
+    file.write_text("import torch\n" + MINE.format("site.last") + SECOND)
+    ledger = graft.run(study, grafts="mine,second", **settings)._contents.ledger
+    (problem,) = ledger.problems.values()
+    assert {"mine@1", "second@1"} <= set(ledger.current(problem.key))
+
+
 @pytest.mark.parametrize(
     ("file", "content", "settings", "words"),
     [
