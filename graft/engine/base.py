@@ -9,31 +9,15 @@ from torch import Tensor
 from graft.engine.hardware import is_out_of_memory
 from graft.engine.interventions import Tap
 from graft.engine.surroundings import ALONE, Donor, Surroundings
+from graft.engine.tokens import Prompt, Thinking
 from graft.errors import GraftError, log
 from graft.records import Arm, Stop
 
-Prompt = tuple[int, ...]
 Watcher = Callable[[Sequence[int]], Stop | None]  # sees one chain's tokens as they grow, and says if it has ended
 
 
 class Unsupported(Exception):
     """The fast path cannot serve this model; the message says why."""
-
-
-@dataclass(frozen=True)
-class Thinking:
-    """A think block that is still open after `budget` tokens is closed by forcing `closing`."""
-
-    budget: int
-    closing: tuple[int, ...]
-    is_open: Callable[[Sequence[int]], bool]
-
-    def forced(self, prompt: Prompt, tokens: Sequence[int]) -> int | None:
-        over = len(tokens) - self.budget
-        # Only the prompt's end can open the block: a question may mention the tag.
-        if 0 <= over < len(self.closing) and self.is_open([*prompt[-8:], *tokens[: self.budget]]):
-            return self.closing[over]
-        return None
 
 
 @dataclass(frozen=True)

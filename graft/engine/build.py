@@ -14,14 +14,14 @@ from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.hardware import is_out_of_memory
 from graft.engine.interventions import Tap, as_taps
-from graft.engine.kernels.leaves import is_placed
+from graft.engine.kernels.elementwise import is_placed
+from graft.engine.load_check import Maker, check_engine
 from graft.engine.reference import is_quantised
-from graft.engine.rehearsal import rehearse
 from graft.engine.runner import Runner
-from graft.engine.trial import Maker, run_trial
+from graft.engine.subprocess_check import check_in_subprocess
 from graft.errors import GraftError, log
 
-_CPU_TRIAL_ROWS = 5  # its products are tried one by one, at more
+_CPU_CHECK_ROWS = 5  # its products are tried one by one, at more
 
 
 def default_batch_size(device: torch.device) -> int:
@@ -55,7 +55,7 @@ def build_engine(
         joint_of(plain, tap)  # no engine could serve a component that this refuses
     batch_size = batch_size or default_batch_size(model.device)
     bos, on_cpu = bos_states(plain, bos_token, taps), model.device.type == "cpu"
-    trial = partial(run_trial, plain=plain, taps=taps if try_grafts else (), bos=bos, decoding=decoding)
+    check = partial(check_engine, plain=plain, taps=taps if try_grafts else (), bos=bos, decoding=decoding)
 
     def on_triton() -> Maker:
         from graft.engine.bursts import BurstEngine, triton_runner
@@ -64,19 +64,19 @@ def build_engine(
             raise Unsupported("the model is quantised")
         if len({weight.device for weight in model.parameters()}) > 1 or any(map(is_placed, model.modules())):
             raise Unsupported("the model is spread over several devices")
-        rows = _CPU_TRIAL_ROWS if on_cpu else max(batch_size, _CPU_TRIAL_ROWS)
+        rows = _CPU_CHECK_ROWS if on_cpu else max(batch_size, _CPU_CHECK_ROWS)
         if not on_cpu:
-            rehearse(model, taps, decoding, rows)
+            check_in_subprocess(model, taps, decoding, rows)
         runner = triton_runner(model, taps, batch_size)
         make = partial(BurstEngine, runner, bos=bos)
-        if not (trial(make, rows=rows) and runner.suite.invariant):
+        if not (check(make, rows=rows) and runner.suite.invariant):
             raise Unsupported("a chain alone differs from the same chain in a full batch")
         return make
 
     def on_torch() -> Maker:
         runner = Runner(model, taps)
         make = partial(FastEngine, runner, bos=bos)
-        if not trial(make, rows=_CPU_TRIAL_ROWS):
+        if not check(make, rows=_CPU_CHECK_ROWS):
             runner.suite = replace(runner.suite, invariant=False)
         return make
 
@@ -96,7 +96,7 @@ def build_engine(
             return make(decoding, batch_size, cache_tokens=cache_tokens)
     rows = 1 if on_cpu else batch_size  # any model's own kernels round by the batch
     try:
-        trial(general, rows=min(rows, _CPU_TRIAL_ROWS))
+        check(general, rows=min(rows, _CPU_CHECK_ROWS))
     except (Unsupported, AttributeError, TypeError) as error:
         raise GraftError(f"Cannot decode {type(model).__name__} exactly: {error}. Use another model.") from error
     return general(decoding, rows)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from graft.engine.base import Decoding, Engine, Finished, Prompt, Setup
+from graft.engine.base import Decoding, Engine, Finished, Setup
 from graft.engine.cache import PAGE, CacheShape, PagedCache, PageTable
 from graft.engine.hardware import free_memory, is_out_of_memory
 from graft.engine.interventions import Tap
@@ -16,6 +16,7 @@ from graft.engine.scheduler import Scheduler
 from graft.engine.sequences import BatchRow, Prefill, Work
 from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
+from graft.engine.tokens import Prompt
 from graft.records import Arm
 
 _FEWEST_SLOTS = 3  # a prefill, its clean pass and a row

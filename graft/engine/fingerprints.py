@@ -34,7 +34,7 @@ def fingerprint(name: str, layer: int, width: int) -> dict[str, str]:
     fn = lookup(name)
     if isinstance(fn, SavedVector):
         return {"its values (tensor)": digest(fn.values.tolist())}
-    definition = _definition(fn)
+    definition = inspect.unwrap(_definition(fn))
     try:
         if signature(name, layer, width) is None:
             lines, _ = inspect.findsource(definition)
@@ -46,7 +46,9 @@ def fingerprint(name: str, layer: int, width: int) -> dict[str, str]:
 
 
 def _definition(fn: Any) -> Any:
-    """Return the function or class whose source defines a callable."""
+    """Return the function whose source defines a callable."""
     while isinstance(fn, partial):
         fn = fn.func
-    return inspect.unwrap(fn) if inspect.isroutine(fn) else type(fn)
+    if isinstance(fn, torch.nn.Module):
+        return fn.forward
+    return fn if inspect.isroutine(fn) else fn.__call__

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from graft.engine.anatomy import cached_forward, tapped
-from graft.engine.base import Decoding, Engine, Finished, Prompt, Setup
+from graft.engine.base import Decoding, Engine, Finished, Setup
 from graft.engine.interventions import Tap, as_taps
 from graft.engine.rotary import switch_length
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Donor, Surroundings
+from graft.engine.tokens import Prompt
 from graft.engine.vectors import Moment, Scene
 from graft.records import Arm
 

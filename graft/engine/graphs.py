@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graft.engine.base import Decoding, Prompt
+from graft.engine.base import Decoding
 from graft.engine.cache import PagedCache, pages_for
 from graft.engine.hardware import upload
-from graft.engine.interventions import Write, Writes
 from graft.engine.kernels.cuda.sampler import GENERATED, PROMPTED, pick
 from graft.engine.kernels.packing import Packing, bucket
 from graft.engine.runner import Runner
+from graft.engine.tokens import Prompt
+from graft.engine.writes import Write, Writes
 
 POINT_SCALE = 2.0**53  # orders are whole numbers
 

@@ -13,9 +13,10 @@ from torch.overrides import TorchFunctionMode
 
 from graft.engine import quantised
 from graft.engine.anatomy import joint_of, private_copy, tapped
-from graft.engine.base import Engine, Finished, Prompt
+from graft.engine.base import Engine, Finished
 from graft.engine.interventions import Tap
 from graft.engine.rotary import switch_length
+from graft.engine.tokens import Prompt
 from graft.engine.vectors import Moment, Scene
 from graft.records import Arm
 

@@ -13,11 +13,12 @@ from torch import Tensor
 from graft.engine.anatomy import blocks_of, hooked_joints, joint_of, private_copy
 from graft.engine.cache import PagedCache, PageTable
 from graft.engine.hardware import upload
-from graft.engine.interventions import Tap, Write, Writes, as_taps
+from graft.engine.interventions import Tap, as_taps
 from graft.engine.kernels.packing import Packing, bucket
 from graft.engine.kernels.suite import Suite, torch_suite
+from graft.engine.patched_model import PatchedModel
 from graft.engine.sites import Sites
-from graft.engine.wiring import Wiring
+from graft.engine.writes import Write, Writes
 
 
 @dataclass(slots=True)
@@ -37,16 +38,17 @@ class Runner:
         self.taps = as_taps(taps)
         self.joints = [joint_of(model, tap) for tap in self.taps]
         self.model = private_copy(model)
-        self.wiring = Wiring(self.model)
+        self.patched = PatchedModel(self.model)
         self.blocks = blocks_of(self.model)
         self.suite = fit(self.model)
-        with torch.inference_mode(), self.suite.switches(), self.suite.steady or nullcontext():
+        with torch.inference_mode(), self.suite.switches(), self.suite.function_mode or nullcontext():
             few = torch.arange(2)
-            self.vocabulary: int = self.wiring.forward(None, few, few, few).shape[-1]
-        self.shape = self.wiring.shape()
+            self.vocabulary: int = self.patched.forward(None, few, few, few).shape[-1]
+        self.shape = self.patched.shape()
         # That pass skips the recurrent blocks, which do call such functions.
-        steady = self.suite.steady
-        self._steady = steady if steady and (steady.needed or (steady.functions and self.shape.states)) else None
+        mode = self.suite.function_mode
+        needed = mode and (mode.needed or (mode.functions and self.shape.states))
+        self._function_mode = mode if needed else None
 
     @torch.inference_mode()
     def __call__(self, cache: PagedCache, segments: Sequence[Segment]) -> Tensor:
@@ -99,8 +101,8 @@ class Runner:
 
         mixer = self.suite.mixer(cache, packing)
         joints = self.joints if read or writes else []
-        with hooked_joints(self.blocks, joints, tap), self.suite.switches(), self._steady or nullcontext():
-            return self.wiring.forward(mixer, tokens, mixer.packing.positions, keep)
+        with hooked_joints(self.blocks, joints, tap), self.suite.switches(), self._function_mode or nullcontext():
+            return self.patched.forward(mixer, tokens, mixer.packing.positions, keep)
 
 
 def _written(segment: Segment, start: int) -> tuple[Write, slice] | None:

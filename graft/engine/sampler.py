@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graft.engine.base import Decoding, Finished, Prompt
+from graft.engine.base import Decoding, Finished
 from graft.engine.surroundings import ALONE, Surroundings
+from graft.engine.tokens import Prompt
 from graft.engine.vectors import positions_of
 from graft.errors import GraftError
 from graft.records import Arm, Stop, seed_of

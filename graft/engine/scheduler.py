@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from graft.engine.base import Prompt
 from graft.engine.cache import PAGE, PagedCache, PageTable, pages_for
-from graft.engine.sequences import BatchRow, Prefill, Scout, Work
+from graft.engine.sequences import BatchRow, CleanPass, Prefill, Work
+from graft.engine.tokens import Prompt
 from graft.errors import GraftError
 
 _PREFIX_CANDIDATES = 8  # how many of the newest prefills a prompt is compared with
@@ -57,14 +57,14 @@ class Scheduler:
         """After a pass that computed all of `work`."""
         for item, count in work:
             item.table.length += count
-            if type(item) is Scout:
-                item.prefill.scouted = True
+            if type(item) is CleanPass:
+                item.prefill.clean_pass_done = True
                 self.cache.release(item.table)
 
     def abandon(self, work: Work) -> None:
         """After a pass that failed. Keys can be written again, but a recurrent state may be half updated."""
         for item, _ in work:
-            if isinstance(item, Scout):
+            if isinstance(item, CleanPass):
                 self.cache.release(item.table)
             elif isinstance(item, Prefill) and self.cache.recurrent:
                 self._forget(item)
@@ -143,7 +143,7 @@ class Scheduler:
             if (busy or work) and (short or self._spare_slots() < 1):
                 self._evict(keep=None)
                 break
-            item = prefill if prefill.missing else Scout(prefill, self.cache.fork(prefill.table))
+            item = prefill if prefill.missing else CleanPass(prefill, self.cache.fork(prefill.table))
             count = self.portion(item.table, max(prefill.missing, 1), budget)
             if not self._reserve(item.table, count, prefill):
                 raise self._too_small(prefill)
@@ -188,7 +188,7 @@ class Scheduler:
     def _forget(self, prefill: Prefill) -> None:
         self.cache.release(prefill.table)
         prefill.sites.clear()
-        prefill.scouted = False
+        prefill.clean_pass_done = False
 
     def _preempt(self) -> None:
         row = self.running.pop()

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from graft.engine.base import Prompt, Watcher
+from graft.engine.base import Watcher
 from graft.engine.cache import PageTable
-from graft.engine.interventions import Write
 from graft.engine.runner import Segment
 from graft.engine.sampler import Picker
 from graft.engine.sites import Sites
+from graft.engine.tokens import Prompt
+from graft.engine.writes import Write
 from graft.records import Arm
 
 
@@ -19,7 +20,7 @@ class Prefill:
     prompt: Prompt
     sites: Sites
     table: PageTable = field(default_factory=PageTable)
-    scouted: bool = False  # its sites have the last token too
+    clean_pass_done: bool = False  # its sites have the last token too
     chains: int = 0  # unfinished ones
     released: bool = False
 
@@ -33,7 +34,7 @@ class Prefill:
 
 
 @dataclass(eq=False)
-class Scout:
+class CleanPass:
     """A clean pass over a prompt's last token, so that each graft's vector is known before its chain starts."""
 
     prefill: Prefill
@@ -71,7 +72,7 @@ class BatchRow:
     @property
     def can_start(self) -> bool:
         needs_sites = self.fork_step or (self.graft and self.write is None)
-        return not self.prefill.missing and (not needs_sites or self.prefill.scouted)
+        return not self.prefill.missing and (not needs_sites or self.prefill.clean_pass_done)
 
     @property
     def until_host(self) -> int:
@@ -86,7 +87,7 @@ class BatchRow:
         prompt = self.prefill.prompt
         start = self.table.length
         generated = start - len(prompt)  # negative while the cache ends inside the prompt
-        if generated >= 0:
+        if generated >= 0:  # the usual case, which must not copy the whole text
             tokens = self.tokens[generated : generated + count]
         else:
             tokens = [*prompt[start:], *self.tokens][:count]
@@ -94,4 +95,4 @@ class BatchRow:
         return Segment(self.table, tokens, wants_logits=int(reaches_end), write=self.write)
 
 
-Work = list[tuple[BatchRow | Prefill | Scout, int]]  # what to extend, and by how many tokens
+Work = list[tuple[BatchRow | Prefill | CleanPass, int]]  # what to extend, and by how many tokens

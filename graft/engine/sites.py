@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from graft.engine.base import Prompt, Unsupported
-from graft.engine.interventions import Tap, Write
+from graft.engine.base import Unsupported
+from graft.engine.interventions import Tap
 from graft.engine.surroundings import ALONE, Surroundings
+from graft.engine.tokens import Prompt
 from graft.engine.vectors import Moment, Scene
+from graft.engine.writes import Write
 from graft.records import Arm
 
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from graft.engine.interventions import Tap, Write
+from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.vectors import positions_of
+from graft.engine.writes import Write
 from graft.records import Arm
 
 

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from transformers import Cache
 
-from graft.engine.interventions import Tap, Write
+from graft.engine.interventions import Tap
+from graft.engine.writes import Write
 from graft.errors import GraftError
 from graft.interop.edits import resolve_write, within
 from graft.interop.host import Host

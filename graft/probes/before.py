@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import torch
 
-from graft.engine.base import Engine, Prompt
+from graft.engine.base import Engine
+from graft.engine.tokens import Prompt
 
 NAMES = (
     *("first_token_entropy", "first_token_p", "first_token_margin"),

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from graft.engine.anatomy import bos_states
-from graft.engine.base import Prompt
 from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
+from graft.engine.tokens import Prompt
 from graft.probes.first_token import read_lens
 from graft.probes.passes import Passes
 from graft.records import Arm, Probe

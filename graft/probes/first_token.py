@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from graft.design import GREEDY
-from graft.engine.base import Engine, Prompt
+from graft.engine.base import Engine
+from graft.engine.tokens import Prompt
 from graft.probes.passes import Passes
 from graft.records import Arm
 

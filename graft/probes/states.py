@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from graft.engine.anatomy import bos_states, cached_forward, private_copy, tapped
-from graft.engine.base import Prompt
 from graft.engine.interventions import Tap, as_taps
 from graft.engine.rotary import switch_length
 from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
+from graft.engine.tokens import Prompt
 from graft.engine.vectors import positions_of
 from graft.records import Arm
 

@@ -10,8 +10,8 @@ from triton.compiler import ASTSource, make_backend
 from triton.runtime.jit import JITFunction, create_function_from_signature
 
 from graft.engine.base import Decoding
-from graft.engine.kernels.cuda import attention, leaves, products, recurrence, sampler
-from graft.engine.kernels.mixer import Gaze
+from graft.engine.kernels.cuda import attention, elementwise, matmul, recurrence, sampler
+from graft.engine.kernels.mixer import AttentionParams
 from graft.engine.kernels.packing import Packing
 
 BUILT = {}
@@ -38,13 +38,13 @@ def launch_all(dtype, width):
     rows, wide = new(128, dtype=torch.long), {"dtype": torch.float32}
     packing, pool = Packing(rows, rows, rows, rows, rows, new(128, 40, dtype=torch.long)), new(2, 99, 32 * width)
     attention.store(pool, new(2, 128, width), packing)
-    attention.attend(new(16, 128, width), pool, pool, packing, Gaze(0.1, 512, 50.0, new(16)))
+    attention.attend(new(16, 128, width), pool, pool, packing, AttentionParams(0.1, 512, 50.0, new(16)))
     keys, gates = new(128, 16, 128, **wide), new(128, 32, **wide)
     recurrence.recur(new(9, 32, 128, 128, **wide), keys, keys, new(128, 32, 128, **wide), gates, gates, packing)
-    products.tiled(new(11_008, 2048), None)(new(128, 2048))
-    products.grouped(new(32, 2880, 5760).mT, new(32, 5760))(new(128, 2880), new(33, dtype=torch.long))
-    leaves.normalise(new(2048, **wide), 1e-6, new(128, 2048))
-    leaves.gate(new(128, 11_008), new(128, 11_008))
+    matmul.tiled(new(11_008, 2048), None)(new(128, 2048))
+    matmul.grouped(new(32, 2880, 5760).mT, new(32, 5760))(new(128, 2880), new(33, dtype=torch.long))
+    elementwise.normalise(new(2048, **wide), 1e-6, new(128, 2048))
+    elementwise.gate(new(128, 11_008), new(128, 11_008))
     decoding, seen = (
         Decoding(1, top_k=20, presence_penalty=1.5, repetition_penalty=1.1),
         new(128, 151_936, dtype=torch.int8),

@@ -16,17 +16,18 @@ from tests import interpreter
 triton = pytest.importorskip("triton")
 
 from graft.design import GREEDY
-from graft.engine import rehearsal
+from graft.engine import subprocess_check
 from graft.engine.anatomy import bos_states
-from graft.engine.base import Decoding, Thinking, Unsupported
+from graft.engine.base import Decoding, Unsupported
 from graft.engine.build import build_engine
 from graft.engine.bursts import BurstEngine, triton_runner
 from graft.engine.fast import FastEngine
 from graft.engine.interventions import Tap
-from graft.engine.kernels.cuda import attention, leaves, products, sampler
+from graft.engine.kernels.cuda import attention, elementwise, matmul, sampler
 from graft.engine.kernels.cuda.suite import TritonMixer
 from graft.engine.runner import Runner
 from graft.engine.sampler import Draw, Picker, pick, uniforms
+from graft.engine.tokens import Thinking
 from graft.errors import GraftError
 from graft.records import Arm
 from tests.models import BOS, NEW_FAMILIES, assert_exact, assert_identical, decode, random_prompts, tiny_model
@@ -130,8 +131,8 @@ def test_the_tiled_products_against_torch():
     x, matrices, biases = (torch.randn(*s, generator=rng).to(DEVICE) for s in ((150, 70), (3, 130, 70), (3, 130)))
     for stacked in (matrices, matrices.mT.contiguous().mT):
         want = [x @ matrix.T + bias for matrix, bias in zip(stacked, biases, strict=True)]
-        torch.testing.assert_close(products.tiled(stacked[1], biases[1])(x), want[1], atol=1e-4, rtol=0)
-        got = products.grouped(stacked, biases)(x, torch.tensor([0, 81, 81, 150], device=DEVICE))
+        torch.testing.assert_close(matmul.tiled(stacked[1], biases[1])(x), want[1], atol=1e-4, rtol=0)
+        got = matmul.grouped(stacked, biases)(x, torch.tensor([0, 81, 81, 150], device=DEVICE))
         torch.testing.assert_close(got, torch.cat([want[0][:81], want[2][81:]]), atol=1e-4, rtol=0)
 
 
@@ -199,8 +200,8 @@ def test_each_kernel_compiles_for_ampere_ada_and_hopper():
     assert max(shared["89"] for shared in built.values()) <= 99 * 1024  # its shared memory
 
 
-def forgetful(self, layer, q, gaze):
-    return attention.attend(q, *self.cache.layers[layer], self.packing, gaze._replace(window=20))
+def forgetful(self, layer, q, params):
+    return attention.attend(q, *self.cache.layers[layer], self.packing, params._replace(window=20))
 
 
 def by_the_batch(x, up):
@@ -215,14 +216,14 @@ def broken(*_):
     ("owner", "name", "planted", "reason"),
     [
         (TritonMixer, "attend", forgetful, "differ from a plain forward pass"),
-        (leaves, "gate", by_the_batch, "in a full batch"),
+        (elementwise, "gate", by_the_batch, "in a full batch"),
         (sys.modules["graft.engine.graphs"], "pick", lambda *args: args[-1] + 2, "the host picks"),
         (attention, "store", broken, "no such instruction"),
     ],
 )
 def test_a_wrong_kernel_is_caught_at_load(owner, name, planted, reason, monkeypatch, caplog):
     monkeypatch.setattr(owner, name, planted)
-    monkeypatch.setattr("graft.engine.build._CPU_TRIAL_ROWS", 17 if planted is by_the_batch else 3)
+    monkeypatch.setattr("graft.engine.build._CPU_CHECK_ROWS", 17 if planted is by_the_batch else 3)
     model = small("llama")
     engine = build_engine(model, Decoding(4), [0], BOS, 16, kernels="triton")
     assert engine.setup.kernels == "torch" and [reason in record.message for record in caplog.records] == [True]
@@ -233,11 +234,11 @@ def test_a_wrong_kernel_is_caught_at_load(owner, name, planted, reason, monkeypa
 def test_the_first_try_is_in_a_child_and_its_verdict_is_remembered(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     model, decoding = small("qwen3_next"), Decoding(4)
-    rehearsal.rehearse(model, (Tap(0),), decoding, 2)
+    subprocess_check.check_in_subprocess(model, (Tap(0),), decoding, 2)
     crash = subprocess.CompletedProcess([], 1, b"", b"RuntimeError: CUDA error: an illegal memory access\nMore help.")
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: crash)
-    rehearsal.rehearse(model, (Tap(0),), decoding, 2)
+    subprocess_check.check_in_subprocess(model, (Tap(0),), decoding, 2)
     for _ in range(2):  # another shape is tried anew, and then remembered too
         with pytest.raises(Unsupported, match="illegal memory access"):
-            rehearsal.rehearse(small("llama"), (Tap(0),), decoding, 2)
+            subprocess_check.check_in_subprocess(small("llama"), (Tap(0),), decoding, 2)
         monkeypatch.setattr(subprocess, "run", None)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache, pages_for
 from graft.engine.hardware import upload
-from graft.engine.kernels.mixer import Gaze, Mixer
+from graft.engine.kernels.mixer import AttentionParams, Mixer
 from graft.engine.kernels.packing import Packing
 
 _GATHER_LIMIT = 1 << 19  # cached tokens per call, which bounds the copy
@@ -38,10 +38,10 @@ class FusedMixer(Mixer):
         for pool, new in zip(self.cache.layers[layer], (k, v), strict=True):
             pool.unflatten(-1, (PAGE, -1))[:, page, place] = new.to(pool.dtype)
 
-    def attend(self, layer: int, q: Tensor, gaze: Gaze) -> Tensor:
+    def attend(self, layer: int, q: Tensor, params: AttentionParams) -> Tensor:
         pools = self.cache.layers[layer]
         heads = len(pools[0])
-        kind = len(q) // heads, gaze.window
+        kind = len(q) // heads, params.window
         if kind not in self._groups:
             self._groups[kind] = [self._plan(rows, *kind, pools[0].dtype) for rows in self._split()]
 
@@ -54,10 +54,10 @@ class FusedMixer(Mixer):
             )
             # The heads that share a key head go in as extra queries, so keys are never repeated.
             queries = rearrange(q[:, group.tokens], "(h g) r n d -> r h (n g) d", h=heads).to(keys.dtype)
-            if gaze.cap or gaze.sinks is not None:
-                mixed = _weights(queries @ keys.mT, group.bias, gaze, count).to(values.dtype) @ values
+            if params.cap or params.sinks is not None:
+                mixed = _weights(queries @ keys.mT, group.bias, params, count).to(values.dtype) @ values
             else:
-                mixed = F.scaled_dot_product_attention(queries, keys, values, group.bias, scale=gaze.scale)
+                mixed = F.scaled_dot_product_attention(queries, keys, values, group.bias, scale=params.scale)
             out[group.tokens] = rearrange(mixed, "r h (n g) d -> r n (h g) d", n=count).to(out.dtype)
         return out
 
@@ -85,11 +85,11 @@ class FusedMixer(Mixer):
         return _Group(upload(self.pages[rows, :width].ravel(), device), upload(tokens, device), bias)
 
 
-def _weights(products: Tensor, bias: Tensor, gaze: Gaze, count: int) -> Tensor:
+def _weights(products: Tensor, bias: Tensor, params: AttentionParams, count: int) -> Tensor:
     """The softmax written out, since the fused kernel has neither a cap nor sinks."""
-    scores = products.float() * gaze.scale
-    scores = (gaze.cap * (scores / gaze.cap).tanh() if gaze.cap else scores) + bias
+    scores = products.float() * params.scale
+    scores = (params.cap * (scores / params.cap).tanh() if params.cap else scores) + bias
     total = scores.logsumexp(-1, keepdim=True)
-    if gaze.sinks is not None:
-        total = total.logaddexp(repeat(gaze.sinks.float(), "(h g) -> h (n g) 1", h=scores.shape[1], n=count))
+    if params.sinks is not None:
+        total = total.logaddexp(repeat(params.sinks.float(), "(h g) -> h (n g) 1", h=scores.shape[1], n=count))
     return (scores - total).exp()

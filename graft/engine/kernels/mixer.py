@@ -12,7 +12,7 @@ from graft.engine.cache import PAGE, PagedCache
 from graft.engine.kernels.packing import Packing
 
 
-class Gaze(NamedTuple):
+class AttentionParams(NamedTuple):
     """How one block attends."""
 
     scale: float
@@ -35,7 +35,7 @@ class Mixer(ABC):
         """Takes [heads, tokens, width]."""
 
     @abstractmethod
-    def attend(self, layer: int, q: Tensor, gaze: Gaze) -> Tensor:
+    def attend(self, layer: int, q: Tensor, params: AttentionParams) -> Tensor:
         """Takes [heads, tokens, width]; gives [tokens, heads, width]."""
 
     @cached_property

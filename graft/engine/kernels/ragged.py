@@ -12,7 +12,7 @@ from einops import rearrange, repeat
 from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache
-from graft.engine.kernels.mixer import Gaze, Mixer, weighted_sums
+from graft.engine.kernels.mixer import AttentionParams, Mixer, weighted_sums
 from graft.engine.kernels.packing import Packing
 
 
@@ -43,25 +43,25 @@ class RaggedMixer(Mixer):
         keys.transpose(-1, -2)[:, page, place] = k.float()
         values[:, page, place] = v.float()
 
-    def attend(self, layer: int, q: Tensor, gaze: Gaze) -> Tensor:
+    def attend(self, layer: int, q: Tensor, params: AttentionParams) -> Tensor:
         keys, values = self._pools(layer)
         heads, tokens = len(keys), q.shape[1]
-        kind = heads, len(q) // heads, q.shape[-1], gaze.window
+        kind = heads, len(q) // heads, q.shape[-1], params.window
         if kind not in self._bags:
             self._bags[kind] = self._plan(*kind)
         bags = self._bags[kind]
 
-        queries = rearrange(q.float() * gaze.scale, "(h g) n d -> (h n g) d", h=heads)
+        queries = rearrange(q.float() * params.scale, "(h g) n d -> (h n g) d", h=heads)
         weights = queries.index_select(0, bags.query_of_item)
         scores = weighted_sums(keys, bags.key_rows, bags.key_offsets, weights)  # [items, PAGE]
-        if gaze.cap:
-            scores.div_(gaze.cap).tanh_().mul_(gaze.cap)
+        if params.cap:
+            scores.div_(params.cap).tanh_().mul_(params.cap)
         scores.view(heads, -1, PAGE).add_(bags.bias)
         peak = torch.segment_reduce(scores.amax(-1), "max", offsets=bags.item_offsets, unsafe=True)
         scores.sub_(peak.index_select(0, bags.query_of_item)[:, None]).exp_()
         total = torch.segment_reduce(scores.sum(-1), "sum", offsets=bags.item_offsets, unsafe=True)
-        if gaze.sinks is not None:
-            total += (repeat(gaze.sinks.float(), "(h g) -> (h n g)", h=heads, n=tokens) - peak).exp_()
+        if params.sinks is not None:
+            total += (repeat(params.sinks.float(), "(h g) -> (h n g)", h=heads, n=tokens) - peak).exp_()
         mixed = weighted_sums(values, bags.value_rows, bags.value_offsets, scores).div_(total[:, None])
         return rearrange(mixed, "(h n g) d -> n (h g) d", h=heads, n=tokens).to(q.dtype)
 

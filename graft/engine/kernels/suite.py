@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from graft.engine.kernels.batch_invariant import ACTIVATIONS, BatchInvariantMode
+from graft.engine.kernels.elementwise import swap_activations, swap_products
 from graft.engine.kernels.experts import one_by_one
 from graft.engine.kernels.fused import FusedMixer
-from graft.engine.kernels.leaves import swap_activations, swap_products
 from graft.engine.kernels.mixer import Mixer
 from graft.engine.kernels.products import cpu_products
 from graft.engine.kernels.ragged import RaggedMixer
-from graft.engine.kernels.steady import ACTIVATIONS, Steady
 
 
 @dataclass(frozen=True)
@@ -20,19 +20,19 @@ class Suite:
     name: str  # as `--kernels` has it
     mixer: type[Mixer]
     invariant: bool  # whether each part is built, or was tried, to give a row the same bits in any batch
-    steady: Steady | None = None
+    function_mode: BatchInvariantMode | None = None
     switches: Callable[[], AbstractContextManager[Any]] = nullcontext  # process-wide ones, held for a pass
     bucketed: bool = False  # whether a pass is filled up to its bucket
 
 
 def torch_suite(model: Any) -> Suite:
-    """Swaps the model's leaves in place."""
+    """Swaps the model's leaf modules in place."""
     if model.device.type != "cpu":
         return fused_suite(model)
     products = cpu_products(model, model.dtype)
     routers = swap_products(model, products, partial(one_by_one, products))
     swap_activations(model)
-    return Suite("torch", RaggedMixer, products.invariant, Steady(ACTIVATIONS, routers))
+    return Suite("torch", RaggedMixer, products.invariant, BatchInvariantMode(ACTIVATIONS, routers))
 
 
 def fused_suite(model: Any) -> Suite:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from graft.engine.cache import PAGE
 from graft.engine.kernels.cuda import operand
-from graft.engine.kernels.mixer import Gaze
+from graft.engine.kernels.mixer import AttentionParams
 from graft.engine.kernels.packing import Packing
 
 _TILE_BYTES = 1 << 14  # of keys or values, so that two stages of both fit the smallest card's shared memory
@@ -113,17 +113,17 @@ def store(pool: Tensor, new: Tensor, packing: Packing) -> None:
     )
 
 
-def attend(q: Tensor, keys: Tensor, values: Tensor, packing: Packing, gaze: Gaze) -> Tensor:
+def attend(q: Tensor, keys: Tensor, values: Tensor, packing: Packing, params: AttentionParams) -> Tensor:
     queries, group = operand(q), len(q) // len(keys)
     key, value = q.shape[-1], values.shape[-1] // PAGE
     out = queries.new_zeros(q.shape[1], len(q), value)
     row_bytes = _span(max(key, value)) * keys.itemsize
     block = 256 if q.device.type == "cpu" else min(max(_TILE_BYTES // row_bytes, 16), 64)
     _attend[q.shape[1], len(keys)](
-        *(queries, keys, values, queries if gaze.sinks is None else operand(gaze.sinks), out),
+        *(queries, keys, values, queries if params.sinks is None else operand(params.sinks), out),
         *(packing.positions, packing.owners, packing.pages),
-        *(queries.stride(0), queries.stride(1), keys.shape[1], packing.pages.stride(0), gaze.window or 1 << 30),
-        *(float(gaze.scale), float(gaze.cap or 0), gaze.sinks is not None),
+        *(queries.stride(0), queries.stride(1), keys.shape[1], packing.pages.stride(0), params.window or 1 << 30),
+        *(float(params.scale), float(params.cap or 0), params.sinks is not None),
         *(group, _span(group), key, _span(key), value, _span(value), PAGE, block),
         num_warps=4,
         num_stages=2 if block * row_bytes <= _TILE_BYTES else 1,

@@ -5,13 +5,13 @@ from typing import Any
 
 from torch import Tensor
 
-from graft.engine.kernels.cuda import attention, products, recurrence
-from graft.engine.kernels.cuda.leaves import swap_leaves
-from graft.engine.kernels.leaves import swap_activations, swap_products
-from graft.engine.kernels.mixer import Gaze, Mixer
+from graft.engine.kernels.batch_invariant import ACTIVATIONS, BatchInvariantMode
+from graft.engine.kernels.cuda import attention, matmul, recurrence
+from graft.engine.kernels.cuda.elementwise import swap_elementwise
+from graft.engine.kernels.elementwise import swap_activations, swap_products
+from graft.engine.kernels.mixer import AttentionParams, Mixer
 from graft.engine.kernels.packing import bucket
 from graft.engine.kernels.products import Products, cpu_products, plain
-from graft.engine.kernels.steady import ACTIVATIONS, Steady
 from graft.engine.kernels.suite import Suite
 
 
@@ -22,25 +22,25 @@ class TritonMixer(Mixer):
         for pool, new in zip(self.cache.layers[layer], (k, v), strict=True):
             attention.store(pool, new, self.packing)
 
-    def attend(self, layer: int, q: Tensor, gaze: Gaze) -> Tensor:
+    def attend(self, layer: int, q: Tensor, params: AttentionParams) -> Tensor:
         keys, values = self.cache.layers[layer]
-        return attention.attend(q, keys, values, self.packing, gaze)
+        return attention.attend(q, keys, values, self.packing, params)
 
     def recur(self, state: int, q: Tensor, k: Tensor, v: Tensor, decay: Tensor, beta: Tensor) -> Tensor:
         return recurrence.recur(self.cache.states[state], q, k, v, decay, beta, self.packing)
 
 
 def triton_suite(model: Any, most_rows: int) -> Suite:
-    """Swaps the model's leaves in place. No pass will have more than `most_rows` tokens."""
+    """Swaps the model's leaf modules in place. No pass will have more than `most_rows` tokens."""
     on_cpu = model.device.type == "cpu"
-    switches = nullcontext if on_cpu else products.without_split_sums
+    switches = nullcontext if on_cpu else matmul.without_split_sums
     if on_cpu:  # where the CPU's products stand in for cuBLAS
         chosen = cpu_products(model, model.dtype)
         swap_activations(model)
     else:
-        chosen = Products([plain, products.tiled], tuple(sorted({bucket(n + 1) for n in range(most_rows)})))
+        chosen = Products([plain, matmul.tiled], tuple(sorted({bucket(n + 1) for n in range(most_rows)})))
     with switches():
-        routers = swap_products(model, chosen, products.grouped)
-    swap_leaves(model)
-    steady = Steady(ACTIVATIONS if on_cpu else {}, routers)
-    return Suite("triton", TritonMixer, chosen.invariant, steady, switches, bucketed=True)
+        routers = swap_products(model, chosen, matmul.grouped)
+    swap_elementwise(model)
+    function_mode = BatchInvariantMode(ACTIVATIONS if on_cpu else {}, routers)
+    return Suite("triton", TritonMixer, chosen.invariant, function_mode, switches, bucketed=True)

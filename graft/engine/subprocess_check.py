@@ -19,16 +19,16 @@ from torch import nn
 from graft.engine.base import Decoding, Unsupported
 from graft.engine.hardware import describe, is_out_of_memory
 from graft.engine.interventions import Tap
-from graft.engine.trial import crowded, trial_arms, trial_decoding, trial_prompts
+from graft.engine.load_check import check_arms, check_decoding, check_prompts, crowded
 from graft.errors import log
 from graft.records import digest
 
 _SECONDS = 900
 
 
-def rehearse(model: Any, taps: tuple[Tap, ...], decoding: Decoding, rows: int) -> None:
+def check_in_subprocess(model: Any, taps: tuple[Tap, ...], decoding: Decoding, rows: int) -> None:
     """Raises `Unsupported` if the kernels cannot be built, captured and run."""
-    decoding = trial_decoding(decoding)
+    decoding = check_decoding(decoding)
     path = _verdict_file(model, sorted({tap.component for tap in taps}), decoding, rows)
     try:
         fault = json.loads(path.read_text(encoding="utf-8"))["fault"]
@@ -95,7 +95,7 @@ def _child() -> None:
     model = _stand_in(*shape)
     make = partial(BurstEngine, triton_runner(model, taps, rows), bos={})
     for size in (rows, 1):
-        crowded(make, decoding, trial_prompts(model), trial_arms(taps), size)
+        crowded(make, decoding, check_prompts(model), check_arms(taps), size)
     if model.device.type == "cuda":
         torch.cuda.synchronize(model.device)
 

@@ -1,4 +1,4 @@
-"""Gives the leaves of a private copy other arithmetic. Its blocks stay transformers' own."""
+"""Gives the leaf modules of a private copy other arithmetic. Its blocks stay transformers' own."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,16 +8,16 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from graft.engine.kernels import steady
+from graft.engine.kernels import batch_invariant
 from graft.engine.kernels.experts import GroupedProduct, experts_forward, is_experts
 from graft.engine.kernels.products import Multiply, Products
 from graft.engine.quantised import is_quantised
 
 _SIBLINGS = ("q_proj", "k_proj", "v_proj")
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "SiLU": steady.silu,
-    "SiLUActivation": steady.silu,
-    "GELUTanh": partial(steady.gelu, approximate="tanh"),
+    "SiLU": batch_invariant.silu,
+    "SiLUActivation": batch_invariant.silu,
+    "GELUTanh": partial(batch_invariant.gelu, approximate="tanh"),
 }
 
 
@@ -88,7 +88,7 @@ def _same_input(linears: Sequence[Any]) -> bool:
 
 
 def swap_activations(model: nn.Module) -> None:
-    """The commonest ones, so that most models need no `Steady`, which slows every call."""
+    """The commonest ones, so that most models need no `BatchInvariantMode`, which slows every call."""
     for module in model.modules():
         if type(module).__name__ in _ACTIVATIONS and not is_placed(module):
             module.forward = _ACTIVATIONS[type(module).__name__]

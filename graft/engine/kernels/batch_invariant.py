@@ -48,7 +48,7 @@ ACTIVATIONS: Mapping[Any, Callable[..., Tensor]] = {
 }
 
 
-class Steady(TorchFunctionMode):
+class BatchInvariantMode(TorchFunctionMode):
     """Reaches what a model calls as a function, and so cannot be swapped as a module."""
 
     def __init__(

@@ -12,7 +12,7 @@ from graft.engine import hybrid
 from graft.engine.base import Unsupported
 from graft.engine.cache import CacheShape, KeyShape
 from graft.engine.hardware import free_memory
-from graft.engine.kernels.mixer import Gaze, Mixer
+from graft.engine.kernels.mixer import AttentionParams, Mixer
 
 _ATTENDING = ("full_attention", "sliding_attention")
 
@@ -20,12 +20,12 @@ _ATTENDING = ("full_attention", "sliding_attention")
 def _attention(
     module: nn.Module, q: Tensor, k: Tensor, v: Tensor, attention_mask: Any = None, **kwargs: Any
 ) -> tuple[Tensor, None]:
-    wiring: Wiring | None = kwargs.get("graft_wiring")
-    if wiring is None or attention_mask is not None:
+    patched: PatchedModel | None = kwargs.get("graft_patched")
+    if patched is None or attention_mask is not None:
         raise Unsupported("its attention does not take transformers' standard arguments")
     scale = kwargs.get("scaling") or q.shape[-1] ** -0.5
-    gaze = Gaze(scale, kwargs.get("sliding_window"), kwargs.get("softcap"), kwargs.get("s_aux"))
-    return wiring.attend(q, k, v, gaze)[None], None
+    params = AttentionParams(scale, kwargs.get("sliding_window"), kwargs.get("softcap"), kwargs.get("s_aux"))
+    return patched.attend(q, k, v, params)[None], None
 
 
 AttentionInterface.register("graft", _attention)
@@ -54,7 +54,7 @@ class _Pass:
     calls: int = 0
 
 
-class Wiring:
+class PatchedModel:
     """Alters a private copy. Its first pass computes nothing, and reads the shapes, which configs name in many ways."""
 
     def __init__(self, model: Any) -> None:
@@ -88,7 +88,7 @@ class Wiring:
                 position_ids=positions.clamp(min=0)[None].to(device),
                 use_cache=False,
                 logits_to_keep=keep,
-                graft_wiring=self,
+                graft_patched=self,
             ).logits[0]
             if self._pass.calls != len(self.windows) or len(logits) != len(keep):
                 raise Unsupported("not all of its blocks use transformers' attention interface")
@@ -96,7 +96,7 @@ class Wiring:
             self._pass = _Pass(None)  # or the cache would outlive its engine
         return logits
 
-    def attend(self, q: Tensor, k: Tensor, v: Tensor, gaze: Gaze) -> Tensor:
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, params: AttentionParams) -> Tensor:
         call, mixer = self._pass.calls, self._pass.mixer
         if call >= len(self.windows):
             raise Unsupported("its blocks attend more than once")
@@ -110,9 +110,9 @@ class Wiring:
         (layer, writes), home = self._sources[call], mixer.cache.device
         if writes:
             mixer.store(layer, k[0].to(home), v[0].to(home))
-        sinks = None if gaze.sinks is None else gaze.sinks.to(home)
-        gaze = Gaze(gaze.scale, gaze.window or self.windows[call], gaze.cap, sinks)
-        return mixer.attend(layer, q[0].to(home), gaze).to(q.device)
+        sinks = None if params.sinks is None else params.sinks.to(home)
+        params = AttentionParams(params.scale, params.window or self.windows[call], params.cap, sinks)
+        return mixer.attend(layer, q[0].to(home), params).to(q.device)
 
     def _delta_net(self, net: nn.Module, state: int, hidden_states: Tensor, *_: Any, **__: Any) -> Tensor:
         mixer = self._pass.mixer

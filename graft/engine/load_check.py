@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graft.engine.base import Decoding, Engine, Prompt, Unsupported
+from graft.engine.base import Decoding, Engine, Unsupported
 from graft.engine.cache import PAGE
 from graft.engine.interventions import Tap
 from graft.engine.kernels.experts import is_experts
 from graft.engine.reference import Decoded, allowance, judge, observe
 from graft.engine.sampler import Draw, Picker, pick, scores_of
+from graft.engine.tokens import Prompt
 from graft.records import Arm
 
 Maker = Callable[..., Engine]  # from a decoding, a batch size and `cache_tokens`
@@ -21,19 +22,19 @@ _STEPS = 3
 _SAMPLES = [Arm("sample")]
 
 
-def trial_decoding(decoding: Decoding) -> Decoding:
+def check_decoding(decoding: Decoding) -> Decoding:
     """The run's own sampler settings, since the device's sampler is compiled for them."""
     unending = replace(decoding, end_tokens=frozenset(), context=None, thinking=None, watcher=None)
     return replace(unending, max_new_tokens=_STEPS, seed=0)
 
 
-def trial_prompts(model: Any) -> list[Prompt]:
+def check_prompts(model: Any) -> list[Prompt]:
     """The first one's chains cross into a second page."""
     known, rng = min(model.get_input_embeddings().weight.shape[0], 2000), torch.Generator().manual_seed(0)
     return [tuple(torch.randint(known, (length,), generator=rng).tolist()) for length in (PAGE - 1, 6)]
 
 
-def trial_arms(taps: Sequence[Tap]) -> list[Arm]:
+def check_arms(taps: Sequence[Tap]) -> list[Arm]:
     """`avg` reads every position, and each component's highest block is the likeliest to skip some."""
     highest = {tap.component: tap.block for tap in sorted(taps)}
     return [Arm("greedy"), *(Arm.of_graft("avg", block, None, component) for component, block in highest.items())]
@@ -44,11 +45,11 @@ def crowded(make: Maker, decoding: Decoding, prompts: Sequence[Prompt], arms: Se
     return observe(make(decoding, rows, cache_tokens=(rows + 16) * 3 * PAGE), prompts, arms, crowd)
 
 
-def run_trial(
+def check_engine(
     make: Maker, plain: Any, taps: Sequence[Tap], bos: Mapping[Tap, Tensor], decoding: Decoding, rows: int
 ) -> bool:
     """Raises `Unsupported` if the engine is wrong. Returns whether a batch of `rows` changed no bit."""
-    decoding, prompts, arms = trial_decoding(decoding), trial_prompts(plain), trial_arms(taps)
+    decoding, prompts, arms = check_decoding(decoding), check_prompts(plain), check_arms(taps)
     together = crowded(make, decoding, prompts, [*arms, *_SAMPLES], rows)
     _check_picks(together, prompts, decoding)
     judged = {key: chain for key, chain in together.items() if key[1] in arms and (key[0] == "0" or key[1] == arms[0])}

@@ -84,7 +84,7 @@ def _norm_terms(module: Any) -> tuple[Tensor, float] | None:
     return None
 
 
-def swap_leaves(model: nn.Module) -> None:
+def swap_elementwise(model: nn.Module) -> None:
     for module in model.modules():
         if _is_gated(module):
             module.forward = partial(_gated_forward, module)
