@@ -87,10 +87,11 @@ class BatchRow:
         prompt = self.prefill.prompt
         start = self.table.length
         generated = start - len(prompt)  # negative while the cache ends inside the prompt
-        if generated >= 0:  # the usual case, which must not copy the whole text
-            tokens = self.tokens[generated : generated + count]
+        if generated < 0:
+            uncached = [*prompt[start:], *self.tokens]
+            tokens = uncached[:count]
         else:
-            tokens = [*prompt[start:], *self.tokens][:count]
+            tokens = self.tokens[generated : generated + count]
         reaches_end = generated + count == len(self.tokens)
         return Segment(self.table, tokens, wants_logits=int(reaches_end), write=self.write)
 
