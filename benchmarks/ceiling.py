@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from benchmarks.workload import Chains, Workload
-from graft.engine.kernels.products import packed
-from graft.records import Arm
+from graft.arms.registry import parse_arm
+from graft.engine.kernels.matmul import packed
 
 
 @torch.inference_mode()
@@ -43,7 +43,7 @@ def useful_flops(workload: Workload, chains: Chains) -> float:
     prompts = _distinct_prefixes(prompt[:-1] for prompt in workload.prompts)
     # The step that yields a token reads the tokens before it; chains with the same graft and past share it.
     steps = _distinct_prefixes(
-        ((index, name if Arm.parse(name).kind == "graft" else None), *tokens[:-1])
+        ((index, name if parse_arm(name).kind == "graft" else None), *tokens[:-1])
         for (index, name), tokens in chains.items()
     )
     return 2.0 * (body * prompts + (body + head) * steps)

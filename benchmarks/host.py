@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from graft.design import GREEDY, Design
+from benchmarks.workload import usual_arms
 from graft.engine.base import Decoding
 from graft.engine.bursts import BurstEngine
 from graft.engine.fast import FastEngine
@@ -46,8 +46,7 @@ def milliseconds_a_step(kind: type[FastEngine], rows: int, steps: int) -> float:
     if kind is BurstEngine:
         drawn = iter(torch.randint(_VOCABULARY, (8 * steps, len(engine.stepper.picked))))
         engine.stepper.advance = lambda size: engine.stepper.picked.copy_(next(drawn))
-    design = Design(6, (_LAYER,))
-    arms = [*design.samples, GREEDY, *design.graft_arms]
+    arms = usual_arms(_LAYER)
     prompts = enumerate(torch.randint(1, _VOCABULARY, (20 * steps + rows, 120)).tolist())
 
     def run(tokens: int) -> float:

@@ -24,9 +24,11 @@ from unittest import mock
 import psutil
 
 import graft
+from graft.arms.base import Arm
+from graft.arms.registry import parse_arm
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import grade_chains
-from graft.records import Arm, Chain, Problem
+from graft.records import Chain, Problem
 
 if TYPE_CHECKING:
     from graft.pipeline.job import Job
@@ -61,7 +63,7 @@ def written_script(job: "Job", encode: Callable[[str], list[int]]) -> Script:
     bodies = [encode("".join(map(step, range(1, rng.randrange(4, 14))))) for _ in range(1000)]
     for problem in job.problems:
         skill = max(rng.random() * 1.25 - 0.25, 0)
-        for arm in job.header.design.arms:
+        for arm in job.design.arms:
             answer = problem.gold if rng.random() < skill else rng.randrange(1000)
             script[problem.key, arm.name] = (*rng.choice(bodies), *encode(rng.choice(ENDINGS) % answer))
     return script
@@ -70,7 +72,7 @@ def written_script(job: "Job", encode: Callable[[str], list[int]]) -> Script:
 def recorded_script(job: "Job", encode: Callable[[str], list[int]]) -> Script:
     """Every arm of a problem gives the `response` in its row."""
     replies = {problem.key: tuple(encode(problem.columns["response"])) for problem in job.problems}
-    return {(key, arm.name): tokens for key, tokens in replies.items() for arm in job.header.design.arms}
+    return {(key, arm.name): tokens for key, tokens in replies.items() for arm in job.design.arms}
 
 
 @dataclass
@@ -141,7 +143,7 @@ def time_runs(args: argparse.Namespace) -> None:
                 end = min(job.checkpoint.end_tokens)
                 for (key, arm), tokens in script.items():
                     ending = ((*tokens, end), "eos") if len(tokens) < cap else (tokens[:cap], "length")
-                    finished[key, arm] = Finished(key, Arm.parse(arm), *ending)
+                    finished[key, arm] = Finished(key, parse_arm(arm), *ending)
             engine = Replay(finished, args.step_ms / 1000)
             with (
                 mock.patch.object(Checkpoint, "load", return_value=model),

@@ -17,8 +17,8 @@ TOKENS, STEPS = 128, 8  # of each chain
 
 def plant_run(model: str, source: Path, out: Path, problems: int) -> None:
     """Made-up chains for every arm that the default study asks for. A fifth of the problems are never solved."""
+    from graft.arms.needs import Task
     from graft.pipeline.prepare import prepare
-    from graft.plan import Task
     from graft.records import Chain, Grade
     from graft.store.ledger import Graded, Prompted, Record
     from graft.study import Study

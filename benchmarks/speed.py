@@ -18,6 +18,7 @@ from benchmarks import contest
 from benchmarks.ceiling import matrix_rate, useful_flops
 from benchmarks.contest import Turn
 from benchmarks.workload import Workload, build
+from graft.arms.sample import SampleArm
 
 COLUMNS = "Contestant", "Batch", "Tokens", "Seconds", "Tokens/s", "graft is", "Of ceiling", "Peak GB", "Same tokens"
 
@@ -63,7 +64,7 @@ def main() -> None:
     sizes = args.batch_sizes or ([24, 48, 96] if args.device == "cpu" else [256, 512, 1024])
     workload = build(args.model, args.data, args.problems, args.cap, args.device)
     workload = replace(workload, dtype=args.dtype, kernels=args.kernels)
-    samples = replace(workload, arms=[arm for arm in workload.arms if arm.kind == "sample"])
+    samples = replace(workload, arms=[arm for arm in workload.arms if isinstance(arm, SampleArm)])
     rates, results = [], []
 
     def take_turn(name: str, work: Workload, ours: Turn | None, fn: Callable[..., Turn], *arguments: Any) -> Turn:

@@ -10,9 +10,10 @@ from dataclasses import replace
 from statistics import median
 
 from benchmarks.workload import build
-from graft.design import GREEDY
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
 from graft.engine.build import build_engine
-from graft.records import Arm
 
 
 def main() -> None:
@@ -26,7 +27,7 @@ def main() -> None:
     work = build(args.model, "builtin", args.problems, args.cap, args.device)
     # With no end token and one chain a prompt, both sides decode the same rows, and no row is shared.
     engine = build_engine(work.load(), replace(work.decoding, end_tokens=frozenset()), [work.layer], work.bos_token)
-    arms = {"plain": GREEDY, "steered": Arm.parse(f"add:unit*8@{work.layer}/every")}  # `unit` is drawn for each prompt
+    arms = {"plain": GREEDY, "steered": parse_arm(f"add:unit*8@{work.layer}/every")}  # `unit` is drawn for each prompt
 
     def seconds(arm: Arm) -> float:
         started = time.perf_counter()

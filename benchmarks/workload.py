@@ -7,14 +7,18 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 import graft
-from graft.design import GREEDY, Design, resolve_layer
+from graft.arms.base import Arm
+from graft.arms.graft import GraftArm
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import samples
+from graft.edits import DEFAULT_GRAFTS, Edit, resolve_layer
 from graft.engine.anatomy import blocks_of
-from graft.engine.base import Decoding, Prompt
+from graft.engine.base import Decoding
 from graft.engine.hardware import choose_dtype
 from graft.engine.model import open_checkpoint
 from graft.engine.prompts import Prompter
+from graft.engine.tokens import Prompt
 from graft.messages import DEFAULT_PROMPT
-from graft.records import Arm
 
 _SMALL = {"vocab_size": 8192, "hidden_size": 384, "num_hidden_layers": 4, "num_attention_heads": 6, "head_dim": 64}
 # Shapes to fill with random weights, which need no download.
@@ -85,6 +89,11 @@ class Workload:
         return body, model.get_output_embeddings().weight.numel()
 
 
+def usual_arms(layer: int) -> list[Arm]:
+    """Made without a study, since a machine with a GPU may lack pydantic."""
+    return [*samples(6), GREEDY, *(GraftArm(Edit(vector, layer)) for vector in DEFAULT_GRAFTS)]
+
+
 def build(model: str, data: str, problems: int, cap: int, device: str) -> Workload:
     """Six samples, greedy and seven grafts of each problem."""
     if shape := RANDOM.get(model):
@@ -97,6 +106,5 @@ def build(model: str, data: str, problems: int, cap: int, device: str) -> Worklo
         prompter = Prompter(checkpoint.tokenizer, DEFAULT_PROMPT)
         prompts = [prompter.encode(problem) for problem in graft.load_problems(data, limit=problems)]
         depth, bos_token, ends = checkpoint.depth, checkpoint.tokenizer.bos_token_id, checkpoint.end_tokens
-    design = Design(6, (resolve_layer(None, depth),))
-    arms = [*design.samples, GREEDY, *design.graft_arms]
-    return Workload(model, device, prompts, arms, design.layers[0], bos_token, Decoding(cap, ends))
+    layer = resolve_layer(None, depth)
+    return Workload(model, device, prompts, usual_arms(layer), layer, bos_token, Decoding(cap, ends))

@@ -1,7 +1,5 @@
 """The chat that a problem becomes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from string import ascii_uppercase
 
 from graft.records import Problem
@@ -24,11 +22,3 @@ def chat_of(problem: Problem, template: str, system: str | None) -> list[dict[st
     if system is not None and messages[0]["role"] != "system":
         messages.insert(0, {"role": "system", "content": system})
     return messages
-
-
-def continued(problem: Problem, replies: Sequence[str], template: str, system: str | None, feedback: str) -> Problem:
-    """The chat after `replies`, each of which was met with `feedback`."""
-    chat = chat_of(problem, "{question}" if problem.prompt else template, system)
-    for reply in replies:
-        chat += [{"role": "assistant", "content": reply}, {"role": "user", "content": feedback}]
-    return replace(problem, messages=tuple(chat), prompt=None)

@@ -7,8 +7,9 @@ from tokenizers import Tokenizer, decoders, pre_tokenizers, processors
 from tokenizers.models import BPE
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
 from graft.records import seed_of
+from tests.designs import vector_of
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VOCABULARY = 300
@@ -120,12 +121,12 @@ def plain_logits(model, prompt, tokens, arm, bos=BOS, seed=0):
     """The logits behind each of `tokens`, with the vectors written out from their definitions."""
 
     last, bos_state = len(prompt) - 1, []
-    if arm.vector == "bos" and bos is not None:
-        hooked_logits(model, [bos], arm.layer, lambda _, out: bos_state.append(out[0].clone()))
+    if vector_of(arm) == "bos" and bos is not None:
+        hooked_logits(model, [bos], arm.edit.layer, lambda _, out: bos_state.append(out[0].clone()))
 
     def edit(entering, out):
         h = out[last].clone()
-        rng = torch.Generator().manual_seed(seed_of(seed, list(prompt), arm.vector, arm.layer))
+        rng = torch.Generator().manual_seed(seed_of(seed, list(prompt), vector_of(arm), arm.edit.layer))
 
         def direction():
             return torch.nn.functional.normalize(torch.randn(len(h), generator=rng), dim=0).to(h)
@@ -140,13 +141,14 @@ def plain_logits(model, prompt, tokens, arm, bos=BOS, seed=0):
             "shuf": lambda: h[torch.randperm(len(h), generator=rng)],
             "unit": direction,
             "identity": lambda: h,
-        }[arm.vector]()
-        out[last] = arm.strength * new + (1 - arm.strength) * h
+        }[vector_of(arm)]()
+        out[last] = arm.edit.strength * new + (1 - arm.edit.strength) * h
 
-    ids, change = [*prompt, *tokens[:-1]], edit if arm.kind == "graft" else None
+    ids = [*prompt, *tokens[:-1]]
+    layer, change = (arm.edit.layer, edit) if arm.edit else (None, None)
     if model.config.model_type == "phi3":  # a position's logits depend on the length of the whole text
-        return torch.stack([hooked_logits(model, ids[: i + 1], arm.layer, change)[i] for i in range(last, len(ids))])
-    return hooked_logits(model, ids, arm.layer, change)[last:]
+        return torch.stack([hooked_logits(model, ids[: i + 1], layer, change)[i] for i in range(last, len(ids))])
+    return hooked_logits(model, ids, layer, change)[last:]
 
 
 def decode(engine, prompts, arms):
@@ -169,7 +171,7 @@ def assert_exact(model, chains, bos=BOS, atol=2e-4):
             likeliest[0] = want[0].topk(arm.index).indices[-1].item()
         if arm.kind != "sample":
             assert list(tokens) == likeliest
-        if arm.vector == "identity":
+        if vector_of(arm) == "identity":
             assert tokens == chains[prompt, GREEDY][0]
 
 

@@ -4,8 +4,10 @@ from contextlib import contextmanager
 
 import torch
 
+from graft.arms.registry import parse_arm
 from graft.engine.interventions import Tap
-from graft.records import Arm, seed_of
+from graft.records import seed_of
+from tests.designs import vector_of
 
 PLACES = ["last", "prompt:0", "prompt:3", "prompt:-2", "prompt:90", "step:1", "step:4", "step:90", "every"]
 GRAFTS = ["zero", "avg-rest*0.5", "add:noise*0.3", "shuf", "prev", "add:random:first*2", "add:gaussian*-0.5"]
@@ -22,19 +24,19 @@ MODULES = {
 }
 
 
-def some_arms(layers, every=1, components=("block", "attn", "mlp")):
+def some_arms(layers, every=1, component=("block", "attn", "mlp")):
     """Each place on each component. The grafts take turns, so that each meets most places."""
     spots = [(component, place) for component in components for place in PLACES]
     names = [f"{GRAFTS[i % len(GRAFTS)]}@{layers[i % len(layers)]}.{c}/{place}" for i, (c, place) in enumerate(spots)]
-    return [Arm.parse(name) for name in names[::every]]
+    return [parse_arm(name) for name in names[::every]]
 
 
 def taps_of(arms):
-    return [Tap.of(arm) for arm in arms if arm.kind == "graft"]
+    return [Tap.of(arm.edit) for arm in arms if arm.kind == "graft"]
 
 
 def positions(arm, prompt, length):
-    last, (kind, _, number) = len(prompt) - 1, arm.place.name.partition(":")
+    last, (kind, _, number) = len(prompt) - 1, arm.edit.place.name.partition(":")
     if kind == "prompt":
         return [int(number) % len(prompt)] if -len(prompt) <= int(number) <= last else []
     return list(range(last, length)) if kind == "every" else [i for i in [last + int(number or 0)] if i < length]
@@ -65,7 +67,7 @@ def editing(model, layer, component, edit):
 
 @torch.no_grad()
 def forward(model, ids, arm, edit):
-    with editing(model, arm.layer, arm.component, edit):
+    with editing(model, arm.edit.layer, arm.edit.component, edit):
         return model(torch.tensor([list(ids)], device=model.device), use_cache=False).logits[0]
 
 
@@ -73,13 +75,13 @@ def expected_logits(model, prompt, tokens, arm, own=None):
     """`own` gives the vector at a position, or None for no change, where the arm's is not built in."""
 
     def rng(name):
-        return torch.Generator().manual_seed(seed_of(0, list(prompt), name, arm.layer))
+        return torch.Generator().manual_seed(seed_of(0, list(prompt), name, arm.edit.layer))
 
     def direction(name, h):
         return torch.nn.functional.normalize(torch.randn(len(h), generator=rng(name)), dim=0).to(h)
 
     def edit(given, made):
-        clean, name = made.clone(), arm.vector.removeprefix("random:")
+        clean, name = made.clone(), vector_of(arm).removeprefix("random:")
         for at in positions(arm, prompt, len(made)) if arm.kind == "graft" else ():
             h = clean[at]
             vectors = {
@@ -92,8 +94,8 @@ def expected_logits(model, prompt, tokens, arm, own=None):
                 "gaussian": direction(name, h) * h.norm(),
             }
             if (v := own(at) if own else vectors[name]) is not None:
-                v = v if name == arm.vector else direction(arm.vector, h) * v.norm()
-                made[at] = h + arm.strength * (v if arm.operation == "add" else v - h)
+                v = v if name == vector_of(arm) else direction(vector_of(arm), h) * v.norm()
+                made[at] = h + arm.edit.strength * (v if arm.edit.operation == "add" else v - h)
 
     ids, last = [*prompt, *tokens[:-1]], len(prompt) - 1
     if model.config.model_type == "phi3":  # a position's logits depend on the length of the whole text

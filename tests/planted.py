@@ -4,12 +4,12 @@ import numpy as np
 
 import graft
 from graft.commands.import_run import build_run
-from graft.design import Design
 from graft.stats.summary import summarise
 from graft.stats.table import Table
+from tests.designs import design_of, vector_of
 from tests.helpers import write_jsonl
 
-DESIGN = Design(6, (26,))
+DESIGN = design_of(6, (26,))
 
 
 def table_of(results, design=DESIGN):
@@ -62,7 +62,7 @@ def planted_rows(problems, seed=0, skill=0.0, topic="sums"):
             solved |= right and arm in DESIGN.samples
             answer, verb = gold if right else gold + rng.integers(1, 4), rng.choice(["halve", "split", "divide"])
             text = f"First we {verb} it: \\[ x = \\frac{{{2 * gold}}}{{\\sqrt{{4}}}} \\] So $\\boxed{{{answer}}}$."
-            texts[arm.name] = {"bos": "", "prev": texts.get("greedy")}.get(arm.vector, text)
+            texts[arm.name] = {"bos": "", "prev": texts.get("greedy")}.get(vector_of(arm), text)
             tokens = [1] * (len(texts[arm.name]) // 3 + 1)
             rows.append({**problem, "arm": arm.name, "text": texts[arm.name], "tokens": tokens, "stop": "eos"})
     return rows

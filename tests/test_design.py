@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graft.design import resolve_layer
-from graft.records import Arm
+from graft.arms.base import Arm
+from graft.arms.registry import parse_arm
+from graft.edits import resolve_layer
 
 
 @pytest.mark.parametrize(
@@ -30,4 +31,4 @@ def test_layers(layer, depth, block):
 )
 def test_arm_names_round_trip(vector, layer, digits, shift):
     arm = Arm("graft", vector=vector, layer=layer, strength=digits / 10**shift)
-    assert Arm.parse(arm.name) == arm
+    assert parse_arm(arm.name) == arm

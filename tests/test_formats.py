@@ -8,7 +8,7 @@ import pytest
 
 import graft
 from graft.engine.model import open_checkpoint
-from graft.store.folder import FORMAT
+from graft.store.header import FORMAT
 from tests.helpers import exported
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from benchmarks.workload import Chains, Workload
+from graft.arms.base import Arm
+from graft.arms.sample import SampleArm
 from graft.engine.anatomy import bos_states
 from graft.engine.interventions import Tap
 from graft.engine.vectors import replacement
-from graft.records import Arm
 
 
 class Row(NamedTuple):
@@ -23,7 +24,7 @@ def batches(workload: Workload, size: int) -> Iterator[list[Row]]:
     """Even batches of like prompt length, sampled rows apart from greedy ones."""
     order = sorted(range(len(workload.prompts)), key=lambda index: len(workload.prompts[index]))
     for sampled in (False, True):
-        rows = [Row(i, arm) for i in order for arm in workload.arms if (arm.kind == "sample") == sampled]
+        rows = [Row(i, arm) for i in order for arm in workload.arms if (isinstance(arm, SampleArm)) == sampled]
         count = -(-len(rows) // size)
         for part in range(count):
             yield rows[part * len(rows) // count : (part + 1) * len(rows) // count]

@@ -2,15 +2,37 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from graft.plan import Plan, Task
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.arms.needs import Task
 from graft.records import Problem
 from graft.store.ledger import Record
 
 if TYPE_CHECKING:
     from graft.engine.base import Setup
+
+
+class Planner(Protocol):
+    """Says which arms a problem needs next."""
+
+    @property
+    def design(self) -> Design: ...
+
+    def lacking(self, task: Task) -> list[Arm]:
+        """The arms that are certain to run."""
+
+    def missing(self, task: Task) -> list[Arm]:
+        """Those of them that can start now."""
+
+
+class Round(NamedTuple):
+    """One pass over some problems."""
+
+    plan: Planner
+    metered: bool = False  # no more than a batch may be under way, so that a budget can end soon
+    closed: bool = False  # nothing more may start
 
 
 class Update(NamedTuple):
@@ -24,17 +46,16 @@ class Update(NamedTuple):
 
 
 class Backend(ABC):
-    plan: Plan
+    round: Round
     answered = False  # whether any chain has come
 
-    def begin(self, plan: Plan, problems: int) -> None:
+    def begin(self, round: Round, problems: int) -> None:
         """Open a round of about this many problems."""
-        self.plan = plan
+        self.round = round
 
     def wind_down(self) -> None:
         """Start no more chains in this round."""
-        if not self.plan.closed:
-            self.plan = replace(self.plan, closed=True)
+        self.round = self.round._replace(closed=True)
 
     @property
     @abstractmethod

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import torch
 
 import graft
-from graft.backends import Update
+from graft.arms.needs import Task
+from graft.backends import Round, Update
 from graft.backends.local import LocalBackend, load_model
 from graft.engine.model import Checkpoint, open_checkpoint
 from graft.engine.vectors import VectorFn, vector
 from graft.errors import GraftError
 from graft.grading.rules import Rules
-from graft.plan import Plan, Task
 from graft.study import Study
 
 _REPLY_SECONDS = 1.0
@@ -57,14 +57,14 @@ class RayWorker:
         with Path(self.copy.name, name).open("ab") as file:
             file.write(chunk)
 
-    def advance(self, tasks: Sequence[Task], plan: Plan, more: bool) -> Reply:
+    def advance(self, tasks: Sequence[Task], round: Round, more: bool) -> Reply:
         """Take `tasks`, and decode until there is something to store, or room for `more`."""
         if self.solver is None:
             if not (checkpoint := self._checkpoint()):
                 return Reply(self.life, Update([]), frozenset(), hungry=False, needs_model=True)
             self.solver = LocalBackend(self.study, checkpoint, load_model(self.study, checkpoint), self.rules)
         solver, tokens, deadline = self.solver, 0, time.monotonic() + _REPLY_SECONDS
-        solver.begin(plan, len(tasks))
+        solver.begin(round, len(tasks))
         for task in tasks:
             solver.submit(task)
         update = solver.collect()

@@ -9,9 +9,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from graft.arms.base import Arm
 from graft.backends.refusals import Refusal
 from graft.backends.servers import Server
-from graft.records import Arm, Problem, seed_of
+from graft.records import Problem, seed_of
 from graft.study import Study
 
 CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}

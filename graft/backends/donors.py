@@ -2,25 +2,32 @@
 
 from collections.abc import Sequence
 
-from graft.donors import Lender
-from graft.engine.base import Prompt
+from graft.arms.needs import DonorText
+from graft.edits import Place
 from graft.engine.prompts import Prompter
 from graft.engine.surroundings import Posed
+from graft.engine.tokens import Prompt
 from graft.problems.blinding import without_gold
-from graft.records import Place, Problem
+from graft.records import Chain, Problem
 
 
 def posed(problem: Problem, gold_column: str | None = None) -> Posed:
     return Posed(problem.id, problem.question, without_gold(problem.columns, gold_column))
 
 
+def tokens_of(chain: Chain, prompter: Prompter) -> Sequence[int]:
+    """An imported chain may have only its text."""
+    return chain.tokens or prompter.tokenizer.encode(chain.text, add_special_tokens=False)
+
+
 def donor_text(
-    lender: Lender, places: Sequence[Place], prompter: Prompter, context: int | None
+    donor: DonorText, places: Sequence[Place], prompter: Prompter, context: int | None
 ) -> tuple[Prompt, int] | None:
     """As much of its prompt and chain as `places` need, and the prompt's length. None if that is too long."""
-    prompt, greedy = prompter.encode(lender.problem, lender.prompt), lender.greedy
-    # A chain's last token is never read, so it has no state.
-    tokens = prompter.tokenizer.encode(greedy, add_special_tokens=False) if isinstance(greedy, str) else greedy[:-1]
+    prompt = prompter.encode(donor.problem, donor.prompt)
+    tokens = tokens_of(donor.greedy, prompter)
+    if donor.greedy.tokens:
+        tokens = tokens[:-1]  # a chain's last token is never read, so it has no state
     needed = max(place.positions(len(prompt)).stop for place in places)
     context = context or 1 << 31
     text = (*prompt, *tokens)[: min(max(needed, len(prompt)), context)]

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
 from graft.backends.connection import Broken, Connection
 from graft.backends.credentials import key_advice
 from graft.backends.dialect import CONTINUE, Dialect, cap_of, mend_for_field
@@ -18,7 +20,7 @@ from graft.backends.servers import describe
 from graft.endings import Endings
 from graft.errors import GraftError
 from graft.messages import chat_of
-from graft.records import Arm, Chain, Problem
+from graft.records import Chain, Problem
 from graft.study import Study
 
 T = TypeVar("T")
@@ -126,7 +128,7 @@ class Endpoint:
     def try_out(self, cap: int) -> Reply:
         """The greedy reply to a harmless question, with no prefill."""
         prompt = {"messages": chat_of(HARMLESS, self.study.prompt, self.study.system)}
-        return self._start(self._fitted(_Request(HARMLESS, Arm("greedy"), prompt, cap, Endings()))).result().reply
+        return self._start(self._fitted(_Request(HARMLESS, GREEDY, prompt, cap, Endings()))).result().reply
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -174,7 +176,7 @@ class Endpoint:
         """Refuse a server that would close the reply and begin another. Its counts of prompt tokens show that."""
 
         async def ask(messages: list[dict[str, str]], **fields: Any) -> Reply:
-            return (await self._send(_Request(HARMLESS, Arm("greedy"), {"messages": messages, **fields}, 16))).reply
+            return (await self._send(_Request(HARMLESS, GREEDY, {"messages": messages, **fields}, 16))).reply
 
         # The same words, all in the user's turn, make a prompt as long as one that is left open.
         plain = await ask([{"role": "user", "content": f"{HARMLESS.question} {_TRIAL_OPENING}"}])

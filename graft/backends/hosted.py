@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
+from graft.arms.base import Arm
+from graft.arms.needs import Task
 from graft.backends import Update
 from graft.backends.endpoint import HARMLESS, Endpoint, Failed, Rejected, Served
 from graft.backends.solver import Grading, Solver
 from graft.errors import EndpointError, log
 from graft.grading.rules import Rules
-from graft.plan import Task
-from graft.records import Arm, Problem
+from graft.records import Problem
 from graft.study import Study
 
 _FAILED_PROBLEMS = 5  # in a row, after which the server may be down
@@ -86,7 +87,7 @@ class HostedBackend(Solver):
 
     def _request(self, task: Task, arms: Sequence[Arm]) -> None:
         for arm in arms:
-            posed = self._told(task, arm, self.endpoint.study) if arm.told else task.problem
+            posed = arm.pose(task, self.endpoint.study)
             self._requests[self._ask(posed, arm)] = task.problem.key, arm
 
     def _decode(self) -> tuple[list[Grading], int]:

@@ -3,19 +3,21 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 
+from graft.arms.base import Arm
+from graft.arms.needs import Task
 from graft.backends import Update
-from graft.backends.donors import donor_text, posed
+from graft.backends.donors import donor_text, posed, tokens_of
 from graft.backends.solver import Grading, Solver
 from graft.backends.watching import TokenWatch, cut
+from graft.edits import Edit
 from graft.endings import Endings
 from graft.engine import hardware
-from graft.engine.base import Decoding, Finished, Prompt
+from graft.engine.base import Decoding, Finished
 from graft.engine.build import build_engine
 from graft.engine.forks import openings
 from graft.engine.interventions import Tap
@@ -23,12 +25,12 @@ from graft.engine.model import Checkpoint
 from graft.engine.prompts import Prompter
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.templates import spelled_turn_end
+from graft.engine.tokens import Prompt
 from graft.engine.vectors import is_built_in
 from graft.grading.find.thinking import opened_by, with_opening
 from graft.grading.rules import Rules
 from graft.grading.sandbox.worker import WORKER, usable_cores
-from graft.plan import Task
-from graft.records import Arm, Chain, Problem
+from graft.records import Chain, Problem
 from graft.store.ledger import Prompted, Record
 from graft.study import Study
 
@@ -78,19 +80,26 @@ class LocalBackend(Solver):
         self._study = study
         self._opening_of = lru_cache(maxsize=4096)(self._opening)
         self._endings = _endings(study, checkpoint)
+        assert study.max_new_tokens
         decoding = Decoding(
             end_tokens=checkpoint.end_tokens | _special_stops(study, checkpoint),
             watcher=self._watcher if study.end_loops or study.stop != () else None,
             context=checkpoint.context,
             thinking=self.prompter.thinking(study.thinking_budget) if study.thinking_budget else None,
-            **study.model_dump(include={field.name for field in fields(Decoding)}),
+            max_new_tokens=study.max_new_tokens,
+            temperature=study.temperature,
+            top_p=study.top_p,
+            top_k=study.top_k,
+            presence_penalty=study.presence_penalty,
+            repetition_penalty=study.repetition_penalty,
+            seed=study.seed,
         )
         taps = [Tap(int(layer), c) for layer in study.layer or () for c in study.component] if study.grafts else []
         bos_token = checkpoint.tokenizer.bos_token_id
         self.engine = build_engine(model, decoding, taps, bos_token, study.batch_size, study.kernels)
         self._prompts: dict[str, Prompt] = {}
         self._around: dict[str, Surroundings] = {}
-        self._openings: dict[str, list[Prompt]] = {}  # of each problem's forks
+        self._openings: dict[str, dict[str, list[Prompt]]] = {}  # where each problem's chain was in most doubt
         self._opened: dict[str, str] = {}  # the marker of the think block that each prompt leaves open
         self._spare_cores = _spare_cores(study, model.device)
         self._reader = ThreadPoolExecutor(1, "graft-reader")
@@ -137,15 +146,17 @@ class LocalBackend(Solver):
     def _request(self, task: Task, arms: Sequence[Arm]) -> None:
         WORKER.limit = self._spare_cores
         key = task.problem.key
-        if grafts := [arm for arm in arms if arm.kind == "graft" and (arm.donor or not is_built_in(arm.base_vector))]:
-            self._around[key] = self._surroundings(task, grafts, self._around.get(key, ALONE))
-        for share in dict.fromkeys(arm.strength for arm in arms if arm.kind == "hint"):
-            self._apart(key, task.hints[share], [arm for arm in arms if (arm.kind, arm.strength) == ("hint", share)])
-        for arm in (arm for arm in arms if arm.kind == "turn"):
-            self._apart(key, self._told(task, arm, self._study), [arm])
-        plain = [arm for arm in arms if not arm.told and arm.kind != "fork"]
-        if plain := plain + self._forks(task, [arm for arm in arms if arm.kind == "fork"]):
-            self.engine.submit(key, self._prompts[key], plain, self._around.get(key, ALONE))
+        edits = [arm.edit for arm in arms if arm.edit]
+        if informed := [edit for edit in edits if edit.donor or not is_built_in(edit.base_vector)]:
+            self._around[key] = self._surroundings(task, informed, self._around.get(key, ALONE))
+        by_prompt: dict[Problem, list[Arm]] = {}
+        for arm in arms:
+            by_prompt.setdefault(arm.pose(task, self._study), []).append(arm)
+        own = self._with_openings(task, by_prompt.pop(task.problem, []))
+        for posed_problem, its_arms in by_prompt.items():
+            self._apart(key, posed_problem, its_arms)
+        if own:
+            self.engine.submit(key, self._prompts[key], own, self._around.get(key, ALONE))
 
     def _apart(self, key: str, told: Problem, arms: Sequence[Arm]) -> None:
         """Its prompt goes under a name of its own."""
@@ -155,26 +166,33 @@ class LocalBackend(Solver):
         else:
             self._unread += [Finished(key, arm, (), "length", applied=False) for arm in arms]
 
-    def _forks(self, task: Task, arms: Sequence[Arm]) -> list[Arm]:
-        """With their openings, less those that end there."""
-        key, greedy, going_on = task.problem.key, task.greedy or (), []
-        if arms and key not in self._openings:
-            tokens = (
-                self.prompter.tokenizer.encode(greedy, add_special_tokens=False) if isinstance(greedy, str) else greedy
-            )
-            self._openings[key] = openings(self.engine, self._prompts[key], tokens, self.plan.design.chains)
+    def _with_openings(self, task: Task, arms: Sequence[Arm]) -> list[Arm]:
+        """The arms as they are to be decoded, less those that end within the opening which was found for them."""
+        key = task.problem.key
+        doubts = partial(self._doubts, key)
+        going_on = []
         for arm in arms:
-            found = self._openings[key][arm.index - 1 : arm.index]
-            if found and (stop := self.engine.decoding.stop(self._prompts[key], found[0])):
-                self._unread.append(Finished(key, arm, found[0], stop))
+            opened = arm.opened(task, doubts)
+            is_new = opened.opening != arm.opening
+            if is_new and (stop := self.engine.decoding.stop(self._prompts[key], opened.opening)):
+                self._unread.append(Finished(key, arm, opened.opening, stop))
             else:
-                going_on.append(replace(arm, opening=found[0]) if found else arm)
+                going_on.append(opened)
         return going_on
 
-    def _surroundings(self, task: Task, arms: Sequence[Arm], known: Surroundings) -> Surroundings:
-        donors, places = dict(known.donors), [*self.plan.design.places, *(arm.place for arm in arms)]
-        for name in sorted(task.donors.keys() & {arm.donor or "" for arm in arms} - donors.keys()):
-            if found := donor_text(task.donors[name], places, self.prompter, self.engine.decoding.context):
+    def _doubts(self, key: str, chain: Chain, rank: int) -> Prompt:
+        found = self._openings.setdefault(key, {})
+        if chain.arm not in found:
+            tokens = tokens_of(chain, self.prompter)
+            found[chain.arm] = openings(self.engine, self._prompts[key], tokens, self._study.k)
+        return found[chain.arm][rank - 1] if rank <= len(found[chain.arm]) else ()
+
+    def _surroundings(self, task: Task, edits: Sequence[Edit], known: Surroundings) -> Surroundings:
+        donors = dict(known.donors)
+        places = [*self.round.plan.design.places, *(edit.place for edit in edits)]
+        for name, donor in sorted((task.donors or {}).items()):
+            is_new = name not in donors and any(edit.donor == name for edit in edits)
+            if is_new and (found := donor_text(donor, places, self.prompter, self.engine.decoding.context)):
                 donors[name] = self.engine.donor(*found)
         return Surroundings(known.problem or posed(task.problem, self._study.gold_column), donors)
 

@@ -1,19 +1,21 @@
 """Hands blocks of problems to Ray workers as they free up, and streams their results back."""
 
+import math
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import graft
-from graft.backends import Backend, Update, cluster
+from graft.arms.needs import Task
+from graft.backends import Backend, Round, Update, cluster
 from graft.backends.actor import RayWorker, Reply
+from graft.edits import Edit
 from graft.engine.model import Checkpoint
 from graft.engine.vectors import is_built_in, lookup
 from graft.errors import GraftError, WorkerError, log
 from graft.grading.rules import Rules
-from graft.plan import Plan, Task
-from graft.records import Arm, Problem
+from graft.records import Problem
 from graft.study import Study
 
 _BLOCK = 8  # problems
@@ -35,7 +37,7 @@ class RayBackend(Backend):
 
     def __init__(self, study: Study, checkpoint: Checkpoint, rules: Rules, on_gpus: bool) -> None:
         self.ray, self.checkpoint = cluster.import_ray(), checkpoint
-        names = {Arm.of_graft(graft, 0).base_vector for graft in study.grafts}
+        names = {Edit.parse(graft).base_vector for graft in study.grafts}
         vectors = {name: lookup(name) for name in names if not is_built_in(name)}
         remote = self.ray.remote(max_restarts=_RESTARTS, max_task_retries=_RESTARTS, scheduling_strategy="SPREAD")
         actor, arguments = remote(RayWorker), (study, checkpoint.identity, checkpoint.end_tokens, rules, vectors)
@@ -51,8 +53,9 @@ class RayBackend(Backend):
             with suppress(Exception):
                 self.ray.kill(worker.actor)
 
-    def begin(self, plan: Plan, problems: int) -> None:
-        self.plan, self._fair = plan, -(-problems // len(self.workers))  # or the first to load would take them all
+    def begin(self, round: Round, problems: int) -> None:
+        super().begin(round, problems)
+        self._fair = math.ceil(problems / len(self.workers))  # or the first to load would take them all
 
     def wind_down(self) -> None:
         super().wind_down()
@@ -77,7 +80,7 @@ class RayBackend(Backend):
                 block = [queue.popleft() for _ in range(room)]
                 worker.sent = {task.problem.key: task.problem for task in block}
                 more = bool(queue) and len(worker.holding) + len(block) < self._fair
-                calls[worker.actor.advance.remote(block, self.plan, more)] = worker
+                calls[worker.actor.advance.remote(block, self.round, more)] = worker
         done, _ = self.ray.wait(list(calls), timeout=0.5)
         return self._receive(done[0], calls.pop(done[0])) if done else Update([])
 

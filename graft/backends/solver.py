@@ -8,15 +8,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 
+from graft.arms.base import Arm
+from graft.arms.needs import Task
+from graft.arms.registry import stored_arm
 from graft.backends import Backend, Update
-from graft.design import GREEDY
-from graft.grading.find.thinking import without_thinking
 from graft.grading.rules import Rules
-from graft.messages import continued
-from graft.plan import Task
-from graft.records import TOO_LONG, Arm, Chain, Grade, Problem, was_stopped
+from graft.records import TOO_LONG, Chain, Grade, was_stopped
 from graft.store.ledger import Graded, Prompted, Record
-from graft.study import Study
 
 _BACKLOG = 4096  # chains that wait for a subprocess's grade, beyond which no problem is begun
 
@@ -62,16 +60,9 @@ class Solver(Backend):
 
     def _grade(self, chain: Chain) -> Grading:
         """Safe on another thread."""
-        if chain.too_long:
+        if not chain.applied and stored_arm(chain.arm).told:
             return chain, TOO_LONG
         return chain, self.rules.begin(self._open[chain.problem].task.problem, chain.text, chain.stop)
-
-    def _told(self, task: Task, arm: Arm, study: Study) -> Problem:
-        """The problem as a hint or a later turn poses it."""
-        if arm.kind == "hint":
-            return task.hints[arm.strength]
-        replies = [without_thinking(task.replies[said.name]) for said in self.plan.design.conversation[: arm.index]]
-        return continued(task.problem, replies, study.prompt, study.system, study.feedback)
 
     def _wait(self) -> None:
         self._news.wait(0.5)
@@ -104,7 +95,7 @@ class Solver(Backend):
             self._advance(task.problem.key)
 
     def collect(self) -> Update:
-        while self._starved and (self.plan.closed or self._under_way < self._batch):
+        while self._starved and (self.round.closed or self._under_way < self._batch):
             self._advance(next(iter(self._starved)))
         if not self._open:
             return Update(self.abandon())
@@ -114,12 +105,10 @@ class Solver(Backend):
         graded = []
         for chain, grade in new:
             task = self._open[chain.problem].task
-            if chain.arm == GREEDY.name:
-                task.greedy = chain.tokens
-            if self.plan.design.turns and Arm.parse(chain.arm) in self.plan.design.conversation:
-                task.replies[chain.arm] = chain.text
+            if chain.arm in self.round.plan.design.read_arms:
+                task.chains[chain.arm] = chain
             if was_stopped(chain.stop):
-                task.cut_off.add(chain.arm)
+                task.unfinished.add(chain.arm)
             if isinstance(grade, Grade):
                 graded.append((chain, grade))
             else:
@@ -151,8 +140,9 @@ class Solver(Backend):
 
     def _advance(self, key: str) -> None:
         state = self._open[key]
-        arms = [arm for arm in self.plan.missing(state.task) if arm.name not in state.awaited]
-        if self.plan.metered and len(arms) > (room := max(self._batch - self._under_way, 0)):
+        due = [] if self.round.closed else self.round.plan.missing(state.task)
+        arms = [arm for arm in due if arm.name not in state.awaited]
+        if self.round.metered and len(arms) > (room := max(self._batch - self._under_way, 0)):
             arms, self._starved[key] = arms[:room], None
         else:
             self._starved.pop(key, None)

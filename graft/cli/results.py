@@ -40,9 +40,9 @@ def report(folder: RunFolder, as_json: Json = False) -> None:
 
 def status(folder: RunFolder, as_json: Json = False) -> None:
     """Say what is done, left and failed. It needs no model, and works while others write."""
+    from graft.pipeline.status import status_of
     from graft.report.words import about, count
     from graft.runs.contents import Contents
-    from graft.runs.status import status_of
 
     found = status_of(Contents(folder))
     if as_json:

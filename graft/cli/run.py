@@ -111,8 +111,8 @@ def _run(study: "Study") -> Path:
 
 
 def _print_cost(study: "Study") -> Path:
-    from graft.commands.estimate import estimate
     from graft.commands.opening import prepared
+    from graft.pipeline.estimate import estimate
     from graft.report.words import about, duration
 
     with prepared(study) as job:

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
 from graft.atomic import replacing
 from graft.commands.opening import adopted, reopened
-from graft.design import GREEDY, resolve_layer
-from graft.donors import Candidates
+from graft.edits import Place, resolve_layer
 from graft.errors import GraftError, log, suggest
+from graft.pipeline.donors import Candidates
+from graft.pipeline.work import donor_texts
 from graft.problems import seeded_order
 from graft.progress import counted
-from graft.records import Arm, Place
 from graft.runs.contents import Contents
-from graft.runs.work import lenders
 from graft.store.guard import check_destination
 from graft.study import Study
 
@@ -47,7 +49,7 @@ def export_activations(
         from graft.engine.interventions import Tap
         from graft.engine.skeleton import check_taps
 
-        layers = [resolve_layer(layer, job.checkpoint.depth) for layer in asked.layer or job.header.design.layers]
+        layers = [resolve_layer(layer, job.checkpoint.depth) for layer in asked.layer or job.design.layers]
         taps = [Tap(layer, component) for layer in dict.fromkeys(layers) for component in asked.component]
         check_taps(job.checkpoint, taps)
         rows = _rows(run, job, chosen, taps, list(map(Place.parse, asked.at)), progress)
@@ -64,7 +66,7 @@ def export_activations(
 def _chosen(run: Contents, arms: str | Sequence[str] | None) -> list[Arm]:
     present = [arm for arm, column in zip(run.table.arms, run.table.present.T, strict=True) if column.any()]
     names = (arms.split(",") if isinstance(arms, str) else arms) or [GREEDY.name]
-    chosen = list(dict.fromkeys(Arm.parse(name.strip()) for name in names))
+    chosen = list(dict.fromkeys(parse_arm(name.strip()) for name in names))
     if any(arm.told for arm in chosen):
         raise GraftError(
             "A hint or a later turn has another prompt, so its states are not exported. Leave it out of --arms."
@@ -77,7 +79,7 @@ def _chosen(run: Contents, arms: str | Sequence[str] | None) -> list[Arm]:
 def _rows(
     run: Contents, job: "Job", arms: Sequence[Arm], taps: Sequence["Tap"], places: Sequence[Place], progress: bool
 ) -> Iterator[tuple[dict[str, Any], "Tensor"]]:
-    from graft.backends.donors import donor_text, posed
+    from graft.backends.donors import donor_text, posed, tokens_of
     from graft.backends.local import load_model, prompter_for
     from graft.engine.interventions import Tap
     from graft.engine.surroundings import Donor, Surroundings
@@ -85,29 +87,30 @@ def _rows(
     from graft.probes.states import StateReader
 
     study, checkpoint, ledger = job.study, job.checkpoint, run.ledger
-    grafts, prompter = [arm for arm in arms if arm.kind == "graft"], prompter_for(study, checkpoint)
-    for arm in grafts:
-        lookup(arm.base_vector)
+    prompter = prompter_for(study, checkpoint)
+    grafts = [arm.edit for arm in arms if arm.edit]
+    for edit in grafts:
+        lookup(edit.base_vector)
     reader = StateReader(load_model(study, checkpoint), grafts, checkpoint.tokenizer.bos_token_id, study.seed)
     candidates = Candidates(seeded_order(run.problems, study.seed), run.twins)
-    lent, absent = [arm for arm in grafts if arm.donor], 0
+    lent, absent = [edit for edit in grafts if edit.donor], 0
     for problem in counted([*run.problems, *run.twins], "Reading states", progress):
         entries, donors = ledger.current(problem.key), {}
-        needed_donors = {str(arm.donor) for arm in lent if arm.name in entries}
-        for name, lender in lenders(ledger, needed_donors, candidates, problem).items():
-            if found := donor_text(lender, [arm.place for arm in lent], prompter, checkpoint.context):
+        needed_donors = {str(edit.donor) for edit in lent if edit.name in entries}
+        for name, donor in donor_texts(ledger, needed_donors, candidates, problem).items():
+            if found := donor_text(donor, [edit.place for edit in lent], prompter, checkpoint.context):
                 donors[name] = Donor(found[1], reader.read(*found, list(map(Tap.of, lent))))
         around, last = Surroundings(posed(problem, study.gold_column), donors), None
         for arm in (arm for arm in arms if arm.name in entries):
             prompt, chain = prompter.encode(problem, ledger.prompt_tokens(problem.key)), ledger.chain(entries[arm.name])
-            spelled = chain.tokens or prompter.tokenizer.encode(chain.text, add_special_tokens=False)
+            spelled = tokens_of(chain, prompter)
             text = (*prompt, *spelled[:-1])[: checkpoint.context]  # a chain's last token is never read
             cells = [(place, at) for place in places for at in place.positions(len(prompt))[: len(text)]]
             cells = [(place, at) for place, at in cells if at < len(text) >= len(prompt)]
             absent += len(places) - len({place for place, _ in cells})
             if not cells:
                 continue
-            needed = text[: max(len(prompt), 1 + max(at for _, at in cells))], arm if arm.kind == "graft" else None
+            needed = text[: max(len(prompt), 1 + max(at for _, at in cells))], arm.edit
             if needed != last:
                 states, last = reader.read(needed[0], len(prompt), taps, needed[1], around), needed
             grade = ledger.grade(problem.key, entries[arm.name])

@@ -5,10 +5,14 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from graft.design import GREEDY, Design, resolve_layer
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import samples
+from graft.edits import Place, resolve_layer
 from graft.engine import hardware
 from graft.engine.anatomy import bos_states, private_copy
-from graft.engine.base import Decoding, Engine, Prompt
+from graft.engine.base import Decoding, Engine
 from graft.engine.build import build_engine, wants_triton
 from graft.engine.cache import PAGE
 from graft.engine.fast import FastEngine
@@ -17,9 +21,10 @@ from graft.engine.model import open_checkpoint
 from graft.engine.prompts import Prompter
 from graft.engine.reference import allowance, compare
 from graft.engine.skeleton import check_taps
+from graft.engine.tokens import Prompt
 from graft.engine.vectors import built_in
 from graft.problems import load_problems
-from graft.records import Arm, Estimate, Place
+from graft.records import Estimate
 from graft.stats.proportions import wilson
 from graft.stats.result import Result
 from graft.study import Study
@@ -65,8 +70,8 @@ def check_model(name: str | PathLike[str], settings: dict[str, Any]) -> Check:
     checkpoint = open_checkpoint(study.model, study.revision, study.trust_remote_code)
     places = tuple(map(Place.parse, study.at))
     layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
-    design = Design(0, tuple(layers), (*built_in(), "avg*0.5", "add:unit*2"), (), 0, study.component, places)
-    taps = as_taps(map(Tap.of, design.graft_arms))
+    design = Design(study.replace(layer=layers, grafts=[*built_in(), "avg*0.5", "add:unit*2"]))
+    taps = as_taps(Tap.of(arm.edit) for arm in design.graft_arms)
     check_taps(checkpoint, taps)
     model = checkpoint.load(device, hardware.choose_dtype(study.dtype, device), study.device_map)
     on_cpu = device.type == "cpu"
@@ -103,7 +108,9 @@ def check_model(name: str | PathLike[str], settings: dict[str, Any]) -> Check:
         errors={arm.name: max(result.error for result in results if result.arm == arm) for arm in arms},
         same_tokens=sum(result.same_tokens for result in results),
         chains=len(results),
-        identity_is_greedy=all(chains[p, arm] == chains[p, GREEDY] for p, arm in chains if arm.vector == "identity"),
+        identity_is_greedy=all(
+            chains[p, arm] == chains[p, GREEDY] for p, arm in chains if arm.edit and arm.edit.vector == "identity"
+        ),
         exact_arithmetic=model.dtype.itemsize >= 4,
         batch_noise=batch_noise(engine, prompts),
         noise_tokens=cap,
@@ -122,7 +129,7 @@ def batch_noise(engine: Engine, prompts: Sequence[Prompt]) -> Estimate:
             engine.release(str(index))
         return {batch[int(chain.problem)]: chain.tokens for chain in engine.drain() if chain.arm == GREEDY}
 
-    together = greedy(prompts, [GREEDY, *Design(6, ()).samples])
+    together = greedy(prompts, [GREEDY, *samples(6)])
     noise = wilson(sum(greedy([prompt], [GREEDY])[prompt] != together[prompt] for prompt in prompts), len(prompts))
     assert noise
     return noise

@@ -32,13 +32,13 @@ def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> 
     rules = Rules.given(stored.rules.strict if strict is None else strict, checker, stored.checker)
     problems = folder.read_problems()
     for part in filter(Path.exists, (path, path / PROBES, path / REPEATS)):
-        ledger = Ledger(part, problems, rules, stored.settings["max_new_tokens"])
+        ledger = Ledger(part, problems, rules, stored.study.max_new_tokens)
         with ledger.writing():
             regrade(ledger, problems, everything=True)
     with folder.locked():
         header = folder.read_header()
-        header.settings["strict"], header.checker = rules.strict, rules.stored_checker
-        folder.write_header(header)
+        study = header.study.replace(strict=rules.strict)
+        folder.write_header(replace(header, study=study, checker=rules.stored_checker))
 
 
 def grade_file(

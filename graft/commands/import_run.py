@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from graft.arms.registry import parse_arm
 from graft.commands.opening import Location, paths_of, reported
 from graft.errors import GraftError, log
 from graft.grading.grader import awaited
@@ -15,7 +16,7 @@ from graft.grading.rules import Rules
 from graft.pipeline.regrade import grade_chains
 from graft.problems.columns import Columns, names_wrong_options
 from graft.progress import counted
-from graft.records import Arm, Chain
+from graft.records import Chain
 from graft.rollouts import RolloutReader
 from graft.rollouts.account import described
 from graft.rollouts.collecting import Collection
@@ -90,7 +91,7 @@ def _arms_of(paths: Sequence[Path], given: str | Sequence[str] | None) -> list[s
     names = [name.strip() for name in (given.split(",") if isinstance(given, str) else given)]
     if len(names) != len(paths):
         raise GraftError(f"--arms needs one name for each file: it has {len(names)}, for {len(paths)}.")
-    return [name if name == "sample" else Arm.parse(name).name for name in names]
+    return [name if name == "sample" else parse_arm(name).name for name in names]
 
 
 def _store(source: Collection, ledger: Ledger) -> None:

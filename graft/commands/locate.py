@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graft.arms.registry import parse_arm
 from graft.commands.opening import Location, adopted, paths_of, reopened
-from graft.design import DEFAULT_GRAFTS
+from graft.edits import DEFAULT_GRAFTS, Edit
 from graft.errors import GraftError, suggest
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import grade_chains
-from graft.records import Arm, Chain, Grade, Problem
+from graft.records import Chain, Grade, Problem
 from graft.runs import Run
 from graft.runs.contents import Contents
 from graft.stats.locating import Located
@@ -69,7 +70,9 @@ def locate_chain(
     chain, grade = _wrong_chain(contents, problem, arm, study.checker)
     study = study.replace(grafts=_grafts(contents, sizes["grafts"]), at="last", component="block")
     if (layer := sizes["layer"]) is None:
-        if not (depth := contents.header.model.get("blocks")):  # an import has not opened its model yet
+        if not (
+            depth := contents.header.model and contents.header.model.blocks
+        ):  # an import has not opened its model yet
             with reopened(run, study, loaded) as job:
                 depth = job.checkpoint.depth
         layer = range(depth)
@@ -85,7 +88,7 @@ def locate_chain(
 
 
 def _wrong_chain(contents: Contents, problem: Problem, arm: str, checker: str | None) -> tuple[Chain, Grade]:
-    ledger, arm = contents.ledger, Arm.parse(arm.strip()).name
+    ledger, arm = contents.ledger, parse_arm(arm.strip()).name
     entries = ledger.current(problem.key)
     wrong = [name for name, right in ledger.results(problem.key).items() if right is False]
     others = f"Name a wrong one with --arm. {suggest('', sorted(wrong))}" if wrong else "It has no wrong chain."
@@ -94,7 +97,7 @@ def _wrong_chain(contents: Contents, problem: Problem, arm: str, checker: str | 
     if arm not in entries:
         raise GraftError(f"Problem {problem.id} has no chain {arm}. {others}")
     # Graded afresh, by the rules that will grade its continuations.
-    rules = Rules.given(contents.settings["strict"], checker, contents.header.checker)
+    rules = Rules.given(contents.study.strict, checker, contents.header.checker)
     ((chain, graded),) = grade_chains([(problem, ledger.chain(entries[arm]))], rules)
     if graded.grade.correct:
         raise GraftError(f"The chain {arm} of problem {problem.id} is right, so there is nothing to locate. {others}")
@@ -108,9 +111,9 @@ def _wrong_chain(contents: Contents, problem: Problem, arm: str, checker: str | 
 
 def _grafts(contents: Contents, given: str | Sequence[str] | None) -> Sequence[str]:
     if given is None:
-        return [name for name in contents.design.grafts if not Arm.of_graft(name, 0).donor] or DEFAULT_GRAFTS
+        return [name for name in contents.design.study.grafts if not Edit.parse(name).donor] or DEFAULT_GRAFTS
     names = Study(grafts=given).grafts
-    if donors := [name for name in names if Arm.of_graft(name, 0).donor]:
+    if donors := [name for name in names if Edit.parse(name).donor]:
         raise GraftError(f"{donors[0]} is another problem's state, which locating does not graft. Leave it out.")
     return names
 

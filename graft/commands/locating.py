@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from graft.arms.base import Arm
+from graft.arms.graft import GraftArm
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import SampleArm
 from graft.backends.local import prompter_for
-from graft.design import GREEDY
+from graft.edits import Place
 from graft.engine.prompts import Prompter
 from graft.errors import GraftError
 from graft.grading.find.thinking import opened_by
 from graft.pipeline.dispatch import Dispatcher, dispatching
 from graft.pipeline.job import Job
+from graft.pipeline.plan import FixedPlan
 from graft.pipeline.regrade import regrade
-from graft.records import Arm, Chain, Estimate, Place, Problem, was_stopped
+from graft.pipeline.resuming import check_header
+from graft.records import Chain, Estimate, Problem, was_stopped
 from graft.sentences import sentence_starts, stretches
 from graft.stats.locating import Boundary, Located, Turn, Turning, largest_fall
 from graft.stats.proportions import wilson
 from graft.store.folder import Folder
 from graft.store.ledger import Prompted
-from graft.study.resuming import check_header
 
 # Above any of the run's own samples, which may have been picked for being wrong.
 _FIRST_SAMPLE = 1_000_000
@@ -36,17 +41,14 @@ class Locator:
         cap = job.study.max_new_tokens or 0
         study = job.study.replace(max_new_tokens=cap if len(self.tokens) <= cap else 2 * len(self.tokens))
         folder = Folder(job.folder.path / "locate" / f"{problem.key[:12]}-{chain.hash[:8]}")
-        header = replace(job.header, settings=study.stored(), notes=[], left_out={})
+        header = replace(job.header, study=study, notes=(), left_out={})
         stored = folder.read_header() if folder.exists else None
         if stored:
             try:
                 check_header(folder.path, stored, header)
             except GraftError as error:
                 raise GraftError(str(error).replace("use another --out", "remove that folder")) from None
-        based_on = stored.settings if stored else None
-        self.job = replace(
-            job, study=study, folder=folder, header=header, problems=[problem], twins=[], based_on=based_on
-        )
+        self.job = replace(job, folder=folder, header=header, problems=[problem], twins=[], based_on=stored)
         self.ledger = self.job.ledger()
 
     def locate(self, answer: str | None, samples: int, most: int, resume: str, show_progress: bool) -> Located:
@@ -55,7 +57,7 @@ class Locator:
         with dispatching(self.job, resume, show_progress) as dispatcher:
             if not self.job.folder.exists:
                 dispatcher.backend  # noqa: B018 (a model that fails to load must leave nothing to refuse a retry)
-            self.job.commit()
+            self.job.committed()
             with self.ledger.writing():
                 self.ledger.add([Prompted(self.problem.key, self.prompt)])
                 regrade(self.ledger, [self.problem])
@@ -76,10 +78,10 @@ class Locator:
     def _samples(self, step: int, count: int, fresh: bool = False) -> list[Arm]:
         """Even numbers draw the curve, and odd ones the control, so that either can grow."""
         opening = self.tokens[:step]
-        return [Arm("sample", _FIRST_SAMPLE + 2 * i + fresh, opening=opening) for i in range(count)]
+        return [SampleArm(_FIRST_SAMPLE + 2 * i + fresh, opening=opening) for i in range(count)]
 
     def _fill(self, dispatcher: Dispatcher, arms: Sequence[Arm]) -> None:
-        dispatcher.fill(self.ledger, [self.problem], replace(self.job.plan, fixed={self.problem.key: arms}))
+        dispatcher.fill(self.ledger, [self.problem], FixedPlan(self.job.design, {self.problem.key: arms}))
         if self.ledger.skipped:
             raise GraftError(f"The prompt of {self.problem.id} is too long for the model to go on from.")
 
@@ -92,12 +94,15 @@ class Locator:
     def _turn(self, dispatcher: Dispatcher, step: int, samples: int) -> Turning:
         key, opening = self.problem.key, self.tokens[:step]
         plain, fresh = replace(GREEDY, opening=opening), self._samples(step, samples, fresh=True)
-        grafts = [replace(arm, place=Place("step", step), opening=opening) for arm in self.job.header.design.graft_arms]
+        grafts = [
+            GraftArm(replace(arm.edit, place=Place("step", step)), opening=opening)
+            for arm in self.job.design.graft_arms
+        ]
         self._fill(dispatcher, [plain, *grafts, *fresh])
         results, turns = self.ledger.results(key), []
         for arm in grafts:
             grade = self.ledger.grade(key, self.ledger.entries[key][arm.name])
-            turns.append(Turn(arm.layer, arm.graft, results[arm.name], grade.answer if grade else None))
+            turns.append(Turn(arm.edit.layer, arm.edit.graft, results[arm.name], grade.answer if grade else None))
         blocks = sorted({turn.layer for turn in turns if turn.correct}) if results[plain.name] is False else []
         return Turning(results[plain.name], self._rate(fresh), turns, blocks)
 

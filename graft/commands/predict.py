@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graft.arms.graft import GraftArm
 from graft.commands.opening import Location, paths_of, reopened
-from graft.design import Design
+from graft.edits import DEFAULT_GRAFTS, Edit
 from graft.errors import GraftError, log
 from graft.problems import read_problems
 from graft.progress import counted
@@ -84,8 +85,8 @@ def probing(job: "Job", options: predicting.Options) -> predicting.Probing:
     from graft.probes.before import NAMES, before_answering
     from graft.probes.first_token import first_token_kl
 
-    study, checkpoint, design = job.study, job.checkpoint, job.header.design
-    arms = Design(design.k, design.layers[:1]).graft_arms
+    study, checkpoint, design = job.study, job.checkpoint, job.design
+    arms = [GraftArm(Edit(vector, design.layers[0])) for vector in DEFAULT_GRAFTS]
     model, bos_token = load_model(study, checkpoint), checkpoint.tokenizer.bos_token_id
     engine = build_engine(model, Decoding(1, seed=study.seed), design.layers[:1], bos_token, kernels=study.kernels)
 

@@ -1,23 +1,22 @@
 """Ends a resume that has nothing to do, with no torch and no record parsed. Any doubt takes the long way."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import graft
 from graft import grading
-from graft.design import resolve_layer
+from graft.edits import resolve_layer
 from graft.errors import GraftError
+from graft.pipeline.plan import Plan
 from graft.pipeline.request import Request
 from graft.pipeline.solve import warn_of_skipped
-from graft.plan import Plan
+from graft.pipeline.work import is_unfinished
 from graft.records import digest
 from graft.runs import Run
 from graft.runs.contents import Contents
-from graft.runs.work import is_unfinished
 from graft.stats.summary import Summary
-from graft.store.folder import Header
+from graft.store.header import Header
 from graft.store.receipt import DRAWN, READ, Receipt, hashes, read_receipt, write_receipt
 from graft.study import Role, Study
 
@@ -89,14 +88,14 @@ def _is_known_without_torch(job: "Job") -> bool:
 
 
 def _same_settings(study: Study, stored: Header) -> bool:
-    if blocks := stored.model.get("blocks"):
+    if stored.model and (blocks := stored.model.blocks):
         try:
             layers = dict.fromkeys(resolve_layer(layer, blocks) for layer in study.layer or [None])
         except GraftError:
             return False
-        dtype = stored.settings["dtype"] if study.dtype == "auto" else study.dtype
+        dtype = stored.study.dtype if study.dtype == "auto" else study.dtype
         study = study.replace(layer=list(layers), dtype=dtype)
-    return study.stored() == stored.settings
+    return study.stored() == stored.settings_json()
 
 
 def _same_commit(study: Study, stored: Header) -> bool:
@@ -109,13 +108,14 @@ def _same_commit(study: Study, stored: Header) -> bool:
         config = Path(hf_hub_download(study.model, "config.json", revision=study.revision))
     except Exception:  # the long way explains it
         return False
-    return bool(config.parent.name == stored.model["identity"])
+    return bool(stored.model and config.parent.name == stored.model.identity)
 
 
 def _is_done(job: "Job", plan: Plan, run: Contents) -> bool:
     """Judged afresh, since the disk or another writer may have changed the files during a long run."""
-    ledger, described = run.ledger, replace(job.header, environments=run.header.environments, notes=run.header.notes)
-    if digest(vars(described)) != digest(vars(run.header)) or run.damaged:
+    ledger, stored, asked = run.ledger, run.header, job.header
+    same_sources = (stored.model, stored.checker, stored.left_out) == (asked.model, asked.checker, asked.left_out)
+    if not same_sources or stored.settings_json() != asked.settings_json() or stored.rationed or run.damaged:
         return False
     if list(ledger.problems.values()) != [*job.problems, *job.twins]:
         return False

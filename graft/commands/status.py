@@ -3,9 +3,9 @@
 from typing import Any
 
 from graft.commands.opening import Location, paths_of
+from graft.pipeline.status import status_of
 from graft.runs import Run
 from graft.runs.contents import Contents
-from graft.runs.status import status_of
 
 
 def status(run: Run | Location) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from graft.commands.opening import Location
-from graft.design import BASELINES, REWRITES
 from graft.errors import GraftError, log, suggest
 from graft.pipeline.request import read_source
 from graft.problems import sample
+from graft.records import BASELINES, REWRITES
 from graft.rewrites import Dealt, make_twins
 from graft.rewrites.written import REQUESTS
 from graft.runs.fragility import twin_row

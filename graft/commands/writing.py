@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from graft.backends import Backend
+from graft.arms.design import Design
+from graft.arms.sample import samples
+from graft.backends import Backend, Round
 from graft.backends.local import LocalBackend, load_model
-from graft.design import Design
 from graft.engine.model import open_checkpoint
 from graft.grading.rules import Rules
+from graft.pipeline.plan import FixedPlan
 from graft.pipeline.solve import solve
-from graft.plan import Plan
 from graft.progress import counted
-from graft.records import Arm, Chain, Problem, was_stopped
+from graft.records import Chain, Problem, was_stopped
 from graft.rewrites import Dealt, as_twin
 from graft.rewrites.written import REQUESTS, cleaned, fault
 from graft.study import Study
@@ -34,9 +35,9 @@ def write_twins(study: Study, problems: Sequence[Problem], counts: dict[str, int
         for start in counted(range(0, len(problems), _BLOCK), "Writing twins", True):
             block = problems[start : start + _BLOCK]
             requests = {(p.key, name): _request(p, name) for p in block for name in counts}
-            arms = {r.key: [Arm("sample", i) for i in range(counts[name])] for (_, name), r in requests.items()}
+            arms = {r.key: samples(counts[name]) for (_, name), r in requests.items()}
             distinct = list({request.key: request for request in requests.values()}.values())
-            updates = solve(backend, Plan(Design(1, ()), "all", fixed=arms), distinct)
+            updates = solve(backend, Round(FixedPlan(Design(study), arms)), distinct)
             chains = {(r.problem, r.arm): r for update in updates for r in update.records if isinstance(r, Chain)}
             for problem in block:
                 keys = {name: requests[problem.key, name].key for name in counts}

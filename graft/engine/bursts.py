@@ -89,7 +89,7 @@ class BurstEngine(FastEngine):
         """Sharing a row would need the host at every step, unless all its chains are greedy's so far."""
         greedy, rows = [], []
         for picker in pickers:
-            if picker.arm.kind in ("greedy", "graft") and picker.arm.first is None:
+            if not picker.arm.sampled and not picker.arm.first_rank and picker.arm.first is None:
                 greedy.append(picker)
             else:
                 rows.append([picker])
@@ -149,12 +149,12 @@ class BurstEngine(FastEngine):
 
     def _rule(self, row: BatchRow) -> tuple[int, ...]:
         arm, write = row.pickers[0].arm, row.write
-        rank = min(arm.index, self.runner.vocabulary) - 1 if arm.kind == "branch" else 0
-        first = -1 if arm.first is None or arm.kind == "branch" else arm.first
+        rank = min(arm.first_rank, self.runner.vocabulary) - 1 if arm.first_rank else 0
+        first = -1 if arm.first is None or arm.first_rank else arm.first
         where = -1, 0, 0
         if write and not write.live:
             where = self.runner.taps.index(write.tap), write.positions.start, write.positions.stop
-        return arm.sampled, arm.index * (arm.kind == "hot"), rank, first, *where
+        return arm.sampled, arm.heat, rank, first, *where
 
     def _closing(self, rows: Sequence[BatchRow], step: np.ndarray, forced: np.ndarray) -> np.ndarray:
         """Add the tokens that close a think block. A burst stops at the budget, so the host knows if one is open."""

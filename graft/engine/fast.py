@@ -1,11 +1,12 @@
 """The default engine: continuous batching of many problems' chains over a paged cache."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from graft.arms.base import Arm
+from graft.edits import Edit
 from graft.engine.base import Decoding, Engine, Finished, Setup
 from graft.engine.cache import PAGE, CacheShape, PagedCache, PageTable
 from graft.engine.hardware import free_memory, is_out_of_memory
@@ -17,7 +18,6 @@ from graft.engine.sequences import BatchRow, Prefill, Work
 from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.tokens import Prompt
-from graft.records import Arm
 
 _FEWEST_SLOTS = 3  # a prefill, its clean pass and a row
 _USUAL_CHAIN = _USUAL_PROMPT = 1024  # tokens, at the most
@@ -54,10 +54,10 @@ class FastEngine(Engine):
         return self._pending
 
     def submit(self, problem: str, prompt: Prompt, arms: Sequence[Arm], around: Surroundings = ALONE) -> None:
-        groups: dict[tuple[Arm | None, tuple[int, ...]], list[Picker]] = {(None, ()): []}
+        groups: dict[tuple[Edit | None, tuple[int, ...]], list[Picker]] = {(None, ()): []}
         for arm in arms:
             picker = Picker.of(arm, prompt, self.decoding.seed, around)
-            graft = _graft(arm) if picker.positions and picker.fork_step <= 0 else None
+            graft = arm.edit if picker.positions and picker.fork_step <= 0 else None
             groups.setdefault((graft, arm.opening), []).append(picker)
         prefills = self.scheduler.prefills
         for (graft, opening), pickers in groups.items():
@@ -186,10 +186,12 @@ class FastEngine(Engine):
         """The chains whose graft is due go on from the row's cache."""
         leaving = [picker for picker in row.pickers if picker.fork_step == row.fork_step]
         row.keep([picker for picker in row.pickers if picker.fork_step != row.fork_step])
-        forks = [
-            BatchRow(row.prefill, p.arm, [p], [*row.tokens], self.cache.fork(row.table), row.prefill.sites.write(p.arm))
-            for p in leaving
-        ]
+        forks = []
+        for picker in leaving:
+            edit = picker.arm.edit
+            assert edit
+            table = self.cache.fork(row.table)
+            forks.append(BatchRow(row.prefill, edit, [picker], [*row.tokens], table, row.prefill.sites.write(edit)))
         if row.pickers:
             return [row, *forks]
         self.cache.release(row.table)
@@ -199,11 +201,6 @@ class FastEngine(Engine):
         shrunk = self.scheduler.shrink()
         self.batch_size = self.scheduler.batch_size
         return shrunk
-
-
-def _graft(arm: Arm) -> Arm:
-    """Without any forced tokens, since chains that differ only in those share a write."""
-    return arm if arm.first is None else replace(arm, first=None)
 
 
 def _affordable(shape: CacheShape, decoding: Decoding, batch_size: int, tokens: int | None) -> tuple[int, int]:

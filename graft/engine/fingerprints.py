@@ -7,17 +7,18 @@ from typing import Any
 
 import torch
 
+from graft.edits import Edit
 from graft.engine.vector_files import SavedVector
 from graft.engine.vectors import WrongWidth, lookup, replacement
 from graft.errors import GraftError
-from graft.records import Arm, digest
+from graft.records import digest
 
 
 def signature(name: str, layer: int, width: int) -> list[float] | None:
     """Return a few numbers from the vector's value on made-up states. They also see what it reads from a file."""
     made_up = torch.randn(38, width, generator=torch.Generator().manual_seed(0))
     try:
-        new = replacement(Arm("graft", vector=name, layer=layer), (), 0, made_up[:32], made_up[32], made_up[33])
+        new = replacement(Edit(name, layer), (), 0, made_up[:32], made_up[32], made_up[33])
     except WrongWidth:
         raise
     except GraftError:  # it may need a real state; if it is broken, that shows on one

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
 from graft.engine.base import Engine
 from graft.engine.sampler import Draw, Picker, scores_of
 from graft.engine.tokens import Prompt

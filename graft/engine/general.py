@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from graft.arms.base import Arm
 from graft.engine.anatomy import cached_forward, tapped
 from graft.engine.base import Decoding, Engine, Finished, Setup
 from graft.engine.interventions import Tap, as_taps
@@ -18,7 +19,6 @@ from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Donor, Surroundings
 from graft.engine.tokens import Prompt
 from graft.engine.vectors import Moment, Scene
-from graft.records import Arm
 
 _KEPT_PREFILLS = 4
 _Chain = tuple[Picker, list[int]]
@@ -131,15 +131,16 @@ class GeneralEngine(Engine):
         prompt, end = sites.prompt, len(sites.prompt) + len(chains[0][1])
 
         def graft(tap: Tap, inputs: Tensor, outputs: Tensor) -> None:
-            rows = [(row, p) for row, (p, _) in enumerate(chains) if p.positions and Tap.of(p.arm) == tap]
+            edited = ((row, picker, picker.arm.edit) for row, (picker, _) in enumerate(chains) if picker.positions)
+            rows = [(row, picker, edit) for row, picker, edit in edited if edit and Tap.of(edit) == tap]
             # A graft cannot reach back into its own tap, so such a row is still clean here.
             if rows and (known := len(prompt) - start) > 0:
                 sites.keep(tap, start, inputs[rows[0][0], :known], outputs[rows[0][0], :known])
-            for row, picker in rows:
+            for row, picker, edit in rows:
                 for at in range(max(picker.positions.start, start), min(picker.positions.stop, end)):
                     scene = Scene(prompt, sites.seed, sites.states[tap], self.bos.get(tap), sites.around)
                     moment = Moment(at, inputs[row, at - start], outputs[row, at - start])
-                    moment.state.copy_(scene.changed(picker.arm, moment))
+                    moment.state.copy_(scene.changed(edit, moment))
 
         grafted = any(picker.positions for picker, _ in chains)
         return self._forward([[*prompt, *tokens][start:] for _, tokens in chains], cache, graft if grafted else None)
@@ -184,4 +185,4 @@ class GeneralEngine(Engine):
 
 def _opening(arm: Arm) -> tuple[int, bool]:
     """What a batch's chains must have in common: their length, and whether they change the prompt's cache."""
-    return len(arm.opening), arm.place.kind == "prompt"
+    return len(arm.opening), arm.edit is not None and arm.edit.place.kind == "prompt"

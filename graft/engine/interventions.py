@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from torch import nn
 
+from graft.edits import Component, Edit
 from graft.errors import GraftError
-from graft.records import Arm, Component
 
 _PARTS = {
     "attn": ("self_attn", "linear_attn", "attn", "attention", "self_attention"),
@@ -21,8 +21,8 @@ class Tap(NamedTuple):
     component: Component = "block"
 
     @staticmethod
-    def of(arm: Arm) -> "Tap":
-        return Tap(arm.layer, arm.component)
+    def of(edit: Edit) -> "Tap":
+        return Tap(edit.layer, edit.component)
 
     def name_in(self, block: nn.Module) -> str | None:
         """That of the block's attention or MLP module, if it has one."""

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from graft.edits import Component
 from graft.engine.interventions import Tap
-from graft.records import Component
 
 _TOKENS = 8
 _LEAST_ROUNDING = 1e-5

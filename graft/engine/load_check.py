@@ -8,6 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graft.arms.base import Arm
+from graft.arms.graft import GraftArm
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import SampleArm, samples
+from graft.edits import Edit
 from graft.engine.base import Decoding, Engine, Unsupported
 from graft.engine.cache import PAGE
 from graft.engine.interventions import Tap
@@ -15,11 +20,10 @@ from graft.engine.kernels.experts import is_experts
 from graft.engine.reference import Decoded, allowance, judge, observe
 from graft.engine.sampler import Draw, Picker, pick, scores_of
 from graft.engine.tokens import Prompt
-from graft.records import Arm
 
 Maker = Callable[..., Engine]  # from a decoding, a batch size and `cache_tokens`
 _STEPS = 3
-_SAMPLES = [Arm("sample")]
+_SAMPLES = [SampleArm(0)]
 
 
 def check_decoding(decoding: Decoding) -> Decoding:
@@ -37,11 +41,11 @@ def check_prompts(model: Any) -> list[Prompt]:
 def check_arms(taps: Sequence[Tap]) -> list[Arm]:
     """`avg` reads every position, and each component's highest block is the likeliest to skip some."""
     highest = {tap.component: tap.block for tap in sorted(taps)}
-    return [Arm("greedy"), *(Arm.of_graft("avg", block, None, component) for component, block in highest.items())]
+    return [GREEDY, *(GraftArm(Edit("avg", block, component=component)) for component, block in highest.items())]
 
 
 def crowded(make: Maker, decoding: Decoding, prompts: Sequence[Prompt], arms: Sequence[Arm], rows: int) -> Decoded:
-    crowd = [Arm("sample", index + 1) for index in range(rows - len(arms))]
+    crowd = samples(rows - len(arms), start=1)
     return observe(make(decoding, rows, cache_tokens=(rows + 16) * 3 * PAGE), prompts, arms, crowd)
 
 

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from graft.arms.base import Arm
 from graft.engine import quantised
 from graft.engine.anatomy import joint_of, private_copy, tapped
 from graft.engine.base import Engine, Finished
@@ -18,7 +19,6 @@ from graft.engine.interventions import Tap
 from graft.engine.rotary import switch_length
 from graft.engine.tokens import Prompt
 from graft.engine.vectors import Moment, Scene
-from graft.records import Arm
 
 _HALVES = (torch.bfloat16, torch.float16)
 _LEEWAY = 3  # times a plain pass's own distance from float32
@@ -86,13 +86,15 @@ def plain_logits(
     last, ids = len(prompt) - 1, [*prompt, *tokens[:-1]]
 
     def graft(tap: Tap, inputs: Tensor, outputs: Tensor) -> None:
+        edit = arm.edit
+        assert edit  # or nothing is tapped
         scene = Scene(prompt, seed, outputs[0, : last + 1].clone(), bos.get(tap))
-        positions = scene.positions(arm)
+        positions = scene.positions(edit)
         for at in range(positions.start, min(positions.stop, outputs.shape[1])):
-            outputs[0, at] = scene.changed(arm, Moment(at, inputs[0, at], outputs[0, at]))
+            outputs[0, at] = scene.changed(edit, Moment(at, inputs[0, at], outputs[0, at]))
 
     def logits(text: Sequence[int]) -> Tensor:
-        with tapped(model, [Tap.of(arm)] if arm.kind == "graft" else [], graft):
+        with tapped(model, [Tap.of(arm.edit)] if arm.edit else [], graft):
             out: Tensor = model(input_ids=torch.tensor([text], device=model.device), use_cache=False).logits
         return out[0, last:].float().cpu()
 
@@ -126,8 +128,8 @@ def judge(
     wide = private_copy(model) if model.dtype in _HALVES and not is_quantised(model) else None
     if wide:
         wide.config._experts_implementation = "eager"  # the others have kernels for half precision alone
-        for _, arm in decoded:
-            joint_of(wide, Tap.of(arm))  # found under `Widened`, it would take a float32 copy of the model
+        for tap in {Tap.of(arm.edit) for _, arm in decoded if arm.edit}:
+            joint_of(wide, tap)  # found under `Widened`, it would take a float32 copy of the model
     results = []
     for chain, got in decoded.values():
         case = prompts[int(chain.problem)], chain.tokens, chain.arm, seed, bos

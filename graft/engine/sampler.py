@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graft.arms.base import Arm
 from graft.engine.base import Decoding, Finished
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.tokens import Prompt
 from graft.engine.vectors import positions_of
 from graft.errors import GraftError
-from graft.records import Arm, Stop, seed_of
+from graft.records import Stop, seed_of
 
 # Most nuclei hold a few tokens, so look at a few before paying for a full sort.
 _NUCLEUS_WIDTHS = (64, 2048)
@@ -32,7 +33,8 @@ class Picker(NamedTuple):
     @staticmethod
     def of(arm: Arm, prompt: Prompt, seed: int, around: Surroundings = ALONE) -> "Picker":
         stream = seed_of(seed, prompt, arm.name) if arm.sampled else 0
-        return Picker(arm, stream, prompt, positions_of(arm, len(prompt), around))
+        positions = positions_of(arm.edit, len(prompt), around) if arm.edit else range(0)
+        return Picker(arm, stream, prompt, positions)
 
     @property
     def fork_step(self) -> int:
@@ -42,7 +44,7 @@ class Picker(NamedTuple):
 
     def finished(self, problem: str, tokens: tuple[int, ...], stop: Stop) -> Finished:
         reached = bool(self.positions) and self.positions.start < len(self.prompt) - 1 + len(tokens)
-        applied = {"graft": reached, "fork": bool(self.arm.opening)}.get(self.arm.kind, True)
+        applied = self.arm.applied and (reached or not self.arm.edit)
         return Finished(problem, self.arm, tokens, stop, applied)
 
 
@@ -72,10 +74,10 @@ def pick(logits: Tensor, draws: Sequence[Draw], decoding: Decoding) -> list[int]
     for i, (_, (arm, _, prompt, _), so_far) in enumerate(draws):
         if decoding.thinking and (forced := decoding.thinking.forced(prompt, so_far)) is not None:
             tokens[i] = forced
-        elif arm.kind == "branch" and not so_far:
+        elif arm.first_rank and not so_far:
             # Stable, so that ties rank as they do for greedy.
             ranked = scores_of(logits, [draws[i]], decoding)[0].sort(descending=True, stable=True).indices
-            tokens[i] = ranked[min(arm.index, len(ranked)) - 1]
+            tokens[i] = ranked[min(arm.first_rank, len(ranked)) - 1]
         elif arm.first is not None and not so_far:
             tokens[i] = arm.first
     chosen: list[int] = tokens.masked_fill(~logits[rows, tokens].isfinite(), -1).tolist()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from graft.edits import Edit
 from graft.engine.base import Watcher
 from graft.engine.cache import PageTable
 from graft.engine.runner import Segment
@@ -9,7 +10,6 @@ from graft.engine.sampler import Picker
 from graft.engine.sites import Sites
 from graft.engine.tokens import Prompt
 from graft.engine.writes import Write
-from graft.records import Arm
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class BatchRow:
     """Chains with the same graft, or none yet, and the same tokens so far, which are therefore computed once."""
 
     prefill: Prefill
-    graft: Arm | None
+    graft: Edit | None
     pickers: list[Picker]
     tokens: list[int] = field(default_factory=list)
     table: PageTable = field(default_factory=PageTable)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from graft.edits import Edit
 from graft.engine.base import Unsupported
 from graft.engine.interventions import Tap
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.tokens import Prompt
 from graft.engine.vectors import Moment, Scene
 from graft.engine.writes import Write
-from graft.records import Arm
 
 
 @dataclass
@@ -44,22 +44,22 @@ class Sites:
         for held in (self.states, self.entering, self._filled, self._on_host):
             held.clear()
 
-    def write(self, arm: Arm) -> Write:
+    def write(self, edit: Edit) -> Write:
         """The vector reads the whole prompt's states, so they must have been kept."""
-        tap, last = Tap.of(arm), len(self.prompt) - 1
+        tap, last = Tap.of(edit), len(self.prompt) - 1
         if tap not in self._on_host:
             self._on_host[tap] = self.states[tap].cpu(), self.entering[tap].cpu()
         states, entering = self._on_host[tap]
         scene = Scene(self.prompt, self.seed, states, self.bos.get(tap), self.around)
-        positions, known = scene.positions(arm), Moment(last, entering, states[last])
+        positions, known = scene.positions(edit), Moment(last, entering, states[last])
         # Where the state to be changed is known, the result is worked out once, as in a hook on a plain pass.
         if positions == range(last, last + 1):
-            return Write(tap, positions, 0.0, scene.changed(arm, known).float())
-        if (vector := scene.constant(arm, known)) is not None:
-            return Write(tap, positions, 1.0 if arm.operation == "add" else 1.0 - arm.strength, vector)
-        return Write(tap, positions, 1.0, torch.zeros(states.shape[1]), lambda *at: scene.changed(arm, Moment(*at)))
+            return Write(tap, positions, 0.0, scene.changed(edit, known).float())
+        if (vector := scene.constant(edit, known)) is not None:
+            return Write(tap, positions, 1.0 if edit.operation == "add" else 1.0 - edit.strength, vector)
+        return Write(tap, positions, 1.0, torch.zeros(states.shape[1]), lambda *at: scene.changed(edit, Moment(*at)))
 
-    def graft(self, arm: Arm, entering: Tensor, leaving: Tensor) -> None:
+    def graft(self, edit: Edit, entering: Tensor, leaving: Tensor) -> None:
         """From within a hook: overwrite `leaving` [width], the tap's output at the last prompt token."""
-        self.keep(Tap.of(arm), len(self.prompt) - 1, entering[None], leaving[None])
-        leaving.copy_(self.write(arm).vector)
+        self.keep(Tap.of(edit), len(self.prompt) - 1, entering[None], leaving[None])
+        leaving.copy_(self.write(edit).vector)

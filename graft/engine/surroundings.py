@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from graft.edits import Edit
 from graft.engine.interventions import Tap
-from graft.records import Arm
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,19 @@ class Surroundings:
     problem: Posed | None = None
     donors: Mapping[str, Donor] = field(default_factory=dict)  # by the name of their vector
 
-    def positions(self, arm: Arm, prompt_length: int) -> range:
-        """Those of the arm's place for which its donor has a state."""
-        return arm.place.positions(prompt_length)[: len(self._given(arm))]
+    def positions(self, edit: Edit, prompt_length: int) -> range:
+        """Those of the edit's place for which its donor has a state."""
+        return edit.place.positions(prompt_length)[: len(self._given(edit))]
 
-    def donated(self, arm: Arm, prompt_length: int, position: int) -> Tensor:
-        index = self.positions(arm, prompt_length).index(position)
-        return self.donors[str(arm.donor)].states[Tap.of(arm)][self._given(arm)[index]]
+    def donated(self, edit: Edit, prompt_length: int, position: int) -> Tensor:
+        index = self.positions(edit, prompt_length).index(position)
+        return self.donors[str(edit.donor)].states[Tap.of(edit)][self._given(edit)[index]]
 
-    def _given(self, arm: Arm) -> range:
-        if not (donor := self.donors.get(str(arm.donor))):
+    def _given(self, edit: Edit) -> range:
+        if not (donor := self.donors.get(str(edit.donor))):
             return range(0)
-        theirs = arm.place.positions(donor.prompt_length)
-        return range(theirs.start, min(theirs.stop, len(donor.states[Tap.of(arm)])))
+        theirs = edit.place.positions(donor.prompt_length)
+        return range(theirs.start, min(theirs.stop, len(donor.states[Tap.of(edit)])))
 
 
 ALONE = Surroundings()

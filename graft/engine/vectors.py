@@ -9,9 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from graft.edits import DONORS, VECTOR_NAME, Edit
 from graft.engine.surroundings import ALONE, Posed, Surroundings
 from graft.errors import GraftError, suggest
-from graft.records import DONORS, VECTOR_NAME, Arm, seed_of
+from graft.records import seed_of
 
 _PAPER_SIGMA = 1.9
 
@@ -31,12 +32,12 @@ class Moment(NamedTuple):
 class Site:
     """What a vector may read at the graft's block and component. All tensors are float32 copies on the CPU."""
 
-    def __init__(self, scene: "Scene", arm: Arm, moment: Moment) -> None:
-        own = partial(_on_host, copy=not is_built_in(arm.base_vector))  # a user's may edit it
+    def __init__(self, scene: "Scene", edit: Edit, moment: Moment) -> None:
+        own = partial(_on_host, copy=not is_built_in(edit.base_vector))  # a user's may edit it
         self.states = own(scene.states)  # [prompt length, width]: the outputs over the prompt, without padding
         self.bos = own(scene.states[0] if scene.bos is None else scene.bos)  # for BOS alone, or else at position 0
-        self.layer, self.component, self.width = arm.layer, arm.component, scene.states.shape[-1]
-        self._scene, self._arm, self._momentary = scene, arm, False
+        self.layer, self.component, self.width = edit.layer, edit.component, scene.states.shape[-1]
+        self._scene, self._edit, self._momentary = scene, edit, False
         self._moment = Moment(moment.position, own(moment.entering), own(moment.state))
 
     @property
@@ -108,11 +109,11 @@ def lookup(name: str) -> VectorFn:
     return _VECTORS[name]
 
 
-def positions_of(arm: Arm, prompt_length: int, around: Surroundings) -> range:
-    """Those that an arm changes, if its chain gets there."""
-    if arm.donor:
-        return around.positions(arm, prompt_length)
-    return arm.place.positions(prompt_length) if arm.kind == "graft" else range(0)
+def positions_of(edit: Edit, prompt_length: int, around: Surroundings) -> range:
+    """Those that an edit changes, if its chain gets there."""
+    if edit.donor:
+        return around.positions(edit, prompt_length)
+    return edit.place.positions(prompt_length)
 
 
 @dataclass(frozen=True)
@@ -125,42 +126,44 @@ class Scene:
     bos: Tensor | None
     around: Surroundings = ALONE
 
-    def positions(self, arm: Arm) -> range:
-        return positions_of(arm, len(self.prompt), self.around)
+    def positions(self, edit: Edit) -> range:
+        return positions_of(edit, len(self.prompt), self.around)
 
-    def changed(self, arm: Arm, moment: Moment) -> Tensor:
-        """What `arm` makes of the moment's state, in its dtype and on its device."""
-        new, state = self._vector(arm, Site(self, arm, moment)), _on_host(moment.state)
-        if arm.operation == "add":
-            new = state + arm.strength * _on_host(new)
-        elif arm.strength != 1:
-            new = torch.lerp(state, _on_host(new), arm.strength)
-        return _finite(arm, new.to(moment.state, copy=True))
+    def changed(self, edit: Edit, moment: Moment) -> Tensor:
+        """What `edit` makes of the moment's state, in its dtype and on its device."""
+        new, state = self._vector(edit, Site(self, edit, moment)), _on_host(moment.state)
+        if edit.operation == "add":
+            new = state + edit.strength * _on_host(new)
+        elif edit.strength != 1:
+            new = torch.lerp(state, _on_host(new), edit.strength)
+        return _finite(edit, new.to(moment.state, copy=True))
 
-    def constant(self, arm: Arm, moment: Moment) -> Tensor | None:
+    def constant(self, edit: Edit, moment: Moment) -> Tensor | None:
         """The vector times its strength, if it is the same at any moment: it did not look at this one."""
-        site = Site(self, arm, moment)
+        site = Site(self, edit, moment)
         try:
-            scaled = arm.strength * _on_host(self._vector(arm, site))
+            scaled = edit.strength * _on_host(self._vector(edit, site))
         except GraftError:
             if not site._momentary:  # otherwise it may do well at its own moment
                 raise
         if site._momentary:
             return None
-        _finite(arm, scaled.to(moment.state.dtype))
+        _finite(edit, scaled.to(moment.state.dtype))
         return scaled
 
-    def _vector(self, arm: Arm, site: Site) -> Tensor:
-        name, fn = arm.base_vector, lookup(arm.base_vector)
+    def _vector(self, edit: Edit, site: Site) -> Tensor:
+        name, fn = edit.base_vector, lookup(edit.base_vector)
         try:
-            new = fn(site, self._rng(name, arm.layer))
+            new = fn(site, self._rng(name, edit.layer))
         except Exception as error:
             raise GraftError(f"Vector {name!r} raised {error!r}. Mend it.") from error
         if not isinstance(new, Tensor) or new.shape != (site.width,):
             got = f"shape {tuple(new.shape)}" if isinstance(new, Tensor) else f"a {type(new).__name__}"
             kind = WrongWidth if isinstance(new, Tensor) and new.ndim == 1 and len(new) else GraftError
             raise kind(f"Vector {name!r} returned {got}. Return a tensor of shape ({site.width},).")
-        return new if arm.vector == name else _direction(site, self._rng(arm.vector, arm.layer)) * _on_host(new).norm()
+        return (
+            new if edit.vector == name else _direction(site, self._rng(edit.vector, edit.layer)) * _on_host(new).norm()
+        )
 
     def _rng(self, name: str, layer: int) -> torch.Generator:
         # Strength and place stay out of the seed, so that a random vector keeps its direction across them.
@@ -168,19 +171,19 @@ class Scene:
 
 
 def replacement(
-    arm: Arm, prompt: Sequence[int], seed: int, states: Tensor, previous: Tensor, bos: Tensor | None
+    edit: Edit, prompt: Sequence[int], seed: int, states: Tensor, previous: Tensor, bos: Tensor | None
 ) -> Tensor:
-    """The state that `arm` puts at the last position of `states`."""
-    return Scene(prompt, seed, states, bos).changed(arm, Moment(len(states) - 1, previous, states[-1]))
+    """The state that `edit` puts at the last position of `states`."""
+    return Scene(prompt, seed, states, bos).changed(edit, Moment(len(states) - 1, previous, states[-1]))
 
 
 def _on_host(tensor: Tensor, copy: bool = False) -> Tensor:
     return tensor.detach().to("cpu", torch.float32, copy=copy)
 
 
-def _finite(arm: Arm, new: Tensor) -> Tensor:
+def _finite(edit: Edit, new: Tensor) -> Tensor:
     if not new.isfinite().all():
-        raise GraftError(f"Vector {arm.vector!r} holds NaN or infinity in {new.dtype}. Keep it finite.")
+        raise GraftError(f"Vector {edit.vector!r} holds NaN or infinity in {new.dtype}. Keep it finite.")
     return new
 
 
@@ -254,7 +257,7 @@ def average_of_the_rest(site: Site, rng: torch.Generator) -> Tensor:
 @vector("other")
 def donated(site: Site, rng: torch.Generator) -> Tensor:
     """Another text's state at the same block, component and place."""
-    return site._scene.around.donated(site._arm, len(site.states), site.position)
+    return site._scene.around.donated(site._edit, len(site.states), site.position)
 
 
 @vector("identity")

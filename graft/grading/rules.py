@@ -7,7 +7,7 @@ from graft.errors import GraftError
 from graft.grading.find.question import question_of
 from graft.grading.find.thinking import opened_for, with_opening
 from graft.grading.grader import begin
-from graft.grading.sandbox.checker import Checker
+from graft.grading.sandbox.checker import Checker, CheckerFacts
 from graft.records import Grade, Problem, Stop
 
 
@@ -20,16 +20,16 @@ class Rules:
     checker: Checker | None = None
 
     @staticmethod
-    def given(strict: bool, checker: str | None, stored: dict[str, str] | None = None) -> "Rules":
+    def given(strict: bool, checker: str | None, stored: CheckerFacts | None = None) -> "Rules":
         """`stored` describes the checker that the run last used."""
         if stored and not checker:
-            raise GraftError(f"This run is graded by the checker {stored['name']}. Give it again with --checker.")
+            raise GraftError(f"This run is graded by the checker {stored.name}. Give it again with --checker.")
         found = Checker.named(checker) if checker else None
-        return Rules(strict, found.stored["id"] if found else None, found)
+        return Rules(strict, found.facts.id if found else None, found)
 
     @property
-    def stored_checker(self) -> dict[str, str] | None:
-        return self.checker.stored if self.checker else None
+    def stored_checker(self) -> CheckerFacts | None:
+        return self.checker.facts if self.checker else None
 
     def begin(self, problem: Problem, response: str, stop: Stop | None) -> Grade | Future[Grade]:
         """Never waits: a grade that takes algebra or a checker comes as a future."""

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
+from graft.edits import Edit
 from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.vectors import positions_of
 from graft.engine.writes import Write
-from graft.records import Arm
 
 
 def resolve_write(
-    arm: Arm,
+    edit: Edit,
     prompt: Sequence[int],
     seed: int,
     bos: Mapping[Tap, Tensor],
@@ -21,12 +21,12 @@ def resolve_write(
     outputs: Tensor,
     around: Surroundings = ALONE,
 ) -> Write | None:
-    """From the module's clean [prompt length, width] states. None if the prompt lacks the arm's place."""
-    if not prompt or not positions_of(arm, len(prompt), around):
+    """From the module's clean [prompt length, width] states. None if the prompt lacks the edit's place."""
+    if not prompt or not positions_of(edit, len(prompt), around):
         return None
     sites = Sites(tuple(prompt), seed, bos, around)
-    sites.keep(Tap.of(arm), 0, inputs.detach(), outputs.detach())
-    return sites.write(arm)
+    sites.keep(Tap.of(edit), 0, inputs.detach(), outputs.detach())
+    return sites.write(edit)
 
 
 def within(positions: range, start: int, stop: int) -> range:

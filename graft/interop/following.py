@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from transformers import Cache
 
+from graft.edits import Edit
 from graft.engine.interventions import Tap
 from graft.engine.writes import Write
 from graft.errors import GraftError
 from graft.interop.edits import resolve_write, within
 from graft.interop.host import Host
-from graft.records import Arm
 
 
 @dataclass
@@ -29,9 +29,9 @@ class _Row:
 class Follower:
     """Appends to `applied`, for each prompt that it sees, whether the graft has changed a state of it."""
 
-    def __init__(self, host: Host, arm: Arm, seed: int, bos: Mapping[Tap, Tensor], applied: list[bool]) -> None:
-        self.host, self.arm, self.seed, self.bos, self.applied = host, arm, seed, bos, applied
-        self.in_chain = arm.place.positions(1).stop > 1  # whether the place goes past the prompt
+    def __init__(self, host: Host, edit: Edit, seed: int, bos: Mapping[Tap, Tensor], applied: list[bool]) -> None:
+        self.host, self.edit, self.seed, self.bos, self.applied = host, edit, seed, bos, applied
+        self.in_chain = edit.place.positions(1).stop > 1  # whether the place goes past the prompt
         self.generating = self.fired = False
         self.announced = False  # whether the pass in hand was seen to start
         self.asked: Tensor | None = None  # the ids that `generate` was given
@@ -71,7 +71,7 @@ class Follower:
             ids = torch.zeros(kwargs["inputs_embeds"].shape[:2], dtype=torch.long)
         if cached and self.in_chain and not (len(ids) == self.batch and self.prompt_width <= cached <= self.span.stop):
             raise GraftError(
-                f"To find {self.arm.place.name}, a call with a cache must continue the latest prompt that ran inside "
+                f"To find {self.edit.place.name}, a call with a cache must continue the latest prompt that ran inside "
                 "`graft.grafted`. Decode one batch at a time."
             )
         # Without a cache, generate recomputes the prompt at each step, and the graft must stay in place.
@@ -113,14 +113,14 @@ class Follower:
             return None
         if outputs.shape[:2] != (self.batch, len(self.span)):
             raise GraftError(
-                f"Block {self.arm.layer} did not compute every position of this call. Graft an earlier block, or pass "
+                f"Block {self.edit.layer} did not compute every position of this call. Graft an earlier block, or pass "
                 "logits_to_keep=0."
             )
         self.fired, new = True, None
         for row in self.rows or ():
             if not self.span.start:
                 states = inputs[row.index, row.columns], outputs[row.index, row.columns]
-                row.write = resolve_write(self.arm, row.prompt, self.seed, self.bos, *states)
+                row.write = resolve_write(self.edit, row.prompt, self.seed, self.bos, *states)
             if row.write and (columns := self._columns(row, row.write.positions)):
                 at, new = (row.index, list(columns.values())), outputs.clone() if new is None else new
                 new[at] = row.write.result(list(columns), inputs[at], outputs[at])

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graft.design import resolve_layer
+from graft.edits import Edit, Place, component_of, resolve_layer
 from graft.engine.anatomy import bos_states, depth_of
 from graft.engine.interventions import Tap
 from graft.engine.vectors import is_built_in, lookup
@@ -19,7 +19,6 @@ from graft.errors import GraftError, log
 from graft.interop import host_of
 from graft.interop.following import Follower
 from graft.interop.host import Host, wrapped
-from graft.records import Arm, Place, component_of
 
 
 class Grafting(ContextDecorator):
@@ -66,31 +65,31 @@ def grafted(
         _check_arguments(graft, layer, strength, seed, tokenizer, at, component)
         where = component_of(component), Place.parse(at)
         host = host_of(model)
-        arm = Arm.of_graft(graft, resolve_layer(layer, depth_of(host.model.config)), strength, *where)
-        _check_vector(arm)
-        return _grafting(model, host, Follower(host, arm, int(seed), _bos_for(host, arm, tokenizer), applied))
+        edit = Edit.parse(graft, resolve_layer(layer, depth_of(host.model.config)), strength, *where)
+        _check_vector(edit)
+        return _grafting(model, host, Follower(host, edit, int(seed), _bos_for(host, edit, tokenizer), applied))
 
     return Grafting(opener)
 
 
-def _check_vector(arm: Arm) -> None:
-    lookup(arm.base_vector)
-    if donor := arm.donor:
+def _check_vector(edit: Edit) -> None:
+    lookup(edit.base_vector)
+    if donor := edit.donor:
         raise GraftError(
             f"The graft {donor!r} takes another problem's state, so it needs a run: use graft.run. "
             "Here, register the state that you want with @graft.vector."
         )
 
 
-def _bos_for(host: Host, arm: Arm, tokenizer: Any) -> Mapping[Tap, Tensor]:
-    if arm.base_vector != "bos" and is_built_in(arm.base_vector):
+def _bos_for(host: Host, edit: Edit, tokenizer: Any) -> Mapping[Tap, Tensor]:
+    if edit.base_vector != "bos" and is_built_in(edit.base_vector):
         return {}
-    return bos_states(host.unhooked(), _bos_token(host, tokenizer), [Tap.of(arm)])
+    return bos_states(host.unhooked(), _bos_token(host, tokenizer), [Tap.of(edit)])
 
 
 @contextmanager
 def _grafting(model: Any, host: Host, state: Follower) -> Iterator[Any]:
-    tap = Tap.of(state.arm)
+    tap = Tap.of(state.edit)
     with ExitStack() as stack:
         stack.callback(host.entrance.register_forward_pre_hook(state.before_forward, with_kwargs=True).remove)
         # `model.forward(...)` runs none of the model's own hooks, but it does call the decoder.
@@ -107,7 +106,7 @@ def _grafting(model: Any, host: Host, state: Follower) -> Iterator[Any]:
         raise GraftError("The graft was never applied: no call inside `graft.grafted` ran a prompt through this model.")
     if missed := state.applied.count(False):
         why = "their chains did not get that far" if state.in_chain else "they have no such position"
-        log.warning("%s was not applied to %d of %d prompts: %s.", state.arm.name, missed, len(state.applied), why)
+        log.warning("%s was not applied to %d of %d prompts: %s.", state.edit.name, missed, len(state.applied), why)
 
 
 def _check_arguments(graft: Any, layer: Any, strength: Any, seed: Any, tokenizer: Any, at: Any, component: Any) -> None:

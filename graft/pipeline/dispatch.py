@@ -11,22 +11,21 @@ from typing import Any
 
 import torch
 
-from graft.backends import Backend, cluster
+from graft.backends import Backend, Planner, Round, Update, cluster
 from graft.backends.local import LocalBackend, load_model, prompter_for
 from graft.backends.pool import RayBackend
-from graft.donors import Candidates
 from graft.engine.pace import tokens_per_second
 from graft.engine.prompts import Prompter
 from graft.errors import DiskError, EndpointError, GraftError, Interrupted, WorkerError, log
+from graft.pipeline.donors import Candidates
+from graft.pipeline.forecast import Forecast, forecast
 from graft.pipeline.job import Job
 from graft.pipeline.progress import Meter, Progress, Spent
 from graft.pipeline.solve import Tasks, solve
-from graft.plan import Plan
+from graft.pipeline.work import is_unfinished
 from graft.probes.divergence import Prober
 from graft.records import Problem
 from graft.report.words import about, duration
-from graft.runs.forecast import Forecast, forecast
-from graft.runs.work import is_unfinished
 from graft.store.ledger import Ledger
 
 _LONG_TOKENS, _LONG_WORK = 100_000, 1e12  # tokens, and tokens times weights, that are worth an estimate
@@ -41,6 +40,7 @@ class Dispatcher:
         self.meter = Meter(job.study.budget or math.inf, 3600 * (job.study.hours or math.inf), job.began)
         self._foresee: Callable[[int], Forecast] | None = None
         self._progress: Progress | None = None
+        self._recorded: set[object] = set()  # the setups and notes that the header has been told of
 
     @cached_property
     def model(self) -> Any:
@@ -52,7 +52,7 @@ class Dispatcher:
 
     @cached_property
     def prober(self) -> Prober:
-        tokenizer, layers = self.job.checkpoint.tokenizer, self.job.header.design.layers
+        tokenizer, layers = self.job.checkpoint.tokenizer, self.job.design.layers
         return Prober(self.model, layers, tokenizer.bos_token_id, self.job.study.seed, tokenizer.decode)
 
     @cached_property
@@ -69,7 +69,9 @@ class Dispatcher:
             backend = LocalBackend(study, job.checkpoint, self.model, job.rules)
         return self.stack.enter_context(closing(backend))
 
-    def fill(self, ledger: Ledger, problems: Sequence[Problem], plan: Plan, donors: Candidates | None = None) -> None:
+    def fill(
+        self, ledger: Ledger, problems: Sequence[Problem], plan: Planner, donors: Candidates | None = None
+    ) -> None:
         """Raises `Spent` if the budget ends first."""
         tasks, meter = Tasks(ledger, plan, donors), self.meter
         if not (due := [problem for problem in problems if tasks.due(problem)]):
@@ -78,15 +80,15 @@ class Dispatcher:
             raise Spent
         backend = self.backend
         with (
-            self.tracking(lambda under_way: forecast(ledger, plan, due, None, under_way)),
+            self.tracking(lambda under_way: forecast(ledger, plan, due, under_way)),
             _deferred_interrupt() as interrupted,
         ):
             progress = self._started()
             try:
-                for update in solve(backend, replace(plan, metered=meter.bounded), due, tasks.due, meter.is_spent):
+                for update in solve(backend, Round(plan, meter.bounded), due, tasks.due, meter.is_spent):
                     meter.tokens -= update.tokens
                     if update.records or update.notes:
-                        self.job.record(update.setup, update.notes)
+                        self._record(update)
                     ledger.add(update.records)
                     progress.advance(update)
                     if interrupted.is_set():
@@ -95,6 +97,13 @@ class Dispatcher:
                 ledger.add(backend.abandon())
         if meter.is_spent() and any(is_unfinished(ledger, plan, problem) for problem in due):
             raise Spent
+
+    def _record(self, update: Update) -> None:
+        news = {update.setup, *update.notes} - {None}
+        if not news <= self._recorded:
+            environment = replace(self.job.environment, **vars(update.setup)) if update.setup else None
+            self.job.record(environment, update.notes)
+            self._recorded |= news
 
     @contextmanager
     def tracking(self, foresee: Callable[[int], Forecast]) -> Iterator[None]:

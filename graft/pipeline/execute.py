@@ -1,25 +1,25 @@
 """Runs a job's missing chains and probes into its folder."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from graft.design import GREEDY
-from graft.donors import Candidates
+from graft.arms.greedy import GREEDY
 from graft.errors import log
+from graft.pipeline.budget import budget_passes, pilot_size
 from graft.pipeline.dispatch import Dispatcher, dispatching
+from graft.pipeline.donors import Candidates
+from graft.pipeline.forecast import Forecast, forecast
 from graft.pipeline.job import Job
+from graft.pipeline.plan import FixedPlan, Plan, first_plan, settled_plan
 from graft.pipeline.probing import probe_after_run
 from graft.pipeline.progress import Spent
 from graft.pipeline.regrade import regrade
 from graft.pipeline.solve import warn_of_skipped
-from graft.plan import Plan
+from graft.pipeline.work import is_unfinished
 from graft.problems import seeded_order
-from graft.records import ENDPOINT, Problem
+from graft.records import ENDPOINT
 from graft.runs.contents import Contents
-from graft.runs.forecast import Forecast, forecast
 from graft.runs.noise import is_batch_invariant
-from graft.runs.rationing import pilot_size, rationed
-from graft.runs.work import is_unfinished, settled
+from graft.store.header import ModelFacts
 from graft.store.ledger import Ledger, Prompted
 
 
@@ -27,12 +27,13 @@ def execute(job: Job, show_progress: bool = True) -> Plan | None:
     """Returns the last round's plan, or None if the budget ended or the default probes failed, so that work remains."""
     resume = job.command("run", "--out")
     with dispatching(job, resume, show_progress) as dispatcher:
-        bound = job.folder.exists and job.folder.read_header().model.get("identity", ENDPOINT) != ENDPOINT
+        stored_model = job.folder.read_header().model if job.folder.exists else None
+        bound = stored_model is not None and stored_model.identity != ENDPOINT
         # Settings are stored only once their model has loaded, so a failure leaves nothing to refuse a retry.
         if not bound:
             dispatcher.backend  # noqa: B018
         with job.folder.joined():
-            job.commit()
+            job = job.committed()
             ledger = job.ledger()
             try:
                 plan = _fill(job, dispatcher, ledger, bound)
@@ -48,25 +49,39 @@ def _fill(job: Job, dispatcher: Dispatcher, ledger: Ledger, bound: bool) -> Plan
     study, order = job.study, job.work
 
     def foresee(under_way: int) -> Forecast:
-        return forecast(ledger, _last(job, ledger), order, study.audit, under_way)
+        return forecast(ledger, settled_plan(job.header, ledger), order, under_way)
 
     try:
         with ledger.writing(), dispatcher.tracking(foresee):
             regrade(ledger, order if study.shard else ledger.problems.values())
-            for problems, plan in _rounds(job, ledger, dispatcher.meter.bounded):
-                dispatcher.fill(ledger, problems, plan)
-            if plan.waiting:
-                plan = replace(plan, waiting=frozenset())
+            if dispatcher.meter.bounded and study.scope == "stratum" and foresee(0).due:
+                plan = first_plan(job.header)
+                job = job.rationed(study.audit or job.header.rationed or pilot_size(ledger, plan, order))
+                for problems, budgeted in budget_passes(ledger, plan, order, job.header.rationed):
+                    dispatcher.fill(ledger, problems, budgeted)
+            plan = _fill_rounds(job, dispatcher, ledger)
+            if plan.design.donors:
                 _fill_with_donors(job, dispatcher, ledger, plan)
             ledger.refresh()
-            if job.header.rationed and not any(is_unfinished(ledger, plan, p) for p in job.whole):
-                job.ration(0)
+            if job.header.rationed and not any(is_unfinished(ledger, plan, problem) for problem in job.whole):
+                job.rationed(0)
     finally:
         if study.endpoint and not bound and not dispatcher.backend.answered:
             with job.folder.locked():  # so that a mistyped URL or model can be corrected
-                job.folder.write_header(replace(job.header, model={"identity": ENDPOINT}))
+                job.folder.write_header(replace(job.folder.read_header(), model=ModelFacts(ENDPOINT)))
     warn_of_skipped(len(ledger.skipped))
     return plan
+
+
+def _fill_rounds(job: Job, dispatcher: Dispatcher, ledger: Ledger) -> Plan:
+    """An audit, and twins of solvable problems only, wait for a first round to find their problems."""
+    first = first_plan(job.header)
+    dispatcher.fill(ledger, job.work, first)
+    ledger.refresh()
+    settled = settled_plan(job.header, ledger)
+    if settled != first:
+        dispatcher.fill(ledger, job.work, settled)
+    return settled
 
 
 def _fill_with_donors(job: Job, dispatcher: Dispatcher, ledger: Ledger, plan: Plan) -> None:
@@ -76,7 +91,7 @@ def _fill_with_donors(job: Job, dispatcher: Dispatcher, ledger: Ledger, plan: Pl
     donors = {
         d.key: d for problem in needy for name in sorted(plan.design.donors) for d in candidates.of(problem, name)
     }
-    dispatcher.fill(ledger, list(donors.values()), replace(plan, fixed=dict.fromkeys(donors, (GREEDY,))))
+    dispatcher.fill(ledger, list(donors.values()), FixedPlan(job.design, dict.fromkeys(donors, (GREEDY,))))
     dispatcher.fill(ledger, needy, plan, candidates)
 
 
@@ -90,20 +105,4 @@ def _measure_noise(job: Job, dispatcher: Dispatcher, run: Contents) -> None:
         new = [problem.key for problem in sample if not repeats.prompt_tokens(problem.key)]
         repeats.add([Prompted(key, tuple(run.ledger.prompt_tokens(key) or ())) for key in new])
         regrade(repeats, sample)
-        dispatcher.fill(repeats, sample, replace(job.plan, fixed={problem.key: [GREEDY] for problem in sample}))
-
-
-def _rounds(job: Job, ledger: Ledger, bounded: bool) -> Iterator[tuple[Sequence[Problem], Plan]]:
-    """An audit, and twins of solvable problems only, wait for a first round to find their problems."""
-    study, waiting = job.study, job.header.design.donors
-    if bounded and study.scope == "stratum" and forecast(ledger, _last(job, ledger), job.work).due:
-        job.ration(study.audit or job.header.rationed or pilot_size(ledger, job.plan, job.work))
-        yield from rationed(ledger, replace(job.plan, waiting=waiting), job.work, job.header.rationed, study.seed)
-    yield job.work, (first := replace(job.plan, waiting=waiting))
-    ledger.refresh()
-    if (second := settled(first, ledger, job.header.settings)) != first:
-        yield job.work, second
-
-
-def _last(job: Job, ledger: Ledger) -> Plan:
-    return settled(job.plan, ledger, job.header.settings)
+        dispatcher.fill(repeats, sample, FixedPlan(job.design, {problem.key: [GREEDY] for problem in sample}))

@@ -5,21 +5,21 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from graft.arms.design import Design
 from graft.errors import GraftError
 from graft.grading.rules import Rules
-from graft.plan import Plan
+from graft.pipeline.resuming import check_header, check_same_study
+from graft.pipeline.work import work_of
 from graft.records import Problem
-from graft.runs.work import work_of
-from graft.store.folder import Folder, Header
+from graft.store.folder import Folder
+from graft.store.header import Environment, Header
 from graft.store.ledger import Ledger
 from graft.study import Role, Study
-from graft.study.resuming import check_header, check_same_study
 
 if TYPE_CHECKING:
-    from graft.engine.base import Setup
     from graft.engine.model import Checkpoint
 
 # Settings that a resume does not repeat. The strength is in the grafts' stored names, and a budget is for one call.
@@ -28,17 +28,24 @@ _ONCE = ("out", "strength", "budget", "hours")
 
 @dataclass(frozen=True)
 class Job:
-    study: Study
     folder: Folder
-    header: Header
+    header: Header  # its study also has the settings that are not stored
     problems: list[Problem]
     twins: list[Problem]
     rules: Rules
     weights: "Checkpoint | None"  # None behind an endpoint
     device: str  # its type, such as "cuda"
-    environment: dict[str, str]  # the device and library versions
-    based_on: dict[str, Any] | None  # the settings that the folder held when this job was prepared
+    environment: Environment  # the device and library versions
+    based_on: Header | None  # what the folder held when this job was prepared
     began: float = field(default_factory=time.monotonic)
+
+    @property
+    def study(self) -> Study:
+        return self.header.study
+
+    @cached_property
+    def design(self) -> Design:
+        return Design(self.study)
 
     @property
     def checkpoint(self) -> "Checkpoint":
@@ -49,16 +56,12 @@ class Job:
     @cached_property
     def work(self) -> list[Problem]:
         """This process's problems."""
-        return work_of(self.header.settings, self.problems, self.twins, self.study.shard)
+        return work_of(self.study, self.problems, self.twins, self.study.shard)
 
     @property
     def whole(self) -> list[Problem]:
         """Every shard's."""
-        return work_of(self.header.settings, self.problems, self.twins) if self.study.shard else self.work
-
-    @property
-    def plan(self) -> Plan:
-        return self.header.plan
+        return work_of(self.study, self.problems, self.twins) if self.study.shard else self.work
 
     def ledger(self) -> Ledger:
         return Ledger(self.folder.path, [*self.problems, *self.twins], self.rules, self.study.max_new_tokens)
@@ -84,7 +87,7 @@ class Job:
 
     def resuming(self, command: str) -> str:
         """How to go on with this job: `command`, unless that would lack something which the job was given."""
-        is_loaded = str(self.header.model.get("identity")).startswith("memory:")
+        is_loaded = self.header.model and self.header.model.loaded
         if is_loaded or (self.header.fingerprints and not self.study.vectors):
             return "make the same call from Python."
         if not self.folder.exists or not self.folder.read_header().model:
@@ -94,42 +97,54 @@ class Job:
         return command
 
     def _differs_from_stored(self, name: str) -> bool:
-        return self.based_on is not None and self.based_on[name] != getattr(self.study, name)
+        return self.based_on is not None and self.based_on.settings_json()[name] != getattr(self.study, name)
 
-    def record(self, setup: "Setup | None", notes: Sequence[str]) -> None:
+    def record(self, environment: Environment | None, notes: Sequence[str]) -> None:
         """Keep what is about to make chains, and what there is to warn of."""
-        used, header = [self.environment | vars(setup)] if setup else [], self.header
-        if any(env not in header.environments for env in used) or not set(notes) <= set(header.notes):
-            with self.folder.locked():
-                stored = self.folder.read_header()
-                stored.environments += [env for env in used if env not in stored.environments]
-                stored.notes = list(dict.fromkeys([*stored.notes, *notes]))
-                self.folder.write_header(stored)
-            header.environments, header.notes = stored.environments, stored.notes
+        with self.folder.locked():
+            stored = self.folder.read_header()
+            environments = _joined(stored.environments, [environment] if environment else [])
+            header = replace(stored, environments=environments, notes=tuple(dict.fromkeys([*stored.notes, *notes])))
+            if header != stored:
+                self.folder.write_header(header)
 
-    def ration(self, whole: int) -> None:
-        """Keep how many stratum problems get every arm whatever their outcomes; 0 once all that are due have."""
+    def rationed(self, whole: int) -> "Job":
+        """The job after storing how many stratum problems get every arm whatever their outcomes; 0 once all have."""
         if whole != self.header.rationed:
             with self.folder.locked():
                 self.folder.write_header(replace(self.folder.read_header(), rationed=whole))
-            self.header.rationed = whole
+        return replace(self, header=replace(self.header, rationed=whole))
 
-    def commit(self) -> None:
-        """Write the header and problems, unless that would change what another writer is doing."""
-        folder, problems = self.folder, [*self.problems, *self.twins]
+    def committed(self) -> "Job":
+        """The job after writing its header and problems, unless that would change what another writer is doing."""
+        folder, header = self.folder, self.header
+        problems = [*self.problems, *self.twins]
         with folder.locked():
             folder.check_usable()
             if folder.exists:
                 stored = folder.read_header()
-                check_header(folder.path, stored, self.header)
-                if folder.writers() > 1 or stored.settings != self.based_on:
-                    check_same_study(folder.path, stored, self.header, folder.read_problems() == problems)
-                new = [env for env in self.header.environments if env not in stored.environments]
-                self.header.environments = stored.environments + new
-                self.header.notes, self.header.rationed = stored.notes, stored.rationed
-                self.header.sources = stored.sources
-                self.header.vectors |= stored.vectors
-                for name, old in stored.fingerprints.items():
-                    self.header.fingerprints[name] = self.header.fingerprints.get(name, {}) | old
+                check_header(folder.path, stored, header)
+                if folder.writers() > 1 or not self.based_on or stored.settings_json() != self.based_on.settings_json():
+                    check_same_study(folder.path, stored, header, folder.read_problems() == problems)
+                header = _merged(stored, header)
             folder.write_problems(problems)
-            folder.write_header(self.header)
+            folder.write_header(header)
+        return replace(self, header=header)
+
+
+def _merged(stored: Header, header: Header) -> Header:
+    """`header`, with what earlier calls have learnt of the run."""
+    fingerprints = {name: {**header.fingerprints.get(name, {}), **old} for name, old in stored.fingerprints.items()}
+    return replace(
+        header,
+        environments=_joined(stored.environments, header.environments),
+        notes=stored.notes,
+        rationed=stored.rationed,
+        sources=stored.sources,
+        vectors={**header.vectors, **stored.vectors},
+        fingerprints={**header.fingerprints, **fingerprints},
+    )
+
+
+def _joined(known: Sequence[Environment], more: Sequence[Environment]) -> tuple[Environment, ...]:
+    return *known, *(environment for environment in more if environment not in known)

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 import graft
+from graft.arms.design import Design
+from graft.arms.registry import kinds
 from graft.backends import cluster
 from graft.backends.local import load_model, prompter_for
-from graft.design import resolve_layer
+from graft.edits import Edit, resolve_layer
 from graft.endings import CAP, THINKING_CAP
 from graft.engine import hardware
 from graft.engine.anatomy import check_stored_taps
@@ -28,18 +30,17 @@ from graft.grading.find.thinking import opened_for
 from graft.interop.loaded import Loaded
 from graft.pipeline.job import Job
 from graft.pipeline.request import Request
-from graft.problems.hints import hinted
-from graft.records import ENDPOINT, Arm, Problem, digest
+from graft.pipeline.resuming import check_header, check_settings
+from graft.records import ENDPOINT, Problem, digest
 from graft.report.cautions import first_token_only
-from graft.store.folder import Header
+from graft.store.header import Environment, Header, ModelFacts
 from graft.study import Study
 from graft.study.presets import with_sampling
-from graft.study.resuming import check_header, check_settings
 
 
 class _Model(NamedTuple):
     study: Study  # with its layers and dtype resolved
-    facts: dict[str, Any]
+    facts: ModelFacts
     checkpoint: Checkpoint | None = None
     device: str = "endpoint"
     hardware: str = "endpoint"
@@ -48,16 +49,15 @@ class _Model(NamedTuple):
 def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
     request = asked if isinstance(asked, Request) else Request(asked)
     folder, stored, study = request.folder, request.stored, request.study
-    based_on = stored.settings if stored else None
     if loaded:
         own = {"device": str(loaded.plain.device), "dtype": loaded.plain.dtype}
         study = study.replace(**{name: value for name, value in own.items() if getattr(study, name) == "auto"})
     if stored:
-        check_settings(folder.path, stored, study.stored())
-        check_own_vectors(stored.design.own)
+        check_settings(folder.path, stored, study)
+        check_own_vectors(stored.own_vectors)
     load_vectors(study.vectors)
     for name in study.grafts:
-        lookup(Arm.of_graft(name, 0).base_vector)
+        lookup(Edit.parse(name).base_vector)
     rules, (problems, twins, left_out) = request.rules, request.selection
 
     if endpoint := study.endpoint:
@@ -65,36 +65,34 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
             from graft.backends.limits import default_cap
 
             study = study.replace(max_new_tokens=default_cap(study))
-        model = _Model(study, {"identity": ENDPOINT + digest(endpoint.rstrip("/"), study.model)})
+        model = _Model(study, ModelFacts(ENDPOINT + digest(endpoint.rstrip("/"), study.model)))
     else:
         model = _open(study, loaded, stored, problems)
-    environment = {"device": model.hardware, **_versions()}
+    environment = Environment(model.hardware, _versions())
     header = Header(
-        settings=model.study.stored(),
+        study=model.study,
         model=model.facts,
-        environments=[environment] if study.endpoint else [],  # with weights, it waits for the kernels to be known
+        environments=(environment,) if study.endpoint else (),  # with weights, it waits for the kernels to be known
         left_out=left_out,
-        notes=stored.notes if stored else [],
+        notes=stored.notes if stored else (),
         imported=stored.imported if stored else None,
         checker=rules.stored_checker,
         rationed=stored.rationed if stored else 0,
     )
+    design = Design(model.study)
     if model.checkpoint:
-        _describe_vectors(header, model.checkpoint)
-        check_taps(model.checkpoint, [Tap.of(arm) for arm in header.design.graft_arms])
-    if "twin" in header.design.donors and not twins:
-        raise GraftError("The graft 'twin' takes its state from a twin, and this run has none. Add --twins builtin.")
-    if study.hints and not any(hinted(problem, max(study.hints)) for problem in problems):
-        raise GraftError("--hints needs worked solutions, and no problem has one. Put them in a column named solution.")
+        edits = [arm.edit for arm in design.graft_arms]
+        header = _with_vectors(header, edits, model.checkpoint)
+        check_taps(model.checkpoint, [Tap.of(edit) for edit in edits])
+    for kind in kinds():
+        kind.check(design, problems, twins)
     if stored:
         check_header(folder.path, stored, header)
         if model.checkpoint:
             _check_older_components(stored, model.study, model.checkpoint)
     if model.checkpoint:
         prompter_for(study, model.checkpoint).encode(problems[0])
-    return Job(
-        model.study, folder, header, problems, twins, rules, model.checkpoint, model.device, environment, based_on
-    )
+    return Job(folder, header, problems, twins, rules, model.checkpoint, model.device, environment, stored)
 
 
 def _open(study: Study, loaded: Loaded | None, stored: Header | None, problems: Sequence[Problem]) -> _Model:
@@ -103,8 +101,8 @@ def _open(study: Study, loaded: Loaded | None, stored: Header | None, problems: 
     device = torch.device("cuda") if remote_gpus else hardware.choose_device(study.device)
     wants_triton(study.kernels, device)
     checkpoint = loaded or open_checkpoint(study.model, study.revision, study.trust_remote_code)
-    if stored and "end_tokens" in stored.model:
-        checkpoint = replace(checkpoint, stored_ends=frozenset(stored.model["end_tokens"]))
+    if stored and stored.model and stored.model.end_tokens is not None:
+        checkpoint = replace(checkpoint, stored_ends=frozenset(stored.model.end_tokens))
     else:
         prompter_for(study, checkpoint).check_template_args()
     if study.preset:
@@ -116,14 +114,14 @@ def _open(study: Study, loaded: Loaded | None, stored: Header | None, problems: 
         )
     layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
     study = study.replace(layer=list(dict.fromkeys(layers)), dtype=hardware.choose_dtype(study.dtype, device))
-    facts: dict[str, Any] = {
-        "identity": checkpoint.identity,
-        "blocks": checkpoint.depth,
-        "end_tokens": sorted(checkpoint.end_tokens),
-    }
-    if shared := getattr(checkpoint.config.get_text_config(), "num_kv_shared_layers", 0):
-        facts["caching_blocks"] = checkpoint.depth - shared
-    if study.grafts and (caution := first_token_only(layers, facts.get("caching_blocks"))):
+    shared_blocks = getattr(checkpoint.config.get_text_config(), "num_kv_shared_layers", 0)
+    facts = ModelFacts(
+        identity=checkpoint.identity,
+        blocks=checkpoint.depth,
+        end_tokens=tuple(sorted(checkpoint.end_tokens)),
+        caching_blocks=checkpoint.depth - shared_blocks if shared_blocks else None,
+    )
+    if study.grafts and (caution := first_token_only(layers, facts.caching_blocks)):
         log.warning(caution)
     return _Model(
         study, facts, checkpoint, device.type, "cuda, through Ray" if remote_gpus else hardware.describe(device)
@@ -138,19 +136,23 @@ def _default_cap(study: Study, checkpoint: Checkpoint, problems: Sequence[Proble
 
 def _check_older_components(stored: Header, study: Study, checkpoint: Checkpoint) -> None:
     """Before format 3, `attn` and `mlp` were a module's own output. Only the weights show whether that is the same."""
-    taps = [Tap.of(arm) for arm in stored.design.graft_arms if arm.component != "block"]
+    taps = [Tap.of(arm.edit) for arm in Design(stored.study).graft_arms if arm.edit.component != "block"]
     if taps and stored.model and stored.format < 3:
         check_stored_taps(load_model(study, checkpoint), taps)
 
 
-def _describe_vectors(header: Header, checkpoint: Checkpoint) -> None:
+def _with_vectors(header: Header, edits: Sequence[Edit], checkpoint: Checkpoint) -> Header:
+    """The header with what tells the user's own vectors from others of their names."""
     width = getattr(checkpoint.config.get_text_config(), "hidden_size", 1)
-    for name, layer in sorted({(arm.base_vector, arm.layer) for arm in header.design.graft_arms}):
+    fingerprints: dict[str, dict[str, str]] = {}
+    signatures = {}
+    for name, layer in sorted({(edit.base_vector, edit.layer) for edit in edits}):
         if not is_built_in(name):
             check_width(name, width)
-            header.fingerprints[name] = header.fingerprints.get(name) or fingerprint(name, layer, width)
+            fingerprints[name] = fingerprints.get(name) or fingerprint(name, layer, width)
             if numbers := signature(name, layer, width):
-                header.vectors[f"{name}@{layer}"] = numbers
+                signatures[f"{name}@{layer}"] = numbers
+    return replace(header, fingerprints=fingerprints, vectors=signatures)
 
 
 def _versions() -> dict[str, str]:

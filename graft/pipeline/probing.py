@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 
+from graft.arms.graft import GraftArm
+from graft.arms.greedy import GREEDY
 from graft.backends.donors import posed
-from graft.design import GREEDY
 from graft.engine.surroundings import Surroundings
 from graft.errors import GraftError, log
 from graft.pipeline.dispatch import Dispatcher
 from graft.pipeline.job import Job
+from graft.pipeline.plan import FixedPlan
 from graft.pipeline.progress import Spent
 from graft.pipeline.regrade import regrade
 from graft.problems import seeded_order
 from graft.progress import counted
-from graft.records import Arm, Problem
+from graft.records import Problem
 from graft.runs.contents import Contents
 from graft.runs.mechanism import Mechanism
 from graft.store.ledger import Prompted
@@ -26,9 +28,9 @@ _MOST, _FEWEST_CROSSED = 16, 5
 
 
 @dataclass(frozen=True)
-class Sample:
+class ProbeSample:
     problems: list[Problem]
-    arms: list[Arm]
+    arms: list[GraftArm]
     steps: int
     cross: bool
 
@@ -41,7 +43,7 @@ def probe(dispatcher: Dispatcher, limit: int | None, steps: int = STEPS, cross: 
     ready = _ready(run.mechanism, dispatcher.job)
     if not ready and run.table.failed(run.design.samples).any():
         raise GraftError(f"{run.path} has no grafted chains to probe. First: graft run --out {run.path}")
-    _fill(dispatcher, run.mechanism, Sample(ready[:limit], run.design.probed_arms, steps, cross))
+    _fill(dispatcher, run.mechanism, ProbeSample(ready[:limit], run.design.probed_arms, steps, cross))
 
 
 def probe_after_run(dispatcher: Dispatcher, run: Contents) -> bool:
@@ -53,7 +55,7 @@ def probe_after_run(dispatcher: Dispatcher, run: Contents) -> bool:
     mechanism = run.mechanism
     if ready := _ready(mechanism, job):
         if study.probes:
-            _fill(dispatcher, mechanism, Sample(ready[: study.probes], mechanism.design.probed_arms, STEPS, True))
+            _fill(dispatcher, mechanism, ProbeSample(ready[: study.probes], mechanism.design.probed_arms, STEPS, True))
             return True
         try:
             _fill(dispatcher, mechanism, _affordable(mechanism, ready, job))
@@ -72,10 +74,10 @@ def _ready(mechanism: Mechanism, job: Job) -> list[Problem]:
     return seeded_order(list(filter(is_ready, mechanism.stratum)), job.study.seed)
 
 
-def _affordable(mechanism: Mechanism, ready: Sequence[Problem], job: Job) -> Sample:
+def _affordable(mechanism: Mechanism, ready: Sequence[Problem], job: Job) -> ProbeSample:
     """Counted in tokens and not in seconds, so that the same run always gets the same sample."""
     ledger, design = mechanism.ledger, mechanism.design
-    arms, some = [arm for arm in design.probed_arms if arm.layer == design.layers[0]], ready[:_MOST]
+    arms, some = [arm for arm in design.probed_arms if arm.edit.layer == design.layers[0]], ready[:_MOST]
     decoded = [e.length or 0 for chains in ledger.entries.values() for e in chains.values() if e.cap] or [0]
     prompt = fmean(len(ledger.prompt_tokens(problem.key) or ()) for problem in some)
     # A token costs more in a lone pass than in the engine's batch: a little on a CPU, and far more on a GPU.
@@ -83,11 +85,11 @@ def _affordable(mechanism: Mechanism, ready: Sequence[Problem], job: Job) -> Sam
     measuring = prompt + (1 + len(arms)) * (min(STEPS, max(decoded)) + job.checkpoint.depth - design.layers[0])
     crossed = int(budget // (measuring + 2 * len(arms) * fmean(decoded)))
     if crossed >= _FEWEST_CROSSED:
-        return Sample(list(some[:crossed]), arms, STEPS, True)
-    return Sample(list(some[: max(int(budget // measuring), 1)]), arms, STEPS, False)
+        return ProbeSample(list(some[:crossed]), arms, STEPS, True)
+    return ProbeSample(list(some[: max(int(budget // measuring), 1)]), arms, STEPS, False)
 
 
-def _fill(dispatcher: Dispatcher, mechanism: Mechanism, sample: Sample) -> None:
+def _fill(dispatcher: Dispatcher, mechanism: Mechanism, sample: ProbeSample) -> None:
     due = []
     for problem in sample.problems:
         forced = (mechanism.tokens(problem, GREEDY) or ())[:-1][: sample.steps - 1]
@@ -106,7 +108,7 @@ def _fill(dispatcher: Dispatcher, mechanism: Mechanism, sample: Sample) -> None:
         _cross(dispatcher, mechanism, sample)
 
 
-def _cross(dispatcher: Dispatcher, mechanism: Mechanism, sample: Sample) -> None:
+def _cross(dispatcher: Dispatcher, mechanism: Mechanism, sample: ProbeSample) -> None:
     ledger, wanted = mechanism.crossed, {}
     with ledger.writing():
         for problem in sample.problems:
@@ -115,4 +117,4 @@ def _cross(dispatcher: Dispatcher, mechanism: Mechanism, sample: Sample) -> None
             prompt = dispatcher.prompter.encode(problem, mechanism.ledger.prompt_tokens(problem.key))
             ledger.add([Prompted(problem.key, prompt)])
         regrade(ledger, mechanism.stratum)
-        dispatcher.fill(ledger, sample.problems, replace(dispatcher.job.plan, fixed=wanted))
+        dispatcher.fill(ledger, sample.problems, FixedPlan(dispatcher.job.design, wanted))

@@ -10,9 +10,9 @@ from rich import progress as bars
 from rich.console import Console
 
 from graft.backends import Update
+from graft.pipeline.forecast import Forecast
 from graft.progress import LOG_SECONDS
 from graft.records import Chain
-from graft.runs.forecast import Forecast
 
 _SHOW_SECONDS = 0.1
 _FORESIGHT = 0.01  # of the time, at most, goes to forecasting

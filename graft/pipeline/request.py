@@ -1,31 +1,32 @@
 """What a study asks of its folder, as far as that can be told without torch."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from graft.errors import GraftError, log
 from graft.grading.rules import Rules
+from graft.pipeline.resolving import complete, locate
+from graft.pipeline.resuming import refusal
 from graft.problems import BUILTIN, read_problems, sample
 from graft.problems.reading import Reading
 from graft.records import Problem
 from graft.rewrites import BASELINES, make_twins
 from graft.rewrites.dealing import keeping, turn_of
 from graft.rewrites.files import read_twins
-from graft.store.folder import Folder, Header
+from graft.store.folder import Folder
+from graft.store.header import Header
 from graft.study import Role, Study
 from graft.study.presets import with_prompt
-from graft.study.resolving import complete, locate
-from graft.study.resuming import refusal
 
 
 class Selection(NamedTuple):
     problems: list[Problem]
     twins: list[Problem]
-    left_out: dict[str, int]
+    left_out: Mapping[str, int]
 
 
 class Request:
@@ -64,23 +65,23 @@ def select_problems(
     stored: Header | None,
     listed: Sequence[Problem],
     read: Callable[[], Reading],
-) -> tuple[list[Problem], dict[str, int]]:
+) -> tuple[list[Problem], Mapping[str, int]]:
     """The problems that the run will cover, and the rows left out. `listed` are those that the folder holds.
 
     The source is read again only if it was named, or if more of it is needed.
     """
     kept, held = bool(listed), [problem for problem in listed if problem.twin_of is None]
-    old, source = stored.settings if stored else {}, Study.named(Role.SOURCE)
+    old, source = stored.settings_json() if stored else {}, Study.named(Role.SOURCE)
     changed = [name for name in source if stored and getattr(study, name) != old[name]]
     if stored and changed and (stored.imported or not kept):
         raise refusal(folder.path, changed[0], old[changed[0]], getattr(study, changed[0]))
     if stored and stored.imported:
         return held, stored.left_out  # the run holds the only copy, so a limit must not drop any
     unnamed = asked.out is not None and not asked.model_fields_set.intersection(source)
-    if stored and kept and unnamed and study.balance == old["balance"]:
-        if study.limit == old["limit"]:
+    if stored and kept and unnamed and study.balance == stored.study.balance:
+        if study.limit == stored.study.limit:
             return held, stored.left_out
-        if study.limit and (study.limit <= len(held) or old["limit"] is None):
+        if study.limit and (study.limit <= len(held) or stored.study.limit is None):
             return sample(held, study.limit, study.seed, study.balance), stored.left_out
     reading = read()
     keys = {problem.key for problem in reading.problems}
@@ -106,14 +107,15 @@ def select_twins(
     listed: Sequence[Problem],
 ) -> list[Problem]:
     """Stored twins are kept, so that a later release's rewrites cannot orphan their chains."""
-    old, held = stored.settings if stored else {}, _held(listed)
+    old = stored.study if stored else Study()
+    held = _held(listed)
     kept = {p.key: [_under(p, twin) for twin in held[p.key]] for p in problems if p.key in held}
-    if stored and stored.imported and old["twins"] is None and study.twins and any(kept.values()):
+    if stored and stored.imported and old.twins is None and study.twins and any(kept.values()):
         raise GraftError(
             f"{folder.path} holds imported twins, which --twins would replace. Use another run for new ones."
         )
     if study.twins is None:
-        twins = [t for group in kept.values() for t in group] if old.get("twins") is None else []
+        twins = [t for group in kept.values() for t in group] if old.twins is None else []
     elif study.twins == BUILTIN:
         twins = [twin for problem in problems for twin in _built_in(problem, kept.get(problem.key, []), study, old)]
     elif "twins" not in asked.model_fields_set and len(kept) == len(problems):
@@ -130,12 +132,12 @@ def _under(parent: Problem, twin: Problem) -> Problem:
     return replace(twin, twin_of=parent.id, gold=parent.gold, other_golds=parent.other_golds)
 
 
-def _built_in(problem: Problem, held: list[Problem], study: Study, old: Mapping[str, Any]) -> list[Problem]:
-    held = held if old.get("twins") == BUILTIN else []
-    if held and (old["twin_count"], old["rewrites"]) == (study.twin_count, list(study.rewrites)):
+def _built_in(problem: Problem, held: list[Problem], study: Study, old: Study) -> list[Problem]:
+    held = held if old.twins == BUILTIN else []
+    if held and (old.twin_count, old.rewrites) == (study.twin_count, study.rewrites):
         return held
     fresh = make_twins(problem, study.twin_count, study.seed, study.rewrites).twins
-    if held and set(study.rewrites) - {*old["rewrites"], *BASELINES}:  # a new rewrite needs turns of its own
+    if held and set(study.rewrites) - {*old.rewrites, *BASELINES}:  # a new rewrite needs turns of its own
         turns = set(map(turn_of, fresh))
         held = [twin for twin in held if turn_of(twin) in turns]
     return keeping(held, fresh, study.twin_count, study.rewrites)

@@ -4,13 +4,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
-from graft.backends import Backend, Update
-from graft.donors import Candidates
+from graft.arms.needs import Task
+from graft.backends import Backend, Planner, Round, Update
 from graft.errors import log
+from graft.pipeline.donors import Candidates
 from graft.pipeline.regrade import regrade
-from graft.plan import Plan, Task
+from graft.pipeline.work import donor_texts, task_of
 from graft.records import Problem
-from graft.runs.work import greedy_of, lenders, task_of
 from graft.store.ledger import Ledger
 
 _REFRESH_SECONDS = 5
@@ -18,7 +18,7 @@ _REFRESH_SECONDS = 5
 
 def solve(
     backend: Backend,
-    plan: Plan,
+    round: Round,
     problems: Sequence[Problem],
     due: Callable[[Problem], Task | None] = Task,
     spent: Callable[[], bool] = bool,
@@ -28,7 +28,7 @@ def solve(
     Once `spent`, the chains under way still finish: keeping only the short ones would bias the rates.
     """
     queue = deque(problems)
-    backend.begin(plan, len(queue))
+    backend.begin(round, len(queue))
     while queue or backend.busy:
         if spent():
             queue.clear()
@@ -44,7 +44,7 @@ def solve(
 class Tasks:
     """The work that a run folder still holds. Asked late, it does not repeat what another writer has finished."""
 
-    def __init__(self, ledger: Ledger, plan: Plan, candidates: Candidates | None = None) -> None:
+    def __init__(self, ledger: Ledger, plan: Planner, candidates: Candidates | None = None) -> None:
         self.ledger, self.plan, self.candidates = ledger, plan, candidates
         self._refreshed = time.monotonic()
 
@@ -55,14 +55,17 @@ class Tasks:
             self._refreshed = time.monotonic()
         # A chain whose writer died before grading it would hold up the rest of its problem.
         regrade(ledger, [problem])
-        design, task = self.plan.design, task_of(ledger, self.plan, problem)
-        if problem.key in ledger.skipped or not self.plan.missing(task):
+        if problem.key in ledger.skipped:
+            return None
+        design = self.plan.design
+        task = task_of(ledger, problem)
+        if self.candidates and self.plan.lacking(task):
+            task.donors = donor_texts(ledger, design.donors, self.candidates, problem)
+        if not self.plan.missing(task):
             return None
         task.prompt = ledger.prompt_tokens(problem.key)
-        task.greedy = greedy_of(ledger, problem) if "fork" in design.controls else None
-        entries = ledger.current(problem.key) if design.turns else {}
-        task.replies = {a.name: ledger.chain(entries[a.name]).text for a in design.conversation if a.name in entries}
-        task.donors = lenders(ledger, design.donors, self.candidates, problem) if self.candidates else {}
+        entries = ledger.current(problem.key)
+        task.chains = {arm: ledger.chain(entries[arm]) for arm in design.read_arms if arm in entries}
         return task
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from graft.arms.graft import GraftArm
 from graft.engine.anatomy import bos_states
 from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
@@ -14,7 +15,7 @@ from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.tokens import Prompt
 from graft.probes.first_token import read_lens
 from graft.probes.passes import Passes
-from graft.records import Arm, Probe
+from graft.records import Probe
 
 
 class _Clean:
@@ -31,7 +32,7 @@ class _Clean:
 class _Grafted:
     """One arm's pass, reduced against the clean one block by block."""
 
-    def __init__(self, arm: Arm, sites: Sites) -> None:
+    def __init__(self, arm: GraftArm, sites: Sites) -> None:
         self.arm, self.sites = arm, sites
         self.cache: Any = None
         self.distances: dict[int, list[Tensor]] = {}  # [measure, steps] a chunk
@@ -43,9 +44,9 @@ class _Grafted:
         starting = not self.distances
 
         def on_block(layer: int, inputs: Tensor, outputs: Tensor) -> None:
-            if starting and layer == self.arm.layer:
-                self.sites.graft(self.arm, inputs[0, 0], outputs[0, 0])
-            if starting and layer >= self.arm.layer:
+            if starting and layer == self.arm.edit.layer:
+                self.sites.graft(self.arm.edit, inputs[0, 0], outputs[0, 0])
+            if starting and layer >= self.arm.edit.layer:
                 self.first.append(outputs[0, 0].float().cpu().clone())
             self.distances.setdefault(layer, []).append(_distances(clean.states[layer], outputs[0]))
 
@@ -74,13 +75,22 @@ class Prober:
 
     @torch.inference_mode()
     def measure(
-        self, problem: str, prompt: Prompt, forced: Sequence[int], arms: Sequence[Arm], around: Surroundings = ALONE
+        self,
+        problem: str,
+        prompt: Prompt,
+        forced: Sequence[int],
+        arms: Sequence[GraftArm],
+        around: Surroundings = ALONE,
     ) -> list[Probe]:
         """Step 0 is the last prompt token, and each of `forced` adds a step.
 
         Every pass runs alone and in the same shapes, so what a graft cannot reach differs by exactly 0.
         """
-        passes, sites, layers = self.passes, Sites(prompt, self.seed, self.bos, around), {arm.layer for arm in arms}
+        passes, sites, layers = (
+            self.passes,
+            Sites(prompt, self.seed, self.bos, around),
+            {arm.edit.layer for arm in arms},
+        )
 
         def keep(layer: int, inputs: Tensor, outputs: Tensor) -> None:
             if layer in layers:

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graft.design import GREEDY
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
 from graft.engine.base import Engine
 from graft.engine.tokens import Prompt
 from graft.probes.passes import Passes
-from graft.records import Arm
 
 _BLOCK = 16
 _TOP = 5

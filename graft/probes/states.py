@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from graft.edits import Edit
 from graft.engine.anatomy import bos_states, cached_forward, private_copy, tapped
 from graft.engine.interventions import Tap, as_taps
 from graft.engine.rotary import switch_length
@@ -13,36 +14,35 @@ from graft.engine.sites import Sites
 from graft.engine.surroundings import ALONE, Surroundings
 from graft.engine.tokens import Prompt
 from graft.engine.vectors import positions_of
-from graft.records import Arm
 
 
 class StateReader:
-    def __init__(self, model: Any, grafts: Sequence[Arm], bos_token: int | None, seed: int) -> None:
+    def __init__(self, model: Any, grafts: Sequence[Edit], bos_token: int | None, seed: int) -> None:
         self.model, self.seed = private_copy(model), seed
         self.bos = bos_states(self.model, bos_token, map(Tap.of, grafts))
         self._forward, self._switch = cached_forward(self.model), switch_length(model.config) or 1 << 62
 
     def read(
-        self, text: Prompt, length: int, taps: Sequence[Tap], arm: Arm | None = None, around: Surroundings = ALONE
+        self, text: Prompt, length: int, taps: Sequence[Tap], edit: Edit | None = None, around: Surroundings = ALONE
     ) -> dict[Tap, Tensor]:
         """[tokens, width] as they were when each next token was chosen. The first `length` are the prompt."""
-        states = self._pass(text, length, taps, arm, around)
+        states = self._pass(text, length, taps, edit, around)
         if length <= self._switch < len(text):
-            for tap, early in self._pass(text[: self._switch], length, taps, arm, around).items():
+            for tap, early in self._pass(text[: self._switch], length, taps, edit, around).items():
                 states[tap][: self._switch] = early
         return states
 
     @torch.no_grad()
     def _pass(
-        self, text: Prompt, length: int, taps: Sequence[Tap], arm: Arm | None, around: Surroundings
+        self, text: Prompt, length: int, taps: Sequence[Tap], edit: Edit | None, around: Surroundings
     ) -> dict[Tap, Tensor]:
-        states, grafted = {}, [Tap.of(arm)] if arm and positions_of(arm, length, around) else []
+        states, grafted = {}, [Tap.of(edit)] if edit and positions_of(edit, length, around) else []
 
         def visit(tap: Tap, inputs: Tensor, outputs: Tensor) -> Tensor:
-            if arm and tap in grafted:
+            if edit and tap in grafted:
                 sites = Sites(text[:length], self.seed, self.bos, around)
                 sites.keep(tap, 0, inputs[0, :length], outputs[0, :length])
-                write, outputs = sites.write(arm), outputs.clone()
+                write, outputs = sites.write(edit), outputs.clone()
                 if at := range(write.positions.start, min(write.positions.stop, len(text))):
                     span = 0, slice(at.start, at.stop)
                     outputs[span] = write.result(at, inputs[span], outputs[span])

@@ -92,6 +92,11 @@ def seeded_order(problems: Sequence[Problem], seed: int) -> list[Problem]:
     return sorted(problems, key=lambda problem: digest(seed, problem.key))
 
 
+def first_keys(problems: Sequence[Problem], count: int, seed: int) -> frozenset[str]:
+    """The keys of a random sample of `count` problems, such as an audit's."""
+    return frozenset(problem.key for problem in seeded_order(problems, seed)[:count])
+
+
 def sample(problems: Sequence[Problem], limit: int | None, seed: int, balance: str | None = None) -> list[Problem]:
     column = balance and subject_column(problems, balance)
     if limit is None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from graft.records import Arm
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from graft.report.commands import grade_command
 from graft.report.rewording import WITHHELD
 from graft.report.words import count, percent
@@ -54,13 +55,13 @@ def _misleading(summary: Summary) -> Iterator[str]:
         mend = "" if summary.imported or summary.conversation else " Raising --max-new-tokens reruns just those."
         share = percent(chains.cut_off / chains.total)
         yield f"{share} of chains were cut off by the token cap, so some of the stratum may only be slow.{mend}"
-    grafts = [row for row in summary.arm_health if Arm.parse(row.arm).kind == "graft"]
+    grafts = [row for row in summary.arm_health if parse_arm(row.arm).edit]
     yield from _dead_arms(summary, grafts)
     if named := [f"{row.arm} ({row.not_applied:,} of {row.chains:,})" for row in grafts if row.not_applied]:
         yield f"Not applied, and so greedy's chain, where the prompt, chain or donor lacks the place: {_some(named)}."
     if (point := summary.recovery.point("grafts")) and point.hits and point.chance and point.low <= point.chance:
         yield f"Recovery by grafts is near chance: {percent(point.chance)} would be recovered against other golds."
-    samples = [row for row in summary.arm_health if Arm.parse(row.arm).kind == "sample"]
+    samples = [row for row in summary.arm_health if isinstance(parse_arm(row.arm), SampleArm)]
     if summary.unavailable and samples and all(row.same_as_greedy == row.chains for row in samples):
         yield "Every sample repeats greedy, so the endpoint may be ignoring the temperature."
     if summary.rates and summary.rates.poor:
@@ -76,8 +77,8 @@ def _dead_arms(summary: Summary, grafts: Sequence[Health]) -> Iterator[str]:
         reasons = [f"{arm} ({'empty' if arm in live.empty else 'repeats greedy'})" for arm in left_out]
         yield f"Not counted as tries, since at least half of their chains are nothing new: {_some(reasons)}."
     # One list holds for the whole run, so a graft on it may still be dead at another block or place.
-    counted = {Arm.parse(arm).graft for arm in summary.recovery.arms}
-    grafts = [row for row in grafts if Arm.parse(row.arm).graft in counted]
+    counted = {arm.partition("@")[0] for arm in summary.recovery.arms}
+    grafts = [row for row in grafts if row.arm.partition("@")[0] in counted]
     empty, repeats = [(row, row.empty) for row in grafts], [(row, row.same_as_greedy or 0) for row in grafts]
     for does, faults in (("is empty", empty), ("repeats greedy", repeats)):
         if named := [f"{row.arm} ({n:,} of {row.chains:,})" for row, n in faults if 2 * n >= row.chains]:

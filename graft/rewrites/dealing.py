@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 from random import Random
 
-from graft.design import BASELINES, REWRITES
 from graft.errors import GraftError
-from graft.records import Problem, seed_of
+from graft.records import BASELINES, REWRITES, Problem, seed_of
 from graft.rewrites.passage import Passage
 from graft.rewrites.registry import Declined, Reason, lookup
 

@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from graft.design import DEFAULT_GRAFTS, GREEDY, PAPER_GRAFTS
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import kinds, parse_arm
+from graft.arms.sample import SampleArm
 from graft.errors import GraftError
-from graft.records import Arm
 from graft.rollouts.account import described
 from graft.rollouts.collecting import Collection
-from graft.store.folder import Header
+from graft.store.header import Header, Imported, partly_known
 from graft.store.ledger import Ledger
 from graft.study import Role, Study
 from graft.study.presets import PAPER_SAMPLING
-from graft.study.resolving import model_name
+from graft.study.settings import model_name
 
 
 def header_of(
@@ -22,8 +24,8 @@ def header_of(
 ) -> Header:
     """`files` are the paths that `source` has read, each with the arm that it was given."""
     originals = [key for key, problem in ledger.problems.items() if problem.twin_of is None]
-    arms = [Arm.parse(name) for name in dict.fromkeys(name for key in originals for name in source.arms[key])]
-    has_samples, has_twins = any(arm.kind == "sample" for arm in arms), len(originals) < len(ledger.problems)
+    arms = [parse_arm(name) for name in dict.fromkeys(name for key in originals for name in source.arms[key])]
+    has_samples, has_twins = any(isinstance(arm, SampleArm) for arm in arms), len(originals) < len(ledger.problems)
     rows = source.account.totals()
     if not (has_samples or has_twins or GREEDY in arms):
         raise GraftError(f"{files[0][0]} holds no samples. {described(rows)} Check the file, and any --step.")
@@ -58,39 +60,35 @@ def header_of(
     if until_varies:
         unknown.append("stop")
         notes.append("The rows were ended at different stop texts, so new chains are unmatched with them.")
-    imported = {
-        "files": [str(path.resolve()) for path, _ in files],
-        "options": {**options, **named},
-        "layout": source.reader.layout,
-        "k": k if has_samples or has_twins else 0,  # with greedy alone, a later run draws every sample
-        "unknown_settings": unknown,
-        "disagreements": disagreements,
-        "rows": rows,
-        "stop_strings": until,
-    }
-    settings = {name: known.get(name) for name in stated.stored()}
-    checker = ledger.rules.stored_checker
-    return Header(settings, imported=imported, left_out=dict(+source.left_out), checker=checker, notes=notes)
+    imported = Imported(
+        files=[str(path.resolve()) for path, _ in files],
+        options={**options, **named},
+        layout=source.reader.layout,
+        k=k if has_samples or has_twins else 0,  # with greedy alone, a later run draws every sample
+        unknown_settings=unknown,
+        disagreements=disagreements,
+        rows=rows,
+        stop_strings=until,
+    )
+    study, left_open = partly_known({name: known.get(name) for name in stated.stored()})
+    return Header(
+        study,
+        left_open,
+        imported=imported,
+        left_out=dict(+source.left_out),
+        checker=ledger.rules.stored_checker,
+        notes=tuple(notes),
+    )
 
 
 def _design_of(arms: Sequence[Arm], k: int) -> dict[str, Any]:
     """The settings under which a run would have these arms."""
-    grafted = [arm for arm in arms if arm.kind == "graft" and arm.vector == arm.base_vector]
-    grafts = dict.fromkeys(arm.graft for arm in grafted)
-    order = PAPER_GRAFTS if grafts.keys() & set(PAPER_GRAFTS) - set(DEFAULT_GRAFTS) else DEFAULT_GRAFTS
-    controls = {
-        "resample": any(arm.kind == "sample" and arm.index >= k for arm in arms),
-        **{kind: any(arm.kind == kind for arm in arms) for kind in ("branch", "fork", "hot")},
-    }
-    return {
-        "layer": list(dict.fromkeys(arm.layer for arm in grafted)) or None,
-        "at": list(dict.fromkeys(arm.place.name for arm in grafted)) or None,
-        "component": list(dict.fromkeys(arm.component for arm in grafted)) or None,
-        "grafts": [*(g for g in order if g in grafts), *(g for g in grafts if g not in order)],
-        "controls": [name for name, present in controls.items() if present],
-        "hints": list(dict.fromkeys(arm.strength for arm in arms if arm.kind == "hint")) or None,
-        "turns": max((arm.index for arm in arms if arm.kind == "turn"), default=0),
-    }
+    settings: dict[str, Any] = {}
+    controls = []
+    for kind in kinds():
+        settings |= kind.settings_for([arm for arm in arms if isinstance(arm, kind)], k)
+        controls += settings.pop("controls", [])
+    return settings | {"controls": controls}
 
 
 def _infer_k(results: Sequence[Mapping[str, bool | None]], failed: Sequence[int], arms: Sequence[Arm]) -> int:
@@ -103,8 +101,8 @@ def _infer_k(results: Sequence[Mapping[str, bool | None]], failed: Sequence[int]
     if (usual := max(asked, key=lambda n: (asked[n], -n), default=0)) in counts:
         commonest = usual
     half = commonest // 2
-    if counts and half and commonest == 2 * half and any(arm.kind != "sample" for arm in arms):
-        branches = max((arm.index for arm in arms if arm.kind == "branch"), default=None)
+    if counts and half and commonest == 2 * half and not all(isinstance(arm, SampleArm) for arm in arms):
+        branches = max((arm.first_rank for arm in arms if arm.first_rank), default=None)
         full = [row for row in results if f"sample:{commonest - 1}" in row]
         only_stratum = not any(row.get(f"sample:{index}") for row in full for index in range(half))
         if branches == half or (branches is None and half in counts and only_stratum):

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from graft.edits import Edit, Place
 from graft.errors import GraftError
-from graft.records import Arm, Place
 
 _VECTORS = {
     **{"zero": "zero", "random_unit": "gaussian", "random": "noise", "shuffled_act": "shuf"},
@@ -27,7 +27,7 @@ def arm_of(path: Path) -> str | None:
         return None
     if match := next(filter(None, map(_GRAFT.search, folders)), None):
         if place := _PLACES.get(match[2] or "last"):
-            return Arm.of_graft(_VECTORS[match[1]], int(match[3] or _LAYER), place=Place.parse(place)).name
+            return Edit.parse(_VECTORS[match[1]], int(match[3] or _LAYER), place=Place.parse(place)).name
     elif not folders or not folders[0].startswith("ac_"):
         return "greedy" if folders and folders[0].startswith("baseline_") and "greedy" in "".join(folders) else None
     raise GraftError(f"{path} holds a graft that its folders do not name. Give each file's arm with --arms.")

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from graft.records import Arm, Problem, Stop
+from graft.arms.registry import parse_arm
+from graft.records import Problem, Stop
 from graft.rollouts.facts import Facts, Fields, Greedy, Step, is_of_one_response
 from graft.rollouts.fields import content_of, decoded, ids_of, is_chat, reply_of, verdict_of
 
@@ -81,7 +82,7 @@ def rollout_of(text: Any, fields: Fields) -> Rollout:
     tokens, length = ids_of(fields.get("tokens", fields.get("token_ids"))), fields.get("response_length")
     if tokens and isinstance(length, int) and length < len(tokens):  # slime's begin with the prompt
         tokens = tokens[len(tokens) - length :]
-    name = Arm.parse(arm).name if arm else None
+    name = parse_arm(arm).name if arm else None
     applied = not arm or verdict_of(fields.get("applied")) is not False
     greedy = facts.greedy
     return Rollout(

@@ -1,6 +1,5 @@
 """A run as users see it: its summary, report and exports."""
 
-from copy import deepcopy
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -36,7 +35,7 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         """The stored settings, under their names in `Study`; None where an import left one unknown."""
-        return deepcopy(self._contents.settings)
+        return self._contents.header.settings_json()
 
     @property
     def problems(self) -> list[Problem]:

@@ -71,7 +71,7 @@ def _row(run: Contents, label: str, benchmark: str, at: NDArray[np.int_]) -> Com
     return ComparedRun(
         **vars(headline(run.table.rows(at), run.counted, run.rated[at])),
         path=str(run.path),
-        model=run.settings["model"],
+        model=run.header.model_name,
         label=label,
         benchmark=benchmark,
         unavailable=run.unavailable,
@@ -134,11 +134,12 @@ def _pair(a: Contents, b: Contents, labels: dict[Contents, str], benchmark: str,
 def _unlike(names: Mapping[Contents, str]) -> Iterator[str]:
     if len({run.header.rules.checker_id for run in names}) > 1:
         yield "The runs are not all graded by the same checker."
+    settings = {run: run.header.settings_json() for run in names}
     shown = {run: shown_settings(run.header) for run in names}
     for setting in Study.named(Role.FIXED, Role.COMPARED):
         alike: dict[str, list[Contents]] = {}
         for run in names:
-            alike.setdefault(_in_words(run.settings[setting]), []).append(run)
+            alike.setdefault(_in_words(settings[run][setting]), []).append(run)
         if len(alike) > 1:
             where = [
                 f"{_in_words(shown[runs[0]][setting])} in {listed([names[run] for run in runs])}"

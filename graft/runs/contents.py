@@ -3,15 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 
 import numpy as np
 
-from graft.design import GREEDY, Design
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import kinds
 from graft.errors import GraftError, suggest
-from graft.records import Arm, Chain, Grade, Problem, digest
+from graft.problems import first_keys
+from graft.records import Chain, Grade, Problem, digest
 from graft.report.cautions import cautions, first_token_only
 from graft.report.words import count
 from graft.runs.fragility import Fragility
@@ -22,7 +26,6 @@ from graft.runs.repeating import resume_flags
 from graft.runs.source_grades import SourceGrades, disputed, read_source_grades
 from graft.runs.tabulating import tabulate
 from graft.runs.voting import with_equal_answers
-from graft.runs.work import audited
 from graft.stats.agreement import MIXED, agreement
 from graft.stats.causes import pile
 from graft.stats.conversation import conversation
@@ -36,6 +39,7 @@ from graft.stats.table import Mask, Table
 from graft.stats.verdicts import verdicts
 from graft.store.folder import Folder
 from graft.store.ledger import Ledger
+from graft.study import Study
 
 _GROUPINGS = {
     "subject": ("subject", "category", "type", "problem_type", "topic", "data_source"),
@@ -49,14 +53,18 @@ class Contents:
         """`ledger` spares reading the records, if the caller has just done so."""
         self.path = path
         self.header = Folder(path).read_header()
-        self.settings, self.design = self.header.settings, self.header.design
+        self.design = Design(self.header.study)
         if ledger:
             self.ledger = ledger
+
+    @property
+    def study(self) -> Study:
+        return self.header.study
 
     @cached_property
     def ledger(self) -> Ledger:
         problems = sorted(Folder(self.path).read_problems(), key=lambda problem: problem.twin_of is not None)
-        return Ledger(self.path, problems, self.header.rules, self.settings["max_new_tokens"])
+        return Ledger(self.path, problems, self.header.rules, self.study.max_new_tokens)
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -79,8 +87,8 @@ class Contents:
     def fragility(self) -> Fragility | None:
         if not self.twins:
             return None
-        threshold = self.settings["fragile_above"] or 0.0
-        by_text = self.settings["twins"] == "builtin"
+        threshold = self.study.fragile_above
+        by_text = self.study.twins == "builtin"
         return Fragility(self.problems, self.twins, self._whole_table, self.design, threshold, self.seed, by_text)
 
     @cached_property
@@ -98,14 +106,9 @@ class Contents:
         return next(iter(self.groupings.values()), ["all"] * len(self.problems))
 
     @property
-    def only_imported(self) -> bool:
-        """Whether this is an import on which `graft run` has not yet been called."""
-        return bool(self.header.imported and not self.header.model)
-
-    @property
     def asked(self) -> list[Arm]:
         """The arms that must all be wrong before a problem is unsolved. An import asks for its samples alone."""
-        return self.design.samples if self.only_imported else self.design.arms
+        return self.design.samples if self.header.only_imported else self.design.arms
 
     @cached_property
     def verdicts(self) -> list[str]:
@@ -115,10 +118,10 @@ class Contents:
     def rated(self) -> Mask:
         """The stratum problems that feed the rates. Those that stop at a first right chain would bias them."""
         in_stratum = self.table.failed(self.design.samples)
-        if not (size := self.settings["audit"] or self.rationed):
+        if not (size := self.study.audit or self.rationed):
             return in_stratum
-        stratum = (self.problems[row] for row in np.flatnonzero(in_stratum))
-        keys = audited(stratum, size, self.settings["seed"])
+        stratum = [self.problems[row] for row in np.flatnonzero(in_stratum)]
+        keys = first_keys(stratum, size, self.study.seed)
         return np.array([problem.key in keys for problem in self.problems])
 
     @cached_property
@@ -130,7 +133,7 @@ class Contents:
     @cached_property
     def counted(self) -> Design:
         """The design that every comparison reads: with its live grafts, or under the paper's preset with them all."""
-        if self.settings["preset"] == "paper":
+        if self.study.preset == "paper":
             return self.design
         return with_live_grafts(self.table.rows(self.rated), self.design)
 
@@ -155,37 +158,37 @@ class Contents:
 
     @cached_property
     def noise(self) -> Noise:
-        return Noise(self.path, self.ledger, self.mechanism.stratum, self.settings["seed"])
+        return Noise(self.path, self.ledger, self.mechanism.stratum, self.study.seed)
 
     @property
     def seed(self) -> int:
         """For resampling, which needs one that is not negative."""
-        return abs(int(self.settings["seed"] or 0))
+        return abs(self.study.seed)
 
     @property
     def model_name(self) -> str:
-        return PurePath(self.settings["model"] or "an unnamed model").name
+        return PurePath(self.header.model_name or "an unnamed model").name
 
     @property
     def data_name(self) -> str:
-        return re.sub(r"(\.[a-z]+)+$", "", PurePath(self.settings["data"]).name)
+        return re.sub(r"(\.[a-z]+)+$", "", PurePath(self.study.data).name)
 
     @property
     def _names(self) -> tuple[str, str]:
         """Of the model and the data. The paper's own files name their set in each id."""
         prefixes = {problem.id.rpartition("_")[0] for problem in self.problems} if self.header.imported else set()
-        return self.settings["model"] or "", prefixes.pop() if len(prefixes) == 1 and all(prefixes) else self.data_name
+        return self.header.model_name or "", prefixes.pop() if len(prefixes) == 1 and all(prefixes) else self.data_name
 
     @property
     def unavailable(self) -> list[str]:
         """The kinds of arm that need weights, if the model is hosted."""
-        return ["grafts", "branch"] if self.header.hosted else []
+        return [kind.look.key for kind in kinds() if kind.in_headline and kind.needs_weights and self.header.hosted]
 
     @property
     def unmatched(self) -> bool:
         """Whether new samples may have been drawn differently from the imported ones."""
         imported = self.header.imported
-        return bool(imported and {"temperature", "top_p", "stop"} & set(imported["unknown_settings"]))
+        return bool(imported and {"temperature", "top_p", "stop"} & set(imported.unknown_settings))
 
     @cached_property
     def summary(self) -> Summary:
@@ -198,18 +201,18 @@ class Contents:
         has_samples = self.table.present[:, self.table.columns(self.table.samples)].any()
         summary = Summary(
             **vars(analyses),
-            model=self.settings["model"],
-            data=self.settings["data"],
+            model=self.header.model_name,
+            data=self.study.data,
             mechanism=self.mechanism.summary(self.seed),
             fragility=fragility,
             unavailable=self.unavailable,
             batch_invariant=invariant,
             batch_noise=self.noise.summary() if invariant is False else None,
-            checker=CheckerSummary(checker["name"], self._checker_errors()) if checker else None,
-            audit=self.settings["audit"],
+            checker=CheckerSummary(checker.name, self._checker_errors()) if checker else None,
+            audit=self.study.audit,
             skipped=sum(problem.key in self.ledger.skipped for problem in self.problems),
-            left_out=self.header.left_out,
-            imported=Provenance(**imported, matched=matched) if imported else None,
+            left_out=dict(self.header.left_out),
+            imported=Provenance(**asdict(imported), matched=matched) if imported else None,
             warnings=[],
             interventions=interventions(self.table, design, self.rated),
             agreement=agreement(self.ballots, design, self.seed),
@@ -227,8 +230,8 @@ class Contents:
             resume_flags=resume_flags(self.header),
             conversation=conversation(self.table, self.design),
         )
-        caching = self.header.model.get("caching_blocks")
-        shallow = first_token_only(self.design.layers, caching) if self.design.grafts else None
+        caching = self.header.model.caching_blocks if self.header.model else None
+        shallow = first_token_only(self.design.layers, caching) if self.design.study.grafts else None
         return replace(
             summary, warnings=[*self._damage(), *self.header.notes, *cautions(summary), *filter(None, [shallow])]
         )
@@ -238,7 +241,7 @@ class Contents:
             yield f"Left out {count(number, 'damaged record')} of {shard.parent.name}/{shard.name}."
         # Format 1 does not count its problems, so their chains are the only sign that some have gone.
         strays = len(self.ledger.strays) - self.header.left_out.get("conflicting_golds", 0)
-        if self.header.format == 1 and strays > 0 and len(self.ledger.problems) != self.settings["limit"]:
+        if self.header.format == 1 and strays > 0 and len(self.ledger.problems) != self.study.limit:
             yield (
                 f"problems.jsonl lacks {count(strays, 'problem')} with chains. "
                 "Unless they were set aside by a change of data, limit or twins, lines were cut from it."

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from graft.design import BASELINES, REWRITES, Design
+from graft.arms.design import Design
 from graft.predictor.saved import read_predictor
 from graft.problems import traits
-from graft.records import Problem, digest
+from graft.records import BASELINES, REWRITES, Problem, digest
 from graft.stats import fragility, robustness
 from graft.stats.bootstrap import Floats
 from graft.stats.fragility import FragilitySummary

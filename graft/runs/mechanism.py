@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from graft.design import GREEDY, Design
-from graft.records import Arm, Problem
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.arms.graft import GraftArm
+from graft.arms.greedy import GREEDY
+from graft.records import Problem
 from graft.stats.mechanism import CELLS, MechanismSummary, Observation, TokenOrCache, divergence, token_or_cache
 from graft.store.ledger import Ledger
 from graft.store.probes import FOLDER, ProbeStore
@@ -31,11 +34,11 @@ class Mechanism:
         entry = self.ledger.current(problem.key).get(arm.name)
         return self.ledger.chain(entry).tokens if entry else None
 
-    def cells(self, problem: Problem) -> dict[Arm, tuple[Arm, Arm, Arm, Arm]]:
+    def cells(self, problem: Problem) -> dict[GraftArm, tuple[Arm, Arm, Arm, Arm]]:
         """For each graft, the arms with neither its first token nor its cache, with one of them, and with both."""
-        arms = [*self.design.probed_arms, *self.design.branches, GREEDY]
+        arms = [*self.design.probed_arms, *self.design.ladders["branch"][1:], GREEDY]
         first = {arm: tokens[0] for arm in arms if (tokens := self.tokens(problem, arm))}
-        known = {token: arm for arm, token in first.items() if arm.kind != "graft"}  # on a clean cache
+        known = {token: arm for arm, token in first.items() if not arm.edit}  # on a clean cache
         return {
             arm: (
                 GREEDY,
@@ -44,7 +47,7 @@ class Mechanism:
                 arm,
             )
             for arm, token in first.items()
-            if arm.kind == "graft" and GREEDY in first
+            if isinstance(arm, GraftArm) and GREEDY in first
         }
 
     def observations(self) -> Iterator[Observation]:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
 from graft.problems import seeded_order
 from graft.records import Problem
 from graft.stats.proportions import known_share
 from graft.stats.summary import BatchNoise
-from graft.store.folder import Header
+from graft.store.header import Environment, Header
 from graft.store.ledger import Ledger
 
 FOLDER = "repeats"
@@ -22,12 +22,17 @@ def is_batch_invariant(header: Header) -> bool | None:
     """None if graft decoded nothing with weights of its own."""
     if header.hosted or not header.environments:
         return None
-    exact = header.settings["dtype"] == "float32"
-    # Before the promise was recorded, it held in float32 on a CPU alone.
-    promised = all(env.get("batch_invariant", exact and env["device"] == "cpu") for env in header.environments)
+    exact = header.study.dtype == "float32"
+    promised = all(_promises(environment, exact) for environment in header.environments)
     # In half precision, another card or library rounds as differently as another batch would.
-    setups = {(env["device"], env.get("kernels"), env.get("torch")) for env in header.environments}
+    setups = {(env.device, env.kernels, env.versions.get("torch")) for env in header.environments}
     return promised and (exact or len(setups) == 1)
+
+
+def _promises(environment: Environment, in_float32: bool) -> bool:
+    if environment.batch_invariant is None:  # a run that does not record it was invariant in float32 on a CPU alone
+        return in_float32 and environment.device == "cpu"
+    return environment.batch_invariant
 
 
 class Noise:

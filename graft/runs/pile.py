@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.design import Design
+from graft.arms.design import Design
 from graft.problems.golds import is_unreadable
 from graft.records import Problem
 from graft.stats.causes import causes, majority_sample

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from graft.design import GREEDY
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
 from graft.errors import GraftError
 from graft.predictor.evaluate import evaluate, held_out, learnt
 from graft.predictor.inputs import Fit, Inputs, Model
@@ -133,7 +134,7 @@ def _transfer(
         found.append(learnt(predicted, theirs, seeds.start))
     limit = ceiling(fragility.twins, seeds.start)
     over = found[0].value / limit if found[0] and limit else None
-    return Transfer(str(other.path), other.settings["model"], len(rows), found[0], over, found[1])
+    return Transfer(str(other.path), other.header.model_name, len(rows), found[0], over, found[1])
 
 
 def _other_solvers(problems: Sequence[Problem], others: Sequence[Contents]) -> dict[str, Floats]:
@@ -143,7 +144,8 @@ def _other_solvers(problems: Sequence[Problem], others: Sequence[Contents]) -> d
         if not (shared := [place for place, key in enumerate(keys) if key in other.rows]):
             raise GraftError(f"{other.path} has none of this run's solvable problems. Give a run on the same data.")
         table = other.table.rows(np.array([other.rows[keys[place]] for place in shared]))
-        for kind, arms in enumerate((other.design.samples, [GREEDY])):
+        tries: list[list[Arm]] = [other.design.samples, [GREEDY]]
+        for kind, arms in enumerate(tries):
             misses[kind, i, shared] = np.where(table.complete(arms), 1 - table.right(arms).mean(1), np.nan)
     means = np.ma.masked_invalid(misses).mean(1).filled(np.nan) if others else np.full((2, len(problems)), np.nan)
     return dict(zip(("solver_difficulty", "base_incorrect"), means, strict=True))

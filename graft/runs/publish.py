@@ -12,7 +12,8 @@ from graft.runs.contents import Contents
 from graft.runs.dossiers import Dossiers
 from graft.runs.repeating import repeat_commands, shown_settings
 from graft.store.drawn import write_drawn
-from graft.store.folder import PAGE, Header
+from graft.store.folder import PAGE
+from graft.store.header import Header
 
 
 def write_report(run: Contents) -> Path:
@@ -47,9 +48,10 @@ def _drawn(section: Section) -> dict[str, bytes]:
 
 def _settings(header: Header) -> dict[str, object]:
     settings = {name: value for name, value in shown_settings(header).items() if value not in (None, {})}
-    settings |= {f"model {name}": without_paths(str(value)) for name, value in header.model.items()}
+    model = header.model.to_json() if header.model else {}
+    settings |= {f"model {name}": without_paths(str(value)) for name, value in model.items()}
     for number, environment in enumerate(header.environments, 1):
-        facts = ", ".join(f"{name} {value}" for name, value in environment.items())
+        facts = ", ".join(f"{name} {value}" for name, value in environment.to_json().items())
         settings[f"environment {number}"] = without_paths(facts)
     return settings
 

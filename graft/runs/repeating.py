@@ -11,9 +11,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from graft.edits import Edit
 from graft.errors import GraftError
 from graft.report.privacy import name_of, without_paths
-from graft.store.folder import Header
+from graft.store.header import LOGGED_SETTINGS, Header, Imported
 from graft.study import Role, Study
 from graft.study.secrets import check_request_args
 from graft.text import to_flag
@@ -29,26 +30,26 @@ _OPAQUE = re.compile(r"[\w+/=.-]{16,}")
 def resume_flags(header: Header) -> list[str]:
     """What a command that loads the run's model must be given again, since a folder never supplies code or a host."""
     flags = []
-    if not header.settings["model"] or str(header.model.get("identity")).startswith("memory:"):
+    if not header.model_name or (header.model and header.model.loaded):
         flags += ["--model", "MODEL"]
     if header.hosted:
         flags += ["--endpoint", "URL"]
-    design = header.design
-    if any(arm.base_vector in design.own for arm in design.graft_arms):
+    if any(Edit.parse(graft).base_vector in header.own_vectors for graft in header.study.grafts):
         flags += ["--vectors", "VECTORS_FILE"]
     return [*flags, *_checker_flags(header)]
 
 
 def _checker_flags(header: Header) -> list[str]:
-    return ["--checker", header.checker["name"]] if header.checker else []
+    return ["--checker", header.checker.name] if header.checker else []
 
 
 def shown_settings(header: Header) -> dict[str, Any]:
     """The stored settings, with names for paths, and without any secret that an older run stored."""
-    shown = {name: _shown(name, value) for name, value in header.settings.items()}
+    stored = header.settings_json()
+    shown = {name: _shown(name, value) for name, value in stored.items()}
     for name in _LOCATIONS:
-        shown[name] = header.settings[name] and name_of(header.settings[name])
-    requested = header.settings["request_args"] or {}
+        shown[name] = stored[name] and name_of(stored[name])
+    requested = header.study.request_args
     shown["request_args"] = {
         key: "VALUE" if _may_be_secret(value) else _shown(key, value)
         for key, value in requested.items()
@@ -86,7 +87,7 @@ def repeat_commands(header: Header, out: str) -> list[str]:
     settings, commands = shown_settings(header), []
     if header.imported:
         flags = _flags(_import_settings(header.imported, settings))
-        files = _file_names(header.imported["files"])
+        files = _file_names(header.imported.files)
         commands.append(["graft", "import", *files, "--out", out, *_checker_flags(header), *flags])
     if header.model:
         commands.append(["graft", "run", "--out", out, *_flags(_run_settings(header, settings)), *resume_flags(header)])
@@ -100,22 +101,22 @@ def _file_names(paths: Sequence[str]) -> list[str]:
     return [name if uses[name] == 1 else f"FOLDER_{number}/{name}" for number, name in enumerate(names, 1)]
 
 
-def _import_settings(imported: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    sampling = [name for name in ("temperature", "top_p", "max_new_tokens") if name not in imported["unknown_settings"]]
+def _import_settings(imported: Imported, settings: Mapping[str, Any]) -> dict[str, Any]:
+    sampling = [name for name in LOGGED_SETTINGS if name not in imported.unknown_settings]
     stated = {name: settings[name] for name in ("model", "preset", "strict", "fragile_above", *sampling)}
-    return {"k": imported["k"] or None, **stated, **imported["options"]}
+    return {"k": imported.k or None, **stated, **imported.options}
 
 
 def _run_settings(header: Header, settings: Mapping[str, Any]) -> dict[str, Any]:
     left_out = [
         *(Study.named(Role.SOURCE) if header.imported else ()),
-        *(() if settings["twins"] else _NEED_TWINS),
+        *(() if header.study.twins else _NEED_TWINS),
         *(["model"] if "--model" in resume_flags(header) else ()),
     ]
     given = {name: value for name, value in settings.items() if name not in left_out}
-    if _COMMIT.fullmatch(header.model["identity"]):
-        given["revision"] = header.model["identity"]
-    if settings["preset"]:
+    if header.model and _COMMIT.fullmatch(header.model.identity):
+        given["revision"] = header.model.identity
+    if header.study.preset:
         given |= {name: off for name, off in _OFF.items() if given[name] is None}
     return given
 

@@ -6,17 +6,19 @@ from functools import cache
 
 import numpy as np
 
-from graft.design import Design
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from graft.grading import by_value
-from graft.records import AnswerSource, Arm, Grade, Outcome, Stop
+from graft.records import AnswerSource, Grade, Outcome, Stop
 from graft.stats.table import NONE, Table
 from graft.store.ledger import Entry, Ledger
 
 
 def _in_order(names: Iterable[str]) -> list[Arm]:
     """Arms in an order that does not depend on when their chains finished."""
-    kinds = ("sample", "greedy", "graft", "branch", "fork", "hot", "hint", "turn")
-    return sorted(map(Arm.parse, names), key=lambda arm: (kinds.index(arm.kind), arm.layer, arm.index, arm.name))
+    return sorted(map(parse_arm, names), key=lambda arm: arm.sort_key)
 
 
 def _stop(entry: Entry, cap: int | None) -> Stop | None:
@@ -26,13 +28,13 @@ def _stop(entry: Entry, cap: int | None) -> Stop | None:
 
 def _deep(design: Design, recorded: Iterable[Arm], imported: bool) -> set[Arm]:
     """The deep samples, with any that an earlier, greater depth left. An import's own further samples are tries."""
-    later = [] if imported else [arm for arm in recorded if arm.kind == "sample" and arm.index >= 2 * design.k]
+    later = [] if imported else [arm for arm in recorded if isinstance(arm, SampleArm) and arm.index >= 2 * design.k]
     return {*design.deep_samples, *later} - set(design.wording_arms)
 
 
 def tabulate(ledger: Ledger, design: Design, imported: bool = False) -> Table:
     recorded = _in_order({name for entries in ledger.entries.values() for name in entries})
-    every = dict.fromkeys([*design.arms, *design.wording_arms, *design.measures, *design.conversation, *recorded])
+    every = dict.fromkeys([*design.every_arm, *recorded])
     table = Table.blank(len(ledger.problems), list(every), _deep(design, recorded, imported))
     columns = {arm.name: column for column, arm in enumerate(table.arms)}
     numbers: dict[str, int] = {}

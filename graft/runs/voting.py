@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from graft.arms.base import Arm
 from graft.errors import GraftError
 from graft.grading import by_value
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
-from graft.records import Arm, Problem
+from graft.records import Problem
 from graft.stats.table import NONE, WRONG, Table
 from graft.store.ledger import Ledger
 

@@ -7,8 +7,9 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.design import GREEDY, Design
-from graft.records import Arm
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
 from graft.stats.fixsets import jaccard

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.design import Design
+from graft.arms.design import Design
 from graft.stats.agreement import votes
 from graft.stats.headline import Headline, headline
 from graft.stats.result import Result

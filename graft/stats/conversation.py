@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from graft.design import Design
+from graft.arms import turn
+from graft.arms.design import Design
 from graft.records import Estimate
 from graft.stats.proportions import mcnemar, share
 from graft.stats.result import Result
@@ -28,10 +29,10 @@ class Conversation(Result):
 
 
 def conversation(table: Table, design: Design) -> Conversation | None:
-    arms, samples = design.conversation, design.samples
+    arms, samples = turn.conversation(design.study.turns), design.samples
     # Keeping those that are solved and dropping those that go on would flatter it, so all must be over.
     begun = table.rows(table.complete(samples))
-    if not design.turns or not len(begun) or _waiting(begun, design).any():
+    if not design.study.turns or not len(begun) or _waiting(begun, design).any():
         return None
     rows, tries = begun.rows(begun.solved(arms) | begun.complete(arms)), min(len(arms), design.k)
     if not (test := mcnemar(rows.solved(arms[:tries]), rows.solved(samples[:tries]))):
@@ -45,5 +46,5 @@ def conversation(table: Table, design: Design) -> Conversation | None:
 
 def _waiting(table: Table, design: Design) -> Mask:
     """Problems with a wrong reply that no other follows yet."""
-    columns = table.columns(design.conversation)
+    columns = table.columns(turn.conversation(design.study.turns))
     return np.asarray(((table.result[:, columns[:-1]] == WRONG) & ~table.present[:, columns[1:]]).any(1))

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import gammaln
 
-from graft.records import Arm
+from graft.arms.base import Arm
 from graft.stats.result import Result
 from graft.stats.table import Mask, Table
 

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import scipy  # which loads its slow modules on first use
 
-from graft.design import BASELINES, GREEDY, NEUTRAL, REWRITES, Design
-from graft.records import Estimate
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import SampleArm
+from graft.records import BASELINES, NEUTRAL, REWRITES, Estimate
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
 from graft.stats.correlation import FOLDS, cross_fitted, pearson, spearman
@@ -214,7 +216,7 @@ def _rewrite(twins: Twins, name: str, misses: Floats, threshold: float, seed: in
 
 def _excess(twins: Twins, seed: int) -> Excess | None:
     """Sampled twins against fresh samples of the original: those that played no part in calling it solvable."""
-    sampled = [arm for arm in twins.originals.arms if arm.kind == "sample"]
+    sampled = [arm for arm in twins.originals.arms if isinstance(arm, SampleArm)]
     every = twins.solvable & (twins.counts(twins.dealt) > 0)
     # The stratum's resamples exist only because other samples missed, so take those that most originals have.
     fresh = [a for a in sampled if a != twins.label and 2 * twins.originals.complete([a])[every].sum() > every.sum()]

@@ -6,7 +6,7 @@ from dataclasses import field
 
 import numpy as np
 
-from graft.design import Design
+from graft.arms.design import Design
 from graft.records import Estimate
 from graft.stats.proportions import Paired, pairs_needed, share
 from graft.stats.recovery import recovered, versus

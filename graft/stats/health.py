@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
 from graft.stats.result import Result
 from graft.stats.table import NONE, RIGHT, UNKNOWN, Mask, Table
 

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 import scipy  # which loads its slow modules on first use
 
-from graft.design import GREEDY, Design
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
 from graft.stats.proportions import ALPHA, holm

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.records import Arm, Estimate, Probe
+from graft.arms.graft import GraftArm
+from graft.arms.registry import parse_graft
+from graft.records import Estimate, Probe
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
 from graft.stats.proportions import known_share
@@ -106,7 +108,7 @@ class MechanismSummary(Result):
 class _Sums:
     """One arm's probes, reduced as they are read."""
 
-    def __init__(self, arm: Arm) -> None:
+    def __init__(self, arm: GraftArm) -> None:
         self.arm = arm
         self.first: list[Floats] = []  # [measure, block] at step 0
         self.kl: list[float] = []
@@ -119,9 +121,9 @@ class _Sums:
         self.first.append(values[:, :, 0].copy())
         self.kl.append(seen.probe.kl)
         self.departures.append(seen.departure)
-        self.before = max(self.before, float(values[0, : self.arm.layer].max(initial=0)))
+        self.before = max(self.before, float(values[0, : self.arm.edit.layer].max(initial=0)))
         self.by_step += [[] for _ in range(seen.probe.steps - len(self.by_step))]
-        for kept, column in zip(self.by_step, values[1, self.arm.layer :].T.copy(), strict=False):
+        for kept, column in zip(self.by_step, values[1, self.arm.edit.layer :].T.copy(), strict=False):
             kept.append(column)
 
     def summary(self, seed: int) -> ArmDivergence:
@@ -129,7 +131,7 @@ class _Sums:
         return ArmDivergence(
             self.arm.name,
             len(self.kl),
-            *_bands(np.array(self.first), self.arm.layer, seed),
+            *_bands(np.array(self.first), self.arm.edit.layer, seed),
             by_step=np.array([np.mean(kept, 0) for kept in self.by_step]).T.tolist(),
             kl=bootstrap.mean(self.kl, seed),
             first_token_changed=known_share(np.array([step == 0 for step in self.departures])),
@@ -152,10 +154,10 @@ def divergence(observations: Iterable[Observation], layer: int, seed: int = 0) -
     prefill: dict[int, list[float]] = {}
     problems, example = set(), None
     for seen in observations:
-        probe, arm = seen.probe, Arm.parse(seen.probe.arm)
+        probe, arm = seen.probe, parse_graft(seen.probe.arm)
         problems.add(probe.problem)
         sums.setdefault(arm.name, _Sums(arm)).add(seen)
-        if arm.layer != layer:
+        if arm.edit.layer != layer:
             continue
         if seen.recovered is not None:
             graded.append((probe.problem, arm.name, seen.recovered, sums[arm.name].first[-1]))
@@ -201,12 +203,12 @@ def _pooled(chains: Mapping[str, Sequence[Floats]], layer: int, seed: int) -> Po
     return PooledDivergence(len(chains), sum(map(len, chains.values())), *bands)
 
 
-def token_or_cache(results: Mapping[Arm, NDArray[np.int8]]) -> list[TokenOrCache]:
+def token_or_cache(results: Mapping[GraftArm, NDArray[np.int8]]) -> list[TokenOrCache]:
     """`results` is [problem, cell] for each graft, with -1 for unknown. Each layer ends with a row for any graft."""
     rows = []
-    for layer in dict.fromkeys(arm.layer for arm in results):
-        groups = {arm.name: [cells] for arm, cells in results.items() if arm.layer == layer}
-        groups["any"] = [cells for arm, cells in results.items() if arm.layer == layer]
+    for layer in dict.fromkeys(arm.edit.layer for arm in results):
+        groups = {arm.name: [cells] for arm, cells in results.items() if arm.edit.layer == layer}
+        groups["any"] = [cells for arm, cells in results.items() if arm.edit.layer == layer]
         for name, group in groups.items():
             stacked = np.array(group)
             right = (stacked == 1).any(0)[(stacked >= 0).all((0, 2))]

@@ -2,7 +2,9 @@
 
 import re
 
-from graft.design import GREEDY, PAPER_GRAFTS, Design
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
+from graft.edits import LAST, PAPER_GRAFTS
 from graft.records import Estimate
 from graft.stats.proportions import share, wilson
 from graft.stats.recovery import recovered
@@ -67,12 +69,12 @@ def beside_paper(model: str, data: str, table: Table, stratum: Table, design: De
     for chains, theirs in zip(CHAINS, hits, strict=True):
         ours = recovered(stratum, ladder[:chains]) if chains <= len(ladder) else None
         rows.append(BesidePaper(f"R_{chains}", wilson(theirs, size), ours))
-    protocol = Design(K, (LAYER,))
+    grafts = design.study.grafts
     alike = {
         "k": design.k == K,
-        "grafts": design.grafts[: len(PAPER_GRAFTS)] == PAPER_GRAFTS[: len(design.grafts)],
-        "layer": design.layers[:1] == protocol.layers,
-        "at": design.places[:1] == protocol.places,
-        "component": design.components[:1] == protocol.components,
+        "grafts": grafts[: len(PAPER_GRAFTS)] == PAPER_GRAFTS[: len(grafts)],
+        "layer": design.layers[:1] == (LAYER,),
+        "at": design.places[0] == LAST,
+        "component": design.study.component[0] == "block",
     }
     return PaperCell(*cell, rows, [name for name, same in alike.items() if not same])

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from graft.design import GREEDY, Design, Spot
-from graft.records import Arm, Estimate
+from graft.arms.base import Arm
+from graft.arms.design import Design, Spot
+from graft.arms.graft import GraftArm
+from graft.arms.greedy import GREEDY
+from graft.records import Estimate
 from graft.stats.proportions import Paired, holm, mcnemar, share
 from graft.stats.recovery import recovered, versus
 from graft.stats.result import Result
@@ -65,7 +68,7 @@ def _corrected(tests: list[Paired | None]) -> list[float | None]:
 
 
 def by_place(stratum: Table, design: Design) -> list[AtPlace]:
-    if not design.grafts or len(design.spots) == len(design.layers):
+    if not design.study.grafts or len(design.spots) == len(design.layers):
         return []
 
     def at(spot: Spot, p: float | None) -> AtPlace:
@@ -79,7 +82,9 @@ def by_place(stratum: Table, design: Design) -> list[AtPlace]:
 
 
 def dose_responses(table: Table, design: Design, rated: Mask) -> list[DoseResponse]:
-    steering = [arm for arm in design.graft_arms if arm.operation == "add" and arm.vector == arm.base_vector]
+    steering = [
+        arm for arm in design.graft_arms if arm.edit.operation == "add" and arm.edit.vector == arm.edit.base_vector
+    ]
     if not steering:
         return []
     everywhere = table.complete([GREEDY, *steering])
@@ -88,9 +93,9 @@ def dose_responses(table: Table, design: Design, rated: Mask) -> list[DoseRespon
     controls = {arm: [control] if (control := design.steering_controls.get(arm)) else [] for arm in steering}
     ps = dict(zip(steering, _corrected([versus(rows, [arm], controls[arm]) for arm in steering]), strict=True))
     curves: dict[tuple[str, str], list[Dose]] = {}
-    for arm in sorted(steering, key=lambda arm: arm.strength):
-        dose = Dose(arm.strength, recovered(rows, [arm]), recovered(rows, controls[arm]), ps[arm])
-        curves.setdefault((arm.vector, arm.where), []).append(dose)
+    for arm in sorted(steering, key=lambda arm: arm.edit.strength):
+        dose = Dose(arm.edit.strength, recovered(rows, [arm]), recovered(rows, controls[arm]), ps[arm])
+        curves.setdefault((arm.edit.vector, arm.edit.where), []).append(dose)
     return [DoseResponse(*key, whole, recovered(rows, [GREEDY]), doses) for key, doses in sorted(curves.items())]
 
 
@@ -99,7 +104,10 @@ def donors(stratum: Table, design: Design) -> list[Lent]:
         return []
     hits: dict[Arm, Mask] = {}
     for arm in design.graft_arms:
-        if arm.vector == "twin" and (pair := [arm, replace(arm, vector="other")])[1] in design.graft_arms:
+        if (
+            arm.edit.vector == "twin"
+            and (pair := [arm, GraftArm(replace(arm.edit, vector="other"))])[1] in design.graft_arms
+        ):
             applied = ~stratum.unapplied[:, stratum.columns(pair)].any(1)
             hits[arm] = np.asarray(stratum.right(pair)[stratum.complete(pair) & applied].T)
     ps = _corrected([mcnemar(*pair) for pair in hits.values()])

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.design import GREEDY, Design
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
 from graft.stats.result import Result
 from graft.stats.table import NONE, Mask, Table
 

@@ -1,13 +1,15 @@
 """Whether grafts reach problems that many samples never do, and what every kind of retry gets for its tokens."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from graft.design import Design
-from graft.records import Arm, Estimate
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.records import Estimate
 from graft.stats.proportions import ALPHA, Paired, holm, share
 from graft.stats.recounts import stated
 from graft.stats.recovery import Point, curve, recovered, versus
@@ -37,12 +39,13 @@ class Rival(Result):
     stated: Paired | None  # against grafts, with stated answers alone
 
 
-def _retries(design: Design) -> dict[str, list[Arm]]:
-    return {kind: arms[: design.chains] for kind, arms in (design.ladders | design.rivals).items() if arms}
+def _retries(design: Design) -> dict[str, Sequence[Arm]]:
+    ladders = design.ladders | design.rivals
+    return {kind: arms[: design.chains] for kind, arms in ladders.items() if arms and not arms[0].told}
 
 
 def rarity(stratum: Table, design: Design, seed: int = 0) -> Rarity | None:
-    if not design.depth:
+    if not design.study.depth:
         return None
     ladders = _retries(design)
     pair = [arm for kind in ("grafts", "resample") for arm in ladders.get(kind, ())]
@@ -53,7 +56,7 @@ def rarity(stratum: Table, design: Design, seed: int = 0) -> Rarity | None:
     if len(rows) and {"grafts", "resample"} <= ladders.keys():
         grafts, resamples = rows.solved(ladders["grafts"]), rows.solved(ladders["resample"])
         p, needed = _swapped(grafts, resamples, rare, seed), _needed(grafts, resamples, rare)
-    return Rarity(design.depth, len(rows), share(~rare), shares, p, p is not None and p < ALPHA, needed)
+    return Rarity(design.study.depth, len(rows), share(~rare), shares, p, p is not None and p < ALPHA, needed)
 
 
 def _swapped(grafts: Mask, resamples: Mask, rare: Mask, seed: int) -> float | None:
@@ -81,8 +84,7 @@ def _needed(grafts: Mask, resamples: Mask, rare: Mask) -> int:
 
 
 def rivals(stratum: Table, design: Design, golds: NDArray[np.int32]) -> list[Rival]:
-    hints = {arms[0].name: arms for arms in design.hinted.values()}
-    ladders = {kind: arms[: design.chains] for kind, arms in (design.rivals | hints).items()}
+    ladders = {kind: arms[: design.chains] for kind, arms in design.rivals.items()}
     grafts, strict = design.ladders["grafts"][: design.chains], stated(stratum)
     tests = [versus(stratum, grafts, arms) for arms in ladders.values()]
     return [

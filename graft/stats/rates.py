@@ -7,7 +7,8 @@ import scipy
 from numpy.typing import NDArray
 from scipy.special import betaincinv, betaln, chdtrc, gammaln
 
-from graft.design import Design
+from graft.arms.design import Design
+from graft.arms.sample import SampleArm
 from graft.stats.bootstrap import Floats
 from graft.stats.result import Result
 from graft.stats.table import UNKNOWN, Table
@@ -38,7 +39,7 @@ class Posterior(NamedTuple):
 
 def sample_counts(table: Table) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
     """Right and graded ones, among every plain sample."""
-    arms = [arm for arm in table.arms if arm.kind == "sample"]
+    arms = [arm for arm in table.arms if isinstance(arm, SampleArm)]
     return table.right(arms).sum(1), (table.result[:, table.columns(arms)] != UNKNOWN).sum(1)
 
 

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graft.design import GREEDY, Design
-from graft.records import Arm, Estimate
+from graft.arms.design import Design
+from graft.arms.graft import GraftArm
+from graft.arms.greedy import GREEDY
+from graft.records import Estimate
 from graft.stats.proportions import Paired
 from graft.stats.recovery import recovered, versus
 from graft.stats.result import Result
@@ -29,8 +31,8 @@ class LiveArms(Recount):
 
 
 class DeadGrafts(NamedTuple):
-    empty: list[Arm]
-    repeating: list[Arm]
+    empty: list[GraftArm]
+    repeating: list[GraftArm]
 
 
 def dead_grafts(stratum: Table, design: Design) -> DeadGrafts:
@@ -50,7 +52,7 @@ def dead_grafts(stratum: Table, design: Design) -> DeadGrafts:
 def with_live_grafts(stratum: Table, design: Design) -> Design:
     """The design in which the next grafts stand in for dead ones, and the controls get as many chains."""
     empty, repeating = dead_grafts(stratum, design)
-    return replace(design, dead=frozenset(arm.graft for arm in [*empty, *repeating]))
+    return replace(design, dead=frozenset(arm.edit.graft for arm in [*empty, *repeating]))
 
 
 def recount(stratum: Table, design: Design) -> Recount | None:

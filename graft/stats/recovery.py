@@ -7,8 +7,9 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.design import Design, Spot
-from graft.records import Arm, Estimate
+from graft.arms.base import Arm
+from graft.arms.design import Design, Spot
+from graft.records import Estimate
 from graft.stats.proportions import Paired, holm, mcnemar, share
 from graft.stats.result import Result
 from graft.stats.table import NONE, Table
@@ -96,15 +97,17 @@ class Best(Result):
 
 
 def _ladders(design: Design) -> dict[int, list[Arm]]:
-    spots = [Spot(layer, design.components[0], design.places[0]) for layer in design.layers]
-    return {spot.layer: design.ladder_on(spot) for spot in spots if design.grafts}
+    spots = [Spot(layer, design.study.component[0], design.places[0]) for layer in design.layers]
+    return {spot.layer: design.ladder_on(spot) for spot in spots if design.study.grafts}
 
 
 def by_layer(stratum: Table, design: Design) -> list[AtLayer]:
     ladders = _ladders(design)
     tests = [versus(stratum, arms, design.resamples[: design.chains]) for arms in ladders.values()]
     return [
-        AtLayer(layer, recovered(stratum, arms), p, {a.graft: recovered(stratum, [a]) for a in design.grafts_at(layer)})
+        AtLayer(
+            layer, recovered(stratum, arms), p, {a.edit.graft: recovered(stratum, [a]) for a in design.grafts_at(layer)}
+        )
         for (layer, arms), p in zip(ladders.items(), holm([test.p if test else None for test in tests]), strict=True)
     ]
 
@@ -113,8 +116,8 @@ def best(stratum: Table, design: Design, seed: int = 0) -> dict[str, Best | None
     """The best layer, single arm and place, none chosen on the problems that score it."""
     layers: Mapping[int | str, list[Arm]] = dict(_ladders(design).items())
     grafts: Mapping[int | str, list[Arm]] = {arm.name: [arm] for arm in design.graft_arms}
-    spots = design.spots if design.grafts and len(design.spots) > len(design.layers) else []
-    places: Mapping[int | str, list[Arm]] = {design.grafts_on(s)[0].where: design.ladder_on(s) for s in spots}
+    spots = design.spots if design.study.grafts and len(design.spots) > len(design.layers) else []
+    places: Mapping[int | str, list[Arm]] = {design.grafts_on(s)[0].edit.where: design.ladder_on(s) for s in spots}
     choices = {"layer": layers, "graft": grafts, "place": places}
     return {name: _split_half(stratum, among, design, seed) for name, among in choices.items()}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graft.design import Design
+from graft.arms.design import Design
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats
 from graft.stats.proportions import ALPHA, Rate

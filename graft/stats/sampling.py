@@ -7,7 +7,8 @@ import scipy  # which loads its slow modules on first use
 from numpy.typing import NDArray
 from scipy.special import betaln
 
-from graft.design import GREEDY, Design
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
 from graft.records import Estimate
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval

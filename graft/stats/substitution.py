@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graft.design import Design
-from graft.records import Arm
+from graft.arms.base import Arm
+from graft.arms.design import Design
 from graft.stats import bootstrap
 from graft.stats.bootstrap import Floats, Interval
 from graft.stats.result import Result

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from typing import Any
 
-from graft.design import Design
-from graft.records import Arm, Estimate
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.records import Estimate
 from graft.stats.agreement import Agreement
 from graft.stats.causes import Pile
 from graft.stats.conversation import Conversation
@@ -159,7 +160,7 @@ def summarise(
         order_range=order_range(stratum, design.ladders["grafts"], design.chains),
         layers=by_layer(stratum, design) or None,
         best=best(stratum, design, seed),
-        component=design.components[0],
+        component=design.study.component[0],
         place=design.places[0].name,
     )
     test = ResampleContrast(**vars(head.grafts_vs_resample), matched=matched) if head.grafts_vs_resample else None

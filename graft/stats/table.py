@@ -8,7 +8,8 @@ from itertools import count, takewhile
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.records import Arm
+from graft.arms.base import Arm
+from graft.arms.sample import SampleArm
 
 Mask = NDArray[np.bool_]
 RIGHT, WRONG, UNKNOWN = 1, 0, -1
@@ -53,7 +54,7 @@ class Table:
     @cached_property
     def samples(self) -> list[Arm]:
         """In order, up to the first that has no column."""
-        return list(takewhile(self._columns.__contains__, (Arm("sample", index) for index in count())))
+        return list(takewhile(self._columns.__contains__, (SampleArm(index) for index in count())))
 
     @cached_property
     def tries(self) -> list[Arm]:

@@ -8,8 +8,10 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.design import BASELINES, GREEDY
-from graft.records import Arm
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import SampleArm
+from graft.records import BASELINES
 from graft.stats.bootstrap import Floats
 from graft.stats.table import Mask, Table
 
@@ -25,13 +27,13 @@ class Twins:
     @cached_property
     def label(self) -> Arm:
         """The one chain that says whether a text is solved: greedy, or a sample where twins came without it."""
-        sampled = self.table.complete([Arm("sample")]).any()
-        return Arm("sample") if sampled and not self.table.complete([GREEDY]).any() else GREEDY
+        sampled = self.table.complete([SampleArm(0)]).any()
+        return SampleArm(0) if sampled and not self.table.complete([GREEDY]).any() else GREEDY
 
     @cached_property
     def samples(self) -> list[Arm]:
         """Those that most sampled twins have."""
-        table, sampled = self.table, self.table.complete([Arm("sample")])
+        table, sampled = self.table, self.table.complete([SampleArm(0)])
         return list(takewhile(lambda arm: 2 * table.complete([arm])[sampled].sum() > sampled.sum(), table.samples))
 
     @cached_property

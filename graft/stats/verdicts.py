@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from graft.design import GREEDY, Design
-from graft.records import Arm
+from graft.arms.base import Arm
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import kinds
 from graft.stats.proportions import ALPHA
 from graft.stats.rates import sample_counts
 from graft.stats.table import Table
@@ -34,9 +36,9 @@ def success_bound(table: Table) -> NDArray[np.float64]:
 
 def recovered_by(table: Table, design: Design) -> dict[str, int]:
     """Each recovered problem once: under greedy if that solves it, else under the kinds of arm that do."""
-    kinds = {"grafts": "graft", "resample": "sample", "branch": "branch"}
-    kinds |= {arm.kind: arm.kind for arm in table.arms if arm.kind in ("fork", "hot")}
-    hits = {name: table.solved([arm for arm in table.tries if arm.kind == kind]) for name, kind in kinds.items()}
+    tried = {type(arm) for arm in table.tries if arm != GREEDY}
+    shown = [kind for kind in kinds() if kind.in_headline or kind in tried]
+    hits = {kind.look.key: table.solved([arm for arm in table.tries if isinstance(arm, kind)]) for kind in shown}
     in_stratum, greedy, how_many = table.failed(design.samples), table.solved([GREEDY]), sum(hits.values())
     groups = {
         "greedy": greedy,

@@ -4,7 +4,7 @@ import json
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from graft.atomic import SCRATCH, remove_abandoned, replacing, scratch_folder
-from graft.design import Design
 from graft.errors import GraftError
-from graft.grading.rules import Rules
-from graft.plan import Plan, TwinPlan
-from graft.records import ENDPOINT, Place, Problem
-from graft.store.sources import Source, describe
-from graft.study import Study
+from graft.records import Problem
+from graft.store.header import FORMAT, Header
+from graft.store.sources import describe
 
-FORMAT = 3
-# The settings that a format lacks, with the values that its runs behaved by. Any other reads as today's default.
-_BEFORE_3: dict[str, Any] = {"end_loops": False, "stop": []}
-_LACKING = {1: _BEFORE_3, 2: _BEFORE_3}
 DISAGREEMENTS = "disagreements.jsonl"
 RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
 PAGE, DRAWN_LIST, RECEIPT = "report.html", ".drawn.json", ".finished.json"
@@ -35,57 +28,6 @@ OWN = (
 )
 # How the names begin that a writer makes before run.json. NFS and filelock make the last two, for a moment.
 _STARTING = (".writer-", SCRATCH, ".nfs", ".filelock-")
-
-
-@dataclass
-class Header:
-    """The content of run.json."""
-
-    settings: dict[str, Any]
-    model: dict[str, Any] = field(default_factory=dict)  # identity, blocks, end_tokens; empty until graft decodes
-    environments: list[dict[str, Any]] = field(default_factory=list)  # each one that has decoded
-    left_out: dict[str, int] = field(default_factory=dict)  # source rows, by reason
-    imported: dict[str, Any] | None = None
-    vectors: dict[str, list[float]] = field(default_factory=dict)  # signatures of the user's own, by name@layer
-    checker: dict[str, str] | None = None  # name and id
-    fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # of the user's vectors' code and values
-    notes: list[str] = field(default_factory=list)  # what an import or a server gave reason to warn of
-    rationed: int = 0  # while a budget has spent by outcome: how many stratum problems get every arm regardless
-    sources: list[Source] = field(default_factory=list)  # each version of each file that the run was read from
-    format: int = FORMAT  # an older one stays until a run has written the problems again
-
-    @property
-    def rules(self) -> Rules:
-        """Enough to read the grades."""
-        return Rules(self.settings["strict"], self.checker["id"] if self.checker else None)
-
-    @property
-    def hosted(self) -> bool:
-        return str(self.model.get("identity")).startswith(ENDPOINT)
-
-    @property
-    def source_paths(self) -> list[Path]:
-        """The files and folders that the run reads. They are stored as full paths, unlike a name on the hub."""
-        names = [self.settings.get(name) for name in ("data", "twins", *(() if self.hosted else ("model",)))]
-        names += self.imported["files"] if self.imported else []
-        return [Path(name) for name in dict.fromkeys(names) if name and Path(name).is_absolute()]
-
-    @property
-    def design(self) -> Design:
-        s = self.settings
-        where = tuple(s["component"] or ["block"]), tuple(map(Place.parse, s["at"] or ["last"]))
-        arms = s["k"], tuple(s["layer"] or ()), tuple(s["grafts"]), tuple(s["controls"]), s["twin_samples"] or 0
-        own = frozenset({*self.fingerprints, *(name.partition("@")[0] for name in self.vectors)})
-        return Design(*arms, *where, own, s["depth"] or 0, tuple(s["hints"] or ()), s["turns"] or 0)
-
-    @property
-    def plan(self) -> Plan:
-        """Before any round has found the audit, or the solvable problems."""
-        s = self.settings
-        imported_k = (self.imported["k"] or None) if self.imported else None  # a greedy log has no samples yet
-        twins = TwinPlan(s["twin_grafts"], frozenset() if s["twin_scope"] == "solvable" else None)
-        plan = Plan(self.design, s["scope"], imported_k, bool(s["audit"]), twins=twins if s["twins"] else None)
-        return replace(plan, in_order=bool(self.rationed))
 
 
 class Folder:
@@ -184,17 +126,16 @@ class Folder:
             stored = json.loads(file.read_bytes())
             if (version := stored["format"]) not in range(1, FORMAT + 1):
                 raise GraftError(f"{self.path} has format {version}, and this graft reads {FORMAT}. Upgrade graft.")
-            header = Header(**stored)
-            assumed = Study().stored() | _LACKING.get(version, {})
-            header.settings |= {name: value for name, value in assumed.items() if name not in header.settings}
-            header.design.arms  # noqa: B018 (fails now, with the file's name, if a setting is damaged)
-            return header
+            try:
+                return Header.from_json(stored)
+            except GraftError as error:  # a setting is damaged, and the message must name the file
+                raise ValueError(error) from None
 
     def write_header(self, header: Header) -> None:
-        """Also notes in `header` what its sources hold at this moment."""
-        header.sources = [*header.sources, *(s for s in describe(header.source_paths) if s not in header.sources)]
+        """Also notes what its sources hold at this moment."""
+        sources = dict.fromkeys([*header.sources, *describe(header.source_paths)])
         with replacing(self.path / "run.json", follow_link=False) as scratch:
-            scratch.write_text(json.dumps({"format": header.format, **asdict(header)}, indent=2) + "\n")
+            scratch.write_text(json.dumps(replace(header, sources=tuple(sources)).to_json(), indent=2) + "\n")
 
     @property
     def has_problems(self) -> bool:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from graft.errors import GraftError
-from graft.store.folder import OWN, Folder, Header
+from graft.store.folder import OWN, Folder
+from graft.store.header import Header
 from graft.store.sources import describe, holds
 from graft.study import Study
 
@@ -115,11 +116,11 @@ def _moved_from(to: Path, header: Header) -> Path | None:
         return None
     names = {path.name for path in _spellings(to)}
     for source in header.sources or describe(header.source_paths):
-        old = Path(source["path"])
+        old = Path(source.path)
         # An export that keeps every row may equal its source. It has another name, and the source is still there.
         if holds(to, source) and (old.name in names or not holds(old, source)):
             return old
-    noted = {source["path"] for source in header.sources}
+    noted = {source.path for source in header.sources}
     for old in header.source_paths:
         # Before format 3, a run noted only the paths.
         if str(old) not in noted and old.name in names and not os.path.exists(old):

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -13,10 +12,11 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+from graft.arms.registry import stored_arm
 from graft.errors import DiskError
 from graft.grading import VERSION
 from graft.grading.rules import Rules
-from graft.records import TOO_LONG, Arm, Chain, Grade, Outcome, Problem, Stop, is_told
+from graft.records import TOO_LONG, Chain, Grade, Outcome, Problem, Stop
 from graft.store.journal import Address, Journal, read_at
 
 _RESERVE_BYTES = 4 << 20
@@ -53,7 +53,7 @@ class Entry:
     cap: int | None
     empty: bool
     applied: bool = True
-    too_long: bool = False  # as `Chain.too_long`
+    too_long: bool = False  # it stands for an arm whose own prompt outgrew the context
 
     def outgrown_by(self, cap: int | None) -> bool:
         return self.stop == "length" and self.cap is not None and cap is not None and cap > self.cap
@@ -205,7 +205,7 @@ class Ledger:
         if arm not in chains or chains[arm].outgrown_by(record["cap"]):
             length, stop = record.get("length") if tokens is None else len(tokens), _STOPS[record["stop"]]
             empty, applied = not record["text"].strip(), record.get("applied", True)
-            too_long = not applied and is_told(arm)
+            too_long = not applied and stored_arm(arm).told
             chains[arm] = Entry(*place, record["hash"], length, stop, record["cap"], empty, applied, too_long)
 
     def _index_grade(self, place: Address, record: dict[str, Any]) -> None:
@@ -228,7 +228,7 @@ class Ledger:
 def _check_by_content(kind: str, record: Mapping[str, Any]) -> None:
     """What can be told of a record from format 1, which has no checksum."""
     if kind == "chains":
-        Arm.parse(re.sub(r"\+\d+$", "", record["arm"]))
+        stored_arm(record["arm"])
         if Chain("", "", record["text"], stop=record["stop"]).hash != record["hash"]:
             raise ValueError("its text has changed")
     elif kind == "grades" and record["outcome"] not in get_args(Outcome):

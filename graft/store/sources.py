@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
 
 _HEAD_BYTES = 1 << 16
 
 
-class Source(TypedDict):
+@dataclass(frozen=True)
+class Source:
     path: str
     size: int
     head: str  # the SHA-256 of its first bytes
@@ -27,7 +28,7 @@ def describe(places: Iterable[Path]) -> Iterator[Source]:
 def holds(file: Path, source: Source) -> bool:
     """Whether `file` begins as `source` did, and is no shorter. A log may have grown since it was read."""
     try:
-        return file.stat().st_size >= source["size"] and _head(file, source["size"]) == source["head"]
+        return file.stat().st_size >= source.size and _head(file, source.size) == source.head
     except OSError:
         return False
 

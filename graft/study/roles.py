@@ -23,6 +23,7 @@ class Setting:
     also: str = ""  # the commands besides `run` that take it
     metavar: str | None = None
     path: bool = False  # in a study file, it is looked for beside the file first
+    only_with: str | None = None  # the setting without which it changes nothing
     repeated: bool = False  # its flag may be given several times
 
     def goes_with(self, command: str) -> bool:

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
 
-from graft.design import BASELINES, CONTROLS, DEFAULT_GRAFTS, REWRITES
+from graft.edits import DEFAULT_GRAFTS, Component, Edit, Place, component_of
 from graft.errors import GraftError, suggest
 from graft.messages import DEFAULT_PROMPT, FEEDBACK
-from graft.records import Arm, Component, Place, component_of
+from graft.records import BASELINES, REWRITES
 from graft.study.roles import Role, Setting
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -85,8 +85,8 @@ class Study(BaseModel):
                 path=True, repeated=True)] = ()
     probes: Annotated[Whole | None,
         Setting("Arms", STORED, "Stratum problems to probe in full, or 0.", "a small sample")] = None
-    controls: Annotated[tuple[Literal["resample", "branch", "fork", "hot"], ...],
-        Setting("Arms", STORED, "Other kinds of retry: resample, branch, fork, hot, or none.")] = CONTROLS
+    controls: Annotated[tuple[str, ...],
+        Setting("Arms", STORED, "Other kinds of retry: resample, branch, fork, hot, or none.")] = ("resample", "branch")
     depth: Annotated[Whole, Field(le=100_000),
         Setting("Arms", STORED, "Fresh samples of each stratum problem, for the rarity test.")] = 0
     hints: Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...],
@@ -136,7 +136,8 @@ class Study(BaseModel):
         Setting("Prompt", FIXED, "The first words of every reply, from which the model goes on.",
                 metavar="TEXT")] = None
     feedback: Annotated[str, _NAMED,
-        Setting("Prompt", FIXED, "What --turns says after a wrong reply.", "says so, and asks again")] = FEEDBACK
+        Setting("Prompt", FIXED, "What --turns says after a wrong reply.", "says so, and asks again",
+                only_with="turns")] = FEEDBACK
     template_args: Annotated[dict[str, JsonValue], Setting("Prompt", FIXED, "For the chat template.")] = {}
     strict: Annotated[bool, Setting("Grading", COMPARED, "Accept only explicit answers.", also="grade import")] = False
     checker: Annotated[str | None, _NAMED,
@@ -283,7 +284,7 @@ class Study(BaseModel):
     @field_validator("grafts")
     @classmethod
     def _grafts(cls, value: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(Arm.of_graft(graft, 0).graft for graft in value))
+        return tuple(dict.fromkeys(Edit.parse(graft).graft for graft in value))
 
     @field_validator("at", mode="before")
     @classmethod
@@ -328,6 +329,12 @@ class Study(BaseModel):
         if "{question}" not in value:
             raise ValueError("it must hold {question}, where each problem goes")
         return value
+
+
+def model_name(name: str) -> str:
+    """A folder's full path, so that the run resumes from anywhere."""
+    path = Path(name).expanduser()
+    return str(path.resolve()) if path.is_dir() else name
 
 
 def _beside(folder: Path, value: Any) -> Any:

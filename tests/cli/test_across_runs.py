@@ -66,8 +66,8 @@ def test_a_dry_run_counts_chains_and_memory_and_writes_nothing(cli, study, finis
 
 def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
     from graft.backends.local import LocalBackend, load_model
-    from graft.commands.estimate import estimate
-    from graft.engine.kernels.products import packed_dtype
+    from graft.engine.kernels.matmul import packed_dtype
+    from graft.pipeline.estimate import estimate
     from graft.pipeline.prepare import prepare
 
     job = prepare(study.replace(out=tmp_path, dtype="bfloat16", batch_size=10, max_new_tokens=400))

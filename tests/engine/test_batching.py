@@ -5,23 +5,25 @@ import random
 import pytest
 import torch
 
-from graft.design import GREEDY
+from graft.arms.branch import BranchArm
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
-from graft.engine.kernels import products
+from graft.engine.kernels import matmul as products
 from graft.engine.runner import Runner
 from graft.errors import GraftError
-from graft.records import Arm
 from tests.models import BOS, assert_identical, decode, random_prompts, tiny_model
 
 PROMPTS = random_prompts([90, 64, 33, 32, 7], opening=20)
 ARMS = [
     GREEDY,
-    *(Arm("sample", i) for i in range(4)),
-    Arm("branch", 2),
-    Arm.parse("avg@1"),
-    Arm.parse("shuf@1"),
+    *(SampleArm(i) for i in range(4)),
+    BranchArm(2),
+    parse_arm("avg@1"),
+    parse_arm("shuf@1"),
 ]
 DECODING = Decoding(max_new_tokens=40, end_tokens=frozenset(range(8)), temperature=0.4)
 
@@ -63,10 +65,10 @@ def test_without_packed_weights(monkeypatch):
 
 def test_later_chains_reuse_the_prefill_and_equal_chains_share_a_row(runner):
     engine, prompt = FastEngine(runner, Decoding(5, temperature=1e-4), 64, {}), PROMPTS[0]
-    engine.submit("p", prompt, [GREEDY, Arm("sample", 0), Arm("sample", 1)])
+    engine.submit("p", prompt, [GREEDY, SampleArm(0), SampleArm(1)])
     engine.drain()
     assert (engine.computed, engine.generated) == (len(prompt) - 1 + 5, 15)
-    engine.submit("p", prompt, [Arm.parse("avg@1")])
+    engine.submit("p", prompt, [parse_arm("avg@1")])
     engine.drain()
     assert engine.computed == len(prompt) + 10  # with one clean pass over the last token, for the vector
 

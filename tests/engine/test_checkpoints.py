@@ -13,12 +13,13 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAn
 from transformers import AutoModelForImageTextToText as AutoWrapper
 
 import graft
-from graft.commands.estimate import estimate
+from graft.arms.greedy import GREEDY
 from graft.engine.anatomy import private_copy
 from graft.engine.model import open_checkpoint
 from graft.interop.loaded import adopt
+from graft.pipeline.estimate import estimate
 from graft.pipeline.prepare import prepare
-from graft.records import Arm
+from tests.designs import graft_arm
 from tests.helpers import exported
 from tests.models import COMMON, GATED, plain_logits, random_prompts, save_checkpoint, tiny_model, tiny_tokenizer
 
@@ -84,7 +85,7 @@ def assert_runs_as(reference, study, model, out):
     chains = [row for row in exported(run) if not row["arm"].startswith("sample")]
     assert len(chains) == 6 and len({tuple(row["tokens"]) for row in chains}) > 1
     for row in chains:
-        arm = Arm("greedy") if row["arm"] == "greedy" else Arm.of_graft(row["arm"].partition("@")[0], 0)
+        arm = GREEDY if row["arm"] == "greedy" else graft_arm(row["arm"].partition("@")[0], 0)
         want = plain_logits(reference, row["prompt_tokens"], row["tokens"], arm)
         assert want.argmax(1).tolist() == list(row["tokens"]), row["arm"]
     return run
@@ -296,7 +297,7 @@ def test_a_loaded_adapter_is_left_as_it_is(study, tmp_path):
     assert_runs_as(model.get_base_model(), study, model, tmp_path)
     with graft.grafted(model, "zero", layer=1):
         called, tokens = logits(model)[0, -1:], model.generate(IDS, max_new_tokens=3, eos_token_id=[])[0, -3:].tolist()
-    want = plain_logits(model.get_base_model(), IDS[0].tolist(), tokens, Arm.of_graft("zero", 1))
+    want = plain_logits(model.get_base_model(), IDS[0].tolist(), tokens, graft_arm("zero", 1))
     assert want.argmax(-1).tolist() == tokens and torch.allclose(called, want[:1], atol=1e-4)
     assert state(model) == before
     with model.disable_adapter():

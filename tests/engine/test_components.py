@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import graft
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
 from graft.engine.anatomy import check_stored_taps, joint_of
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
@@ -12,7 +13,6 @@ from graft.engine.general import GeneralEngine
 from graft.engine.interventions import Tap
 from graft.engine.reference import plain_logits
 from graft.probes.states import StateReader
-from graft.records import Arm
 from tests.models import BOS, UNUSUAL_BLOCKS, decode, random_prompts, tiny_model
 from tests.places import assert_hooked, expected_logits, some_arms, taps_of
 
@@ -43,7 +43,7 @@ def test_steering_the_mlp_moves_the_stream_by_just_that_much(kind):
 
 @pytest.mark.parametrize("kind", ["bloom", "gemma3_text", "olmo2", "granite", "falcon"])
 def test_the_engines_and_the_reference_equal_a_hook(kind):
-    model, arms = tiny_model(kind), [GREEDY, *some_arms([1], 2, ["attn", "mlp"]), Arm.parse("prev@1.mlp")]
+    model, arms = tiny_model(kind), [GREEDY, *some_arms([1], 2, ["attn", "mlp"]), parse_arm("prev@1.mlp")]
     chosen = build_engine(model, Decoding(5), taps_of(arms), BOS, cache_tokens=2048)
     assert isinstance(chosen, GeneralEngine) == (kind in ("bloom", "falcon"))
     for engine in (chosen, GeneralEngine(model, taps_of(arms), Decoding(5), 16, {})):
@@ -54,7 +54,7 @@ def test_the_engines_and_the_reference_equal_a_hook(kind):
 
 
 def test_identity_changes_no_bit_behind_a_multiplier_in_bfloat16():
-    model, arms = tiny_model("granite").bfloat16(), [GREEDY, Arm.parse("identity@1.mlp"), Arm.parse("identity@1.attn")]
+    model, arms = tiny_model("granite").bfloat16(), [GREEDY, parse_arm("identity@1.mlp"), parse_arm("identity@1.attn")]
     assert joint_of(model, PARTS[1]).scale == pytest.approx(0.22, rel=3e-3)
     chains = decode(build_engine(model, Decoding(4), PARTS, BOS, cache_tokens=1024), [PROMPT], arms)
     assert all(torch.equal(logits, chains[PROMPT, GREEDY][1]) for _, logits in chains.values())

@@ -4,7 +4,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from graft.design import DEFAULT_GRAFTS, GREEDY
+from graft.arms.branch import BranchArm
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import SampleArm
+from graft.edits import DEFAULT_GRAFTS
 from graft.engine.anatomy import bos_states
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
@@ -12,7 +15,7 @@ from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.kernels.suite import fused_suite
 from graft.engine.runner import Runner
-from graft.records import Arm
+from tests.designs import graft_arm
 from tests.models import ARCHITECTURES, BOS, GENERAL, SMOL, assert_exact, decode, random_prompts, tiny_model
 
 LAYER = 1  # two blocks follow
@@ -22,7 +25,7 @@ DECODING = Decoding(max_new_tokens=14, end_tokens=frozenset(range(10)))
 
 def arms_at(layer):
     grafts = [*DEFAULT_GRAFTS, "avg-nosink", "avg*0.5", "identity"]
-    return [GREEDY, Arm("branch", 3), Arm("sample", 0), *(Arm.of_graft(g, layer) for g in grafts)]
+    return [GREEDY, BranchArm(3), SampleArm(0), *(graft_arm(g, layer) for g in grafts)]
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
@@ -51,7 +54,7 @@ def test_accelerator_kernel(kind):
 @pytest.mark.parametrize("kind", ["llama", "qwen3_5_text"])
 def test_shortest_prompts_and_no_bos_token(kind):
     model = tiny_model(kind)
-    arms = [GREEDY, *(Arm.of_graft(g, layer) for g in ("bos", "avg") for layer in (0, 1))]
+    arms = [GREEDY, *(graft_arm(g, layer) for g in ("bos", "avg") for layer in (0, 1))]
     chains = decode(build_engine(model, DECODING, [0, 1], None), random_prompts([1, 2, 5]), arms)
     assert_exact(model, chains, bos=None)
 
@@ -75,7 +78,7 @@ def test_smollm():
 
 def test_the_comparison_notices_a_graft_left_out_of_the_cache():
     """Sabotage: after the grafted step, give the chain the clean keys and values of that position."""
-    model, prompt, arm = tiny_model(), PROMPTS[0], Arm.of_graft("zero", LAYER)
+    model, prompt, arm = tiny_model(), PROMPTS[0], graft_arm("zero", LAYER)
     engine = build_engine(model, Decoding(6), [LAYER])
     logits = []
     engine.observer = lambda _, seen, row: logits.append(row.clone()) if seen == arm else None

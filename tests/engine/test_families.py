@@ -5,14 +5,16 @@ import random
 import pytest
 import torch
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.interventions import Tap
 from graft.engine.runner import Runner
-from graft.records import Arm
+from tests.designs import graft_arm
 from tests.models import (
     BOS,
     NEW_FAMILIES,
@@ -29,7 +31,7 @@ PROMPTS = random_prompts([37, 33, 2], opening=12)  # Phi's is past its switch, c
 
 @pytest.mark.parametrize("kind", NEW_FAMILIES)
 def test_exact_at_every_block_and_in_any_batch(kind, caplog):
-    model, arms = tiny_model(kind), [GREEDY, Arm("sample"), *(Arm.of_graft("avg", layer) for layer in range(4))]
+    model, arms = tiny_model(kind), [GREEDY, SampleArm(0), *(graft_arm("avg", layer) for layer in range(4))]
     engine = build_engine(model, Decoding(6), range(4), BOS)
     assert isinstance(engine, FastEngine) and engine.setup.batch_invariant and "engine" not in caplog.text
     together = decode(engine, PROMPTS, arms)
@@ -41,7 +43,7 @@ def test_exact_at_every_block_and_in_any_batch(kind, caplog):
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", *NEW_FAMILIES])
 def test_no_bit_depends_on_the_batch_in_bfloat16(kind):
-    model, arms = tiny_model(kind).bfloat16(), [GREEDY, Arm("sample"), Arm.parse("avg@1")]
+    model, arms = tiny_model(kind).bfloat16(), [GREEDY, SampleArm(0), parse_arm("avg@1")]
     engine = build_engine(model, Decoding(5), [1], BOS)
     assert isinstance(engine, FastEngine) and engine.setup.batch_invariant
     alone = FastEngine(engine.runner, engine.decoding, 1, engine.bos)
@@ -49,7 +51,7 @@ def test_no_bit_depends_on_the_batch_in_bfloat16(kind):
 
 
 def test_a_rotary_switch_goes_to_the_general_engine_and_equals_an_uncached_pass(caplog):
-    model, arms = tiny_model("phi3"), [GREEDY, Arm("sample"), Arm.parse("avg@1")]
+    model, arms = tiny_model("phi3"), [GREEDY, SampleArm(0), parse_arm("avg@1")]
     engine = build_engine(model, Decoding(6), [1], BOS)
     assert isinstance(engine, GeneralEngine) and "rotary embedding" in caplog.text
     assert_exact(model, decode(engine, PROMPTS, arms))
@@ -68,14 +70,14 @@ def test_phi_with_one_rotary_table_has_the_fast_engine():
     model = tiny_model("phi3", rope_parameters={"rope_type": "default"})
     engine = build_engine(model, Decoding(6), [1], BOS)
     assert isinstance(engine, FastEngine) and engine.setup.batch_invariant
-    assert_exact(model, decode(engine, PROMPTS[1:], [GREEDY, Arm.parse("avg@1")]))
+    assert_exact(model, decode(engine, PROMPTS[1:], [GREEDY, parse_arm("avg@1")]))
 
 
 @pytest.fixture(scope="module")
 def restarting():
     runner, arms = (
         Runner(tiny_model("qwen3_5_text"), [1]),
-        [GREEDY, Arm("sample"), Arm("sample", 1), Arm.parse("avg@1")],
+        [GREEDY, SampleArm(0), SampleArm(1), parse_arm("avg@1")],
     )
     decoding = Decoding(7, frozenset(range(15)), temperature=0.3)
     return runner, decoding, arms, decode(FastEngine(runner, decoding, 64, {}), PROMPTS, arms)

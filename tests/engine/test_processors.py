@@ -8,10 +8,12 @@ import sys
 import pytest
 import torch
 
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
-from graft.engine.kernels import products
-from graft.records import Arm
+from graft.engine.kernels import matmul as products
 from tests.models import assert_identical, decode, random_prompts, tiny_model
 
 # oneDNN's sets, each beside the nearest of ATen's. A set that the processor lacks selects the best that it has.
@@ -35,7 +37,7 @@ FLAGS = {
 def assert_invariant(dtype):
     """SmolLM2's widths, at which AVX-512 splits a lone row's sum."""
     model = tiny_model(hidden_size=576, intermediate_size=1536, num_hidden_layers=1, initializer_range=0.03).to(dtype)
-    prompts, arms = random_prompts([150, 140, 3]), [Arm("greedy"), Arm("sample"), Arm.parse("avg@0")]
+    prompts, arms = random_prompts([150, 140, 3]), [GREEDY, SampleArm(0), parse_arm("avg@0")]
     many, one = (build_engine(model, Decoding(2), [0], batch_size=size) for size in (64, 1))
     assert many.setup.batch_invariant
     assert_identical(decode(one, prompts[1:], arms), decode(many, prompts, arms))

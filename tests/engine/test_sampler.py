@@ -3,12 +3,14 @@ import pytest
 import torch
 from scipy import special, stats
 
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.prompts import Prompter
 from graft.engine.sampler import Draw, Picker, pick, sample, uniforms
 from graft.errors import GraftError
-from graft.records import Arm
 from tests.models import decode, hooked_logits, plain_logits, random_prompts, tiny_model, tiny_tokenizer
 
 
@@ -39,7 +41,7 @@ def assert_follows(tokens, exact):
 )
 def test_frequencies(vocabulary, spread, temperature, top_p):
     logits = torch.randn(1, vocabulary, generator=torch.Generator().manual_seed(1)) * spread
-    pickers = [Picker.of(Arm("sample", i), (5, 6), 0) for i in range(60)]
+    pickers = [Picker.of(SampleArm(i), (5, 6), 0) for i in range(60)]
     draws = [Draw(0, picker, [0] * step) for picker in pickers for step in range(100)]
     tokens = pick(logits, draws, Decoding(1, temperature=temperature, top_p=top_p))
     assert_follows(tokens, nucleus(logits[0], temperature, top_p))
@@ -57,17 +59,17 @@ def test_a_wide_nucleus_draws_as_from_a_full_ranking(dtype):
 
 def test_top_k_and_presence_penalty():
     logits, seen = torch.randn(1, 200, generator=torch.Generator().manual_seed(1)) * 2, list(range(0, 200, 2)) * 2
-    draws = [Draw(0, Picker.of(Arm("sample", i), (5, 6), 0), seen) for i in range(5000)]
+    draws = [Draw(0, Picker.of(SampleArm(i), (5, 6), 0), seen) for i in range(5000)]
     decoding = Decoding(1, temperature=0.8, top_p=0.95, top_k=20, presence_penalty=1.5)
     scores = logits[0].numpy() - 1.5 * (np.arange(200) % 2 == 0)
     scores[np.argsort(scores)[:-20]] = -np.inf
     assert_follows(pick(logits, draws, decoding), nucleus(scores, 0.8, 0.95))
-    assert pick(logits, [Draw(0, Picker.of(Arm("greedy"), (5,), 0), range(200))], decoding) == [logits.argmax()]
+    assert pick(logits, [Draw(0, Picker.of(GREEDY, (5,), 0), range(200))], decoding) == [logits.argmax()]
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen3_5_text"])
 def test_a_thinking_budget_closes_only_an_open_block(kind):
-    model, prompter, arms = tiny_model(kind), Prompter(tiny_tokenizer(), ""), [Arm("greedy"), Arm("sample")]
+    model, prompter, arms = tiny_model(kind), Prompter(tiny_tokenizer(), ""), [GREEDY, SampleArm(0)]
     thinking = prompter.thinking(3)
     prompts = [tuple(prompter.tokenizer(text).input_ids) for text in ("a<think>\n", "a<think>\n\n</think>", "a")]
     free, budgeted = (decode(build_engine(model, Decoding(16, thinking=t)), prompts, arms) for t in (None, thinking))
@@ -83,7 +85,7 @@ def test_the_checkpoints_generation_config_is_ignored():
     model, (prompt,) = tiny_model(), random_prompts([30])
     model.generation_config.update(do_sample=True, top_k=2, temperature=0.1, repetition_penalty=5.0)
     engine = build_engine(model, Decoding(1))
-    engine.submit("p", prompt, [Arm("sample", i) for i in range(5000)])
+    engine.submit("p", prompt, [SampleArm(i) for i in range(5000)])
     tokens = [chain.tokens[0] for chain in engine.drain()]
     assert_follows(tokens, nucleus(hooked_logits(model, prompt)[-1], 0.7, 0.9))
 
@@ -95,11 +97,11 @@ def test_streams_match_splitmix64s_published_output():
 
 
 def test_a_stream_depends_on_seed_prompt_and_arm():
-    cases = [(Arm("sample", i), prompt, seed) for i in (0, 1) for prompt in ((1,), (2,)) for seed in (0, 1)]
+    cases = [(SampleArm(i), prompt, seed) for i in (0, 1) for prompt in ((1,), (2,)) for seed in (0, 1)]
     assert len({Picker.of(*case).stream for case in cases}) == len(cases)
 
 
 @pytest.mark.parametrize("arm", ["greedy", "sample:0"])
 def test_nan_logits_are_an_error(arm):
     with pytest.raises(GraftError, match="NaN"):
-        pick(torch.full((1, 99), torch.nan), [Draw(0, Picker.of(Arm.parse(arm), (1,), 0), [])], Decoding(1))
+        pick(torch.full((1, 99), torch.nan), [Draw(0, Picker.of(parse_arm(arm), (1,), 0), [])], Decoding(1))

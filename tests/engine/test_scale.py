@@ -4,7 +4,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from graft.engine.anatomy import bos_states
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
@@ -12,10 +14,9 @@ from graft.engine.cache import PagedCache
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.reference import compare, tolerance
-from graft.records import Arm
 from tests.models import BOS, decode, plain_logits, random_prompts, tiny_model
 
-ARMS = [GREEDY, Arm("sample", 0), Arm.parse("avg@1"), Arm.parse("gaussian@1")]
+ARMS = [GREEDY, SampleArm(0), parse_arm("avg@1"), parse_arm("gaussian@1")]
 
 
 def assert_close(model, chains, atol=1e-3):
@@ -31,7 +32,7 @@ def test_a_vocabulary_of_150_000():
 @pytest.mark.slow
 def test_a_chain_of_4096_tokens():
     model = tiny_model(num_hidden_layers=2, max_position_embeddings=8192)
-    chains = decode(build_engine(model, Decoding(4096), [0]), random_prompts([9]), [Arm.parse("avg@0")])
+    chains = decode(build_engine(model, Decoding(4096), [0]), random_prompts([9]), [parse_arm("avg@0")])
     assert [len(tokens) for tokens, _ in chains.values()] == [4096]
     assert_close(model, chains)
 

@@ -11,11 +11,15 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
+from graft.arms.branch import BranchArm
+from graft.arms.hot import HotArm
+from graft.arms.registry import parse_arm
+from graft.arms.sample import SampleArm
 from tests import interpreter
 
 triton = pytest.importorskip("triton")
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
 from graft.engine import subprocess_check
 from graft.engine.anatomy import bos_states
 from graft.engine.base import Decoding, Unsupported
@@ -29,12 +33,11 @@ from graft.engine.runner import Runner
 from graft.engine.sampler import Draw, Picker, pick, uniforms
 from graft.engine.tokens import Thinking
 from graft.errors import GraftError
-from graft.records import Arm
 from tests.models import BOS, NEW_FAMILIES, assert_exact, assert_identical, decode, random_prompts, tiny_model
 
 interpreter.hasten()
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-ARMS = [GREEDY, Arm("branch", 3), Arm.parse("avg@0"), Arm.parse("shuf*0.5@0")]
+ARMS = [GREEDY, BranchArm(3), parse_arm("avg@0"), parse_arm("shuf*0.5@0")]
 
 
 def small(kind, **overrides):
@@ -60,7 +63,7 @@ def test_each_family_equals_a_plain_pass(kind):
 @pytest.mark.parametrize(("kind", "dtype"), [("llama", torch.bfloat16), ("qwen3_next", torch.float32)])
 def test_no_bit_depends_on_the_batch_the_chunk_or_a_lost_page(kind, dtype):
     model, prompts = small(kind).to(dtype), random_prompts([29, 5], opening=3)
-    decoding, arms = Decoding(5, frozenset(range(12)), presence_penalty=2.0), [Arm("sample", 1), ARMS[2]]
+    decoding, arms = Decoding(5, frozenset(range(12)), presence_penalty=2.0), [SampleArm(1), ARMS[2]]
     cramped = engine_for(model, decoding, 3, cache_tokens=128)
     cramped.scheduler.chunk = 11
     assert_identical(decode(cramped, prompts, arms), decode(engine_for(model, decoding), prompts[::-1], arms))
@@ -79,7 +82,7 @@ def test_bursts_give_the_chains_of_single_steps():
         thinking=thinking,
         repetition_penalty=1.3,
     )
-    arms = [*ARMS[:3], replace(GREEDY, first=77), Arm("sample", 0), Arm("hot", 9)]
+    arms = [*ARMS[:3], replace(GREEDY, first=77), SampleArm(0), HotArm(9)]
     got = decode(engine_for(model, decoding, 8), prompts, arms)
     want = decode(FastEngine(Runner(model, [0]), decoding, 8, {}, 2048), prompts, arms)
     assert {key: tokens for key, (tokens, _) in got.items()} == {key: tokens for key, (tokens, _) in want.items()}
@@ -100,7 +103,7 @@ def device_picks(logits, decoding, points, ranks=0):
 def test_the_device_draws_what_the_host_draws(vocabulary, spread, settings):
     logits = torch.randn(12, vocabulary, generator=torch.Generator().manual_seed(1)) * spread
     logits[:, 3] = -torch.inf
-    pickers, decoding = [Picker.of(Arm("sample", i), (5,), 0) for i in range(len(logits))], Decoding(1, **settings)
+    pickers, decoding = [Picker.of(SampleArm(i), (5,), 0) for i in range(len(logits))], Decoding(1, **settings)
     want = pick(logits, [Draw(row, picker, []) for row, picker in enumerate(pickers)], decoding)
     assert device_picks(logits, decoding, uniforms([p.stream for p in pickers], [0] * len(pickers))) == want
 
@@ -123,7 +126,7 @@ def test_logits_that_are_not_finite_are_an_error(bad):
 
     model.lm_head.register_forward_hook(spoil)
     with pytest.raises(GraftError, match="NaN"):
-        decode(engine_for(model, Decoding(2)), random_prompts([2]), [GREEDY, Arm("sample")])
+        decode(engine_for(model, Decoding(2)), random_prompts([2]), [GREEDY, SampleArm(0)])
 
 
 def test_the_tiled_products_against_torch():
@@ -184,7 +187,7 @@ def test_a_step_is_safe_to_capture(kind, monkeypatch):
 
     monkeypatch.setattr(engine.stepper, "advance", recorded)
     decode(engine, random_prompts([3]), [GREEDY])
-    decode(engine, random_prompts([3]), [Arm("branch", 2), ARMS[2]])
+    decode(engine, random_prompts([3]), [BranchArm(2), ARMS[2]])
     assert len(recorders) >= 4 and {"_attend", "_pick"} <= {call[0] for call in recorders[0].calls}
     assert all(recorder.calls == recorders[0].calls for recorder in recorders)
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.forks import openings
-from graft.records import Arm
 from tests.engine.test_triton import BurstEngine, small, triton_runner
 from tests.models import assert_identical, decode, random_prompts
 from tests.places import assert_hooked, some_arms, taps_of
@@ -19,7 +19,7 @@ from tests.places import assert_hooked, some_arms, taps_of
 )
 def test_each_place_equals_a_hook(kind, every):
     model, prompts = small(kind), random_prompts([6])
-    arms = [GREEDY, *some_arms([0], every), replace(Arm.parse("zero@0/step:3"), opening=(9, 8))]
+    arms = [GREEDY, *some_arms([0], every), replace(parse_arm("zero@0/step:3"), opening=(9, 8))]
     runner = triton_runner(model, taps_of(arms), 32)
     together = decode(BurstEngine(runner, Decoding(6), 32, {}, 4096), prompts, arms)
     assert_hooked(model, together, atol=5e-4)

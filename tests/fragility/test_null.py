@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 import graft
-from graft.design import REWRITES, Design
 from graft.predictor.evaluate import held_out, learnt
 from graft.predictor.inputs import Inputs
 from graft.predictor.linear import Linear
-from graft.records import Problem
+from graft.records import REWRITES, Problem
 from graft.stats import fragility, robustness
 from graft.stats.rerolling import centred_ccd, own_misses
 from graft.stats.selection import withheld
 from graft.stats.twins import Twins
+from tests.designs import design_of
 from tests.helpers import exported
 from tests.planted import imported, table_of, twin_rows
 
-DESIGN = Design(6, (26,))
+DESIGN = design_of(6, (26,))
 WORDS = np.array(["lamp", "chair", "river", "apple", "stone", "train", "cloud", "spoon", "tiger", "piano", "bread"])
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from graft.design import REWRITES, Design
+from graft.records import REWRITES
 from graft.report.rewording import moved
 from graft.stats import fragility, robustness
 from graft.stats.correlation import cross_fitted, spearman
 from graft.stats.invariance import invariance
 from graft.stats.twins import Twins
+from tests.designs import design_of
 from tests.planted import table_of
 
-DESIGN = Design(10, (26,), twin_samples=10)
+DESIGN = design_of(10, (26,), twin_samples=10)
 
 
 def twins_of(rng, base, variant, per=8):
@@ -98,7 +99,7 @@ def test_correlation_and_cross_fitting():
 
 
 def test_answer_entropy():
-    design = Design(4, ())
+    design = design_of(4, ())
     table = table_of({arm.name: [0, 0, 0] for arm in design.samples}, design)
     table.answer[:, :4] = [[5, 5, 5, 5], [5, 5, 6, 7], [5, 5, -1, -1]]
     assert fragility.hardness(table, design)["answer_entropy"] == pytest.approx([0, *[stats.entropy([2, 1, 1])] * 2])

@@ -9,15 +9,17 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
+from graft.arms.greedy import GREEDY
 from graft.commands.opening import reopened
 from graft.commands.predict import probing
-from graft.design import DEFAULT_GRAFTS
+from graft.edits import DEFAULT_GRAFTS
 from graft.predictor.evaluate import evaluate, held_out, recall
 from graft.predictor.inputs import Inputs
 from graft.predictor.linear import Linear
 from graft.predictor.saved import Options
-from graft.records import Arm, Problem
+from graft.records import Problem
 from graft.stats.correlation import spearman
+from tests.designs import graft_arm
 from tests.helpers import assert_refused, parse_jsonl, write_jsonl
 from tests.models import plain_logits
 from tests.planted import imported, twin_rows
@@ -128,7 +130,7 @@ def test_first_token_kl(finished, checkpoint, cli, tmp_path):
         [{"role": "user", "content": finished.problems[0].question}],
     )
     prompt = AutoTokenizer.from_pretrained(checkpoint).apply_chat_template(chat)["input_ids"]
-    arms = [Arm("greedy"), *(Arm.of_graft(name, 1) for name in DEFAULT_GRAFTS)]
+    arms = [GREEDY, *(graft_arm(name, 1) for name in DEFAULT_GRAFTS)]
     clean, *grafted = (torch.distributions.Categorical(logits=plain_logits(model, prompt, [0], arm)[0]) for arm in arms)
     assert found == pytest.approx(
         np.mean([np.log(torch.distributions.kl_divergence(clean, g).item()) for g in grafted]), abs=1e-3

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import graft
-from graft.design import BASELINES
+from graft.records import BASELINES
 from tests.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
 from tests.planted import imported, twin_rows
 

@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 import graft
-from graft.design import Design
 from graft.grading.sandbox.checker import Checker, _worker
 from graft.records import Problem
 from graft.stats.sampling import tries
+from tests.designs import design_of
 from tests.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
 from tests.planted import table_of
 
@@ -98,7 +98,7 @@ def test_the_example_study_runs(checkpoint, tmp_path):
 
 
 def test_censoring_against_scipy():
-    rng, design = np.random.default_rng(0), Design(8, ())
+    rng, design = np.random.default_rng(0), design_of(8, ())
     results = np.where(np.arange(8) < rng.integers(1, 9, (300, 1)), rng.random((300, 8)) < 0.2, -1)
     found = tries(table_of({f"sample:{i}": results[:, i] for i in range(8)}, design))
     solved = (results == 1).any(1)

@@ -6,10 +6,11 @@ import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 
+from graft.arms.registry import parse_arm
 from graft.backends.endpoint import Endpoint
 from graft.backends.replies import Reply
 from graft.endings import Endings
-from graft.records import Arm, Problem
+from graft.records import Problem
 
 KEY = "sk-test-0123456789abcdef"
 CAP = 100
@@ -51,7 +52,7 @@ def as_stream(reply):
 
 def ask(study, problem=PROBLEM, arm="sample:0", **settings):
     with closing(Endpoint(study.replace(**{"max_new_tokens": CAP, "retries": 0, **settings}))) as endpoint:
-        return endpoint.request(problem, Arm.parse(arm)).result(60)
+        return endpoint.request(problem, parse_arm(arm)).result(60)
 
 
 def read(body):

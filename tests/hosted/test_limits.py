@@ -4,11 +4,12 @@ from contextlib import closing
 
 import pytest
 
+from graft.arms.greedy import GREEDY
+from graft.arms.sample import SampleArm
 from graft.backends.endpoint import Endpoint, TooLong
 from graft.backends.limits import default_cap
 from graft.endings import CAP, THINKING_CAP
 from graft.errors import EndpointError
-from graft.records import Arm
 from tests.hosted.standin import PROBLEM, ask, completion, refusal, right
 
 CONTEXT = 512
@@ -81,9 +82,9 @@ def test_a_reply_may_fill_the_context(server, hosted, message, prompt):
 def test_a_limit_on_replies_is_learnt_once(server, hosted, message):
     server.answer = lambda body: refusal(message.format(cap=CAP)) if body["max_tokens"] > 3000 else right(body)
     with closing(Endpoint(hosted.replace(max_new_tokens=CAP))) as endpoint:
-        endpoint.request(PROBLEM, Arm("greedy")).result()
+        endpoint.request(PROBLEM, GREEDY).result()
         server.seen = []
-        assert endpoint.request(PROBLEM, Arm("sample")).result().notes == []
+        assert endpoint.request(PROBLEM, SampleArm(0)).result().notes == []
     assert [body["max_tokens"] for body in server.seen] == [3000]
 
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from graft.arms.sample import SampleArm
 from graft.backends.dialect import Dialect
 from graft.backends.servers import Server
 from graft.errors import GraftError
-from graft.records import Arm
 from tests.hosted.standin import CAP, PROBLEM, ask, refusal, right
 
 OPENAI_FIELDS = {"model", "messages", "max_tokens", "temperature", "top_p", "seed", "stream", "stream_options"}
@@ -44,7 +44,7 @@ def test_transformers_serve_is_told_in_its_own_field(server, hosted):
 
 
 def test_openai_is_sent_only_its_own_fields_and_needs_no_note(hosted):
-    dialect, arm = Dialect(hosted, Server("openai")), Arm("sample")
+    dialect, arm = Dialect(hosted, Server("openai")), SampleArm(0)
     sent = dialect.fields(PROBLEM, arm, True, CAP)
     assert set(sent) <= OPENAI_FIELDS and not list(dialect.notes(PROBLEM, arm, sent, None))
 

@@ -4,7 +4,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 import graft
-from graft.records import Arm
+from graft.arms.registry import parse_arm
 from tests.helpers import assert_refused, exported, parse_jsonl
 from tests.models import save_checkpoint
 from tests.places import expected_logits
@@ -28,7 +28,7 @@ def test_each_row_is_the_state_of_a_hooked_pass(study, cli, tmp_path):
     chains = {(row["problem_id"], row["arm"]): row for row in exported(run)}
     for row in rows:
         chain = chains[row["problem_id"], row["arm"]]
-        expected_logits(model, chain["prompt_tokens"], chain["tokens"], Arm.parse(row["arm"]))
+        expected_logits(model, chain["prompt_tokens"], chain["tokens"], parse_arm(row["arm"]))
         torch.testing.assert_close(states[row["row"]], seen[row["layer"]][0, row["position"]], atol=2e-4, rtol=1e-4)
         assert row["token"] == [*chain["prompt_tokens"], *chain["tokens"]][row["position"]]
 

@@ -4,10 +4,11 @@ import pytest
 import torch
 
 import graft
-from graft.design import DEFAULT_GRAFTS
+from graft.arms.registry import parse_arm
+from graft.edits import DEFAULT_GRAFTS
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
-from graft.records import Arm
+from tests.designs import graft_arm
 from tests.models import BOS, decode, plain_logits, random_prompts, tiny_model
 
 PROMPTS = random_prompts([21, 9])
@@ -21,10 +22,10 @@ def generate(model, **options):
 
 @pytest.mark.parametrize("options", [{}, {"use_cache": False}, {"cache_implementation": "static"}])
 def test_a_padded_batch_equals_the_engine(options):
-    model, arms = tiny_model(), [Arm.of_graft(name, 1) for name in (*DEFAULT_GRAFTS, "avg*0.5")]
+    model, arms = tiny_model(), [graft_arm(name, 1) for name in (*DEFAULT_GRAFTS, "avg*0.5")]
     chains = decode(build_engine(model, Decoding(8, seed=3), [1], BOS), PROMPTS, arms)
     for arm in arms:
-        with graft.grafted(model, arm.graft, layer=1, seed=3):
+        with graft.grafted(model, arm.edit.graft, layer=1, seed=3):
             for _ in range(2):
                 assert generate(model, **options) == [chains[prompt, arm][0] for prompt in PROMPTS]
 
@@ -43,14 +44,14 @@ def test_drafts_change_no_token(options):
     with graft.grafted(model, "gaussian", layer=1):
         tokens = alone(model, **options)
     assert (
-        plain_logits(model, PROMPTS[0], tokens, Arm.parse("gaussian@1")).argmax(-1).tolist() == tokens != alone(model)
+        plain_logits(model, PROMPTS[0], tokens, parse_arm("gaussian@1")).argmax(-1).tolist() == tokens != alone(model)
     )
 
 
 @pytest.mark.parametrize("how", ["forward", "wrapper", "inner", "in place", "compiled forward"])
 def test_a_direct_or_compiled_call(how):
     model = tiny_model()
-    want = plain_logits(model, PROMPTS[0], [0], Arm.parse("shuf@1"))[0]
+    want = plain_logits(model, PROMPTS[0], [0], parse_arm("shuf@1"))[0]
     call = torch.compile(model, backend="eager") if how in ("wrapper", "inner") else model
     if how == "in place":
         model.compile(backend="eager")

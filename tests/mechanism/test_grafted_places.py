@@ -4,10 +4,11 @@ import pytest
 import torch
 
 import graft
+from graft.edits import Place
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.interventions import Tap
-from graft.records import Arm, Place
+from tests.designs import graft_arm
 from tests.mechanism.places import by_hand, is_greedy
 from tests.mechanism.test_hosts import HOSTS, STEPS, fingerprint, generate, load, padded
 from tests.models import BOS, decode, random_prompts, save_checkpoint, tiny_model
@@ -32,8 +33,8 @@ def grafted(model, name, layer, component, at):
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_padded_batch_equals_a_hook_and_the_engine(host, checkpoint):
     model, plain = load(host, checkpoint), load("transformers", checkpoint)
-    arms = [Arm.of_graft(name, layer, None, component, Place.parse(at)) for name, layer, component, at in CASES]
-    chains = decode(build_engine(plain, Decoding(STEPS), list(map(Tap.of, arms)), BOS), PROMPTS, arms)
+    arms = [graft_arm(name, layer, None, component, Place.parse(at)) for name, layer, component, at in CASES]
+    chains = decode(build_engine(plain, Decoding(STEPS), [Tap.of(arm.edit) for arm in arms], BOS), PROMPTS, arms)
     clean = generate(host, model, PROMPTS)
     before = fingerprint(model)
     for case, arm in zip(CASES, arms, strict=True):

@@ -5,10 +5,10 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
-from graft.design import DEFAULT_GRAFTS
+from graft.edits import DEFAULT_GRAFTS
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
-from graft.records import Arm
+from tests.designs import graft_arm
 from tests.helpers import exported
 from tests.models import SMOL, decode, hooked_logits, random_prompts, save_checkpoint
 
@@ -69,10 +69,10 @@ def smol_chains():
     prompts = [
         tuple(tokenizer(text).input_ids) for text in ("Ann has 3 pens and buys 4 more. She has", "Two and two is")
     ]
-    arms = [Arm.of_graft(name, 20) for name in ("identity", *DEFAULT_GRAFTS)]
+    arms = [graft_arm(name, 20) for name in ("identity", *DEFAULT_GRAFTS)]
     engine = build_engine(load("transformers", SMOL), Decoding(STEPS, seed=2), [20], tokenizer.bos_token_id)
     chains = decode(engine, prompts, arms)
-    return prompts, {arm.graft: [chains[prompt, arm][0] for prompt in prompts] for arm in arms}
+    return prompts, {arm.edit.graft: [chains[prompt, arm][0] for prompt in prompts] for arm in arms}
 
 
 @pytest.mark.parametrize("host", HOSTS)

@@ -9,10 +9,12 @@ import torch.nn.functional as F
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
 from graft.engine.surroundings import Posed, Surroundings
 from graft.probes.divergence import Prober
-from graft.records import Arm
 from graft.stats.mechanism import CELLS
+from tests.designs import graft_arm
 from tests.helpers import assert_refused, exported, parse_jsonl
 from tests.models import BOS, SMOL, plain_logits, random_prompts, tiny_model
 
@@ -37,7 +39,7 @@ def everything(model, ids, last, layer, edit):
 
 def check(model, prompt, forced, layer):
     edits = {"zero": lambda states: 0, "avg": lambda states: states.mean(0), "identity": lambda states: states[-1]}
-    arms = [Arm.of_graft(name, layer) for name in edits]
+    arms = [graft_arm(name, layer) for name in edits]
     *probes, identity = Prober(model, [layer], BOS, 0, str).measure("p", prompt, forced, arms)
     ids, last = [*prompt, *forced], len(prompt) - 1
     clean, clean_maps, clean_logs = everything(model, ids, last, layer, None)
@@ -72,7 +74,7 @@ def test_a_vector_sees_its_problem():
     def by_id(site, rng):
         return site.last * float(site.problem.id)
 
-    prober, (prompt,), arms = Prober(tiny_model("llama"), [1], BOS, 0, str), random_prompts([6]), [Arm.parse("by-id@1")]
+    prober, (prompt,), arms = Prober(tiny_model("llama"), [1], BOS, 0, str), random_prompts([6]), [parse_arm("by-id@1")]
     for scale in (1, 3):
         (probe,) = prober.measure("p", prompt, [], arms, around=Surroundings(Posed(str(scale), "", {})))
         assert probe.relative_l2[1][0] == pytest.approx(scale - 1)
@@ -110,11 +112,11 @@ def test_a_run_probes_a_sample_and_probe_the_rest(finished, probed):
 
 def test_token_or_cache_equals_plain_decoding(probed, checkpoint):
     model, tokenizer = AutoModelForCausalLM.from_pretrained(checkpoint), AutoTokenizer.from_pretrained(checkpoint)
-    chains, arm = {(row["problem_id"], row["arm"]): row for row in exported(probed)}, Arm.parse("shuf@1")
+    chains, arm = {(row["problem_id"], row["arm"]): row for row in exported(probed)}, parse_arm("shuf@1")
     hits = dict.fromkeys(CELLS, 0)
     for problem in probed.table("probes").problem_id.unique():
         greedy, grafted = chains[problem, "greedy"], chains[problem, arm.name]
-        crossings = (greedy, Arm("greedy")), (grafted, Arm("greedy")), (greedy, arm), (grafted, arm)
+        crossings = (greedy, GREEDY), (grafted, GREEDY), (greedy, arm), (grafted, arm)
         for cell, (opening, cache) in zip(CELLS, crossings, strict=True):
             tokens = opening["tokens"][:1]
             while len(tokens) < 12 and not 2 <= tokens[-1] < 20:

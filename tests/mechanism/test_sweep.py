@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import graft
-from graft.design import Design
 from graft.stats.recovery import best
+from tests.designs import design_of
 from tests.helpers import assert_refused, exported
 from tests.planted import table_of
 
-SWEEP = Design(6, (4, 8, 16, 26))
+SWEEP = design_of(6, (4, 8, 16, 26))
 
 
 def stratum(rng, problems, boosted=None):

@@ -51,7 +51,7 @@ def test_of_two_imports_at_once_one_wins_whole(tmp_path, monkeypatch):
     assert "already a run, so nothing was imported" in str(calls["ab".replace(winner, "")].exception())
     run = graft.open_run(tmp_path / "run")
     assert [row["question"] for row in exported(run)] == [f"{winner} {at}?" for at in range(3)]
-    assert Folder(run.path).read_header().imported["files"] == [str(tmp_path / f"{winner}.jsonl")]
+    assert Folder(run.path).read_header().imported.files == [str(tmp_path / f"{winner}.jsonl")]
 
 
 def test_a_killed_import_is_no_run_and_the_next_clears_it(tmp_path):

@@ -52,12 +52,12 @@ def header(run):
 def test_a_greedy_log_is_the_arm_greedy_and_has_no_stratum(tmp_path, row):
     run = imported(tmp_path / "run", [row])
     assert column(run, "arm") == ["greedy"]
-    assert (run.summary()["stratum"], run.settings["k"], header(run).imported["k"]) == (0, 6, 0)
+    assert (run.summary()["stratum"], run.settings["k"], header(run).imported.k) == (0, 6, 0)
 
 
 def test_replies_that_differ_overrule_a_presumption_of_greedy(tmp_path):
     run = imported(tmp_path / "run", [lm_eval({}, says(3), says(4))])
-    assert column(run, "arm") == ["sample:0", "sample:1"] and "temperature" in header(run).imported["unknown_settings"]
+    assert column(run, "arm") == ["sample:0", "sample:1"] and "temperature" in header(run).imported.unknown_settings
 
 
 def test_the_user_can_name_the_arm(tmp_path):
@@ -89,7 +89,7 @@ def test_copies_are_one_try_only_where_nearly_all_are(tmp_path, answers, reply, 
     rows = [{"question": f"Q{at}", "gold": "9", "text": reply(it)} for at, row in enumerate(answers) for it in row]
     run = imported(tmp_path / "run", rows)
     assert (run.settings["k"], run.summary()["stratum"]) == (k, len(answers))
-    assert sum(header(run).imported["rows"].values()) == len(rows)
+    assert sum(header(run).imported.rows.values()) == len(rows)
 
 
 @pytest.mark.parametrize(
@@ -253,4 +253,4 @@ def test_a_number_beside_numeric_options_needs_a_reading(cli, shared_data, tmp_p
     assert_refused(cli("import", file, "--out", tmp_path / "run"), "--gold-is")
     run = graft.import_run(file, tmp_path / "run", gold_is="text")
     assert column(run, "correct") == [True] * 18
-    assert run.settings["gold_is"] == header(run).imported["options"]["gold_is"] == "text"
+    assert run.settings["gold_is"] == header(run).imported.options["gold_is"] == "text"

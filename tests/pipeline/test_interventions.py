@@ -8,11 +8,12 @@ from safetensors.torch import save_file
 from transformers import AutoModelForCausalLM
 
 import graft
+from graft.arms.registry import parse_arm
+from graft.edits import DONORS
 from graft.engine.model import Checkpoint
 from graft.engine.vectors import built_in, check_own_vectors, lookup
 from graft.problems import seeded_order
 from graft.problems.blinding import without_gold
-from graft.records import DONORS, Arm
 from tests.helpers import stored, write_jsonl
 from tests.models import save_checkpoint
 from tests.places import expected_logits, forward
@@ -25,7 +26,7 @@ def greedy_under(model, run, problem, name, own):
     """The stored chain, and the one that a hook gives."""
     ledger = run._contents.ledger
     chain = ledger.chain(ledger.current(problem.key)[name])
-    logits = expected_logits(model, ledger.prompt_tokens(problem.key), chain.tokens, Arm.parse(name), own)
+    logits = expected_logits(model, ledger.prompt_tokens(problem.key), chain.tokens, parse_arm(name), own)
     assert list(chain.tokens) == logits.argmax(-1).tolist()
     return chain
 
@@ -137,7 +138,7 @@ def test_donors_are_a_solved_twin_and_a_neighbour_in_any_shard(study, tmp_path):
 
     def last_state(donor):
         states = []
-        forward(model, ledger.prompt_tokens(donor.key), Arm.parse("twin@1"), lambda _, made: states.extend(made))
+        forward(model, ledger.prompt_tokens(donor.key), parse_arm("twin@1"), lambda _, made: states.extend(made))
         return states[-1]
 
     for problem, other in zip(order, [order[1], *order], strict=False):

@@ -9,9 +9,10 @@ import torch
 from transformers import AutoModelForCausalLM
 
 import graft
-from graft.engine.kernels import products
+from graft.arms.registry import parse_arm
+from graft.edits import Place
+from graft.engine.kernels import matmul as products
 from graft.engine.sites import Sites
-from graft.records import Arm, Place
 from tests.helpers import assert_refused, exported, flags
 from tests.models import plain_logits, save_checkpoint
 
@@ -40,7 +41,7 @@ def test_a_run_on_triton_equals_a_hooked_forward(brief, cli, tmp_path, quick_int
     assert [(env["kernels"], env["sampler"]) for env in environments(tmp_path)] == [("triton", "device")]
     model = AutoModelForCausalLM.from_pretrained(brief.model)
     prompt = json.loads(next(tmp_path.glob("prompts/*")).read_text())["tokens"]
-    fixed = {Arm.parse(arm): chain for (_, arm), chain in tokens(tmp_path).items() if "sample" not in arm}
+    fixed = {parse_arm(arm): chain for (_, arm), chain in tokens(tmp_path).items() if "sample" not in arm}
     assert len(fixed) == 3
     assert all(plain_logits(model, prompt, chain, arm).argmax(-1).tolist() == chain for arm, chain in fixed.items())
 

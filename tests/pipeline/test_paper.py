@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 import graft
-from graft.design import PAPER_GRAFTS
+from graft.edits import PAPER_GRAFTS
 from graft.report.sections import sections
 from graft.study.presets import form_of
 from tests.helpers import assert_refused, exported, write_jsonl

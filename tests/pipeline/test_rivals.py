@@ -6,12 +6,15 @@ import torch
 from transformers import AutoModelForCausalLM
 
 import graft
+from graft.arms.greedy import GREEDY
+from graft.arms.hot import HotArm
+from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.forks import openings
 from graft.engine.sampler import Picker, sample, uniforms
 from graft.grading import canonical
 from graft.problems.hints import hint_of, hinted
-from graft.records import Arm, Problem
+from graft.records import Problem
 from tests.engine.test_places import engine_for
 from tests.helpers import exported, write_jsonl
 from tests.models import decode, random_prompts, tiny_model
@@ -40,7 +43,7 @@ def by_hand(model, prompt, greedy):
 def test_forks_open_at_the_steps_of_highest_entropy(kind, general):
     model, (prompt,) = tiny_model(kind), random_prompts([28])
     engine = engine_for(model, [], cap=12, general=general)
-    ((greedy, _),) = decode(engine, [prompt], [Arm("greedy")]).values()
+    ((greedy, _),) = decode(engine, [prompt], [GREEDY]).values()
     assert openings(engine, prompt, greedy, 4) == by_hand(model, prompt, greedy)[:4]
 
 
@@ -57,9 +60,9 @@ def test_a_forks_chain_is_greedy_after_its_opening(rivalled):
 
 
 def test_a_hot_sample_is_drawn_at_its_rung():
-    model, prompts, arms = tiny_model(), random_prompts([9]), [Arm("hot", 5)]
+    model, prompts, arms = tiny_model(), random_prompts([9]), [HotArm(5)]
     engine = engine_for(model, [])
-    hot, logits = decode(engine, prompts, [Arm("sample", 0), *arms])[prompts[0], arms[0]]
+    hot, logits = decode(engine, prompts, [SampleArm(0), *arms])[prompts[0], arms[0]]
     points = uniforms([Picker.of(arms[0], prompts[0], 0).stream] * len(hot), range(len(hot)))
     assert tuple(sample(logits, points, replace(Decoding(7), temperature=1.2)).tolist()) == hot
 

@@ -7,8 +7,8 @@ from scipy import stats
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
-from graft.design import DEFAULT_GRAFTS
-from graft.records import Arm
+from graft.arms.registry import parse_arm
+from graft.edits import DEFAULT_GRAFTS
 from tests.helpers import exported, write_jsonl
 from tests.models import plain_logits, save_checkpoint
 
@@ -70,7 +70,7 @@ def test_exported_tokens_replay_in_a_plain_forward_pass(finished, checkpoint):
     rows = exported(finished)
     assert {row["stop"] for row in rows} == {"eos", "length"}
     for row in rows:
-        arm, tokens, ended = Arm.parse(row["arm"]), row["tokens"], row["stop"] == "eos"
+        arm, tokens, ended = parse_arm(row["arm"]), row["tokens"], row["stop"] == "eos"
         assert tokenizer.decode(row["prompt_tokens"]) == f"<s>[user]{row['question']}[you]"
         assert (2 <= tokens[-1] < 20) == ended and (ended or len(tokens) == 12)
         assert row["text"] == tokenizer.decode(tokens[: -1 if ended else None], skip_special_tokens=True)

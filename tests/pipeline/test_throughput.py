@@ -99,7 +99,7 @@ def engine(job, monkeypatch):
     """Replies of many lengths. Only problems whose gold is 0 are ever solved."""
     rng, finished = random.Random(0), {}
     for problem in job.problems:
-        for arm in job.header.design.arms:
+        for arm in job.design.arms:
             tokens = job.checkpoint.tokenizer.encode(f"{'.' * rng.randrange(12)}\\boxed{{0}}")
             finished[problem.key, arm.name] = Finished(problem.key, arm, (*tokens, 2), "eos")
     engine = Replay(finished, step_seconds=0)
@@ -148,7 +148,7 @@ def test_a_lone_chain_does_not_wait_for_its_group(job, engine):
 def test_a_run_has_the_arms_and_grades_that_its_replies_imply(job, engine):
     execute(job, show_progress=False)
     golds, rows = {problem.id: problem.gold for problem in job.problems}, exported(job.folder.path)
-    assert len(rows) == engine.chains == 6 * 4 + 18 * len(job.header.design.arms)
+    assert len(rows) == engine.chains == 6 * 4 + 18 * len(job.design.arms)
     assert all(row["correct"] == (golds[row["problem_id"]] == "0") for row in rows)
 
 

@@ -11,6 +11,7 @@ from graft.report import findings
 from graft.report.figures import fragility, reach, style
 from graft.report.sections import sections
 from graft.stats.headline import Breakdown
+from tests.designs import vector_of
 from tests.planted import DESIGN, imported, planted_rows
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -38,7 +39,9 @@ def test_branching_beats_grafts_only_if_it_does_with_stated_answers_too(answer, 
 @pytest.mark.parametrize(("problems", "right"), [(1, 0), (1, 1), (2, 1), (3, 2)])
 def test_counts_agree_with_their_words(problems, right, tmp_path):
     run = pile(
-        tmp_path / "run", problems, lambda i, arm: f"\\boxed{{{7 if arm.vector == 'zero' and i < right else arm.name}}}"
+        tmp_path / "run",
+        problems,
+        lambda i, arm: f"\\boxed{{{7 if vector_of(arm) == 'zero' and i < right else arm.name}}}",
     )
     summary = run._contents.summary
     said = [findings.verdict(summary), str(run), *summary.warnings]

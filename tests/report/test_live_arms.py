@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 import graft
-from graft.design import GREEDY, Design
-from graft.records import Arm, Place
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
+from graft.edits import Place
 from graft.stats.places import by_place
 from graft.stats.rarity import rarity, rivals
 from graft.stats.recounts import with_live_grafts
 from graft.stats.recovery import by_layer
+from tests.designs import design_of, vector_of
 from tests.planted import DESIGN, imported, table_of
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -22,9 +24,9 @@ def rows(dead=("bos",), repeating=("prev",)):
     """Of ten problems, `unit` alone recovers three, and the last resample a fourth."""
 
     def reply(index, arm):
-        if arm.vector in dead:
+        if vector_of(arm) in dead:
             return ""
-        name = "greedy" if arm.vector in repeating else arm.name
+        name = "greedy" if vector_of(arm) in repeating else arm.name
         right = (name == "unit@26" and index < 3) or (name == "sample:11" and index == 3)
         return f"By {name}: \\boxed{{{7 if right else 10 + len(name) + arm.index}}}"
 
@@ -73,16 +75,16 @@ def test_the_controls_get_as_many_chains_as_are_live(dead, chains, tmp_path):
 
 def test_grades_have_no_say_and_other_places_and_rivals_follow():
     places = Place(), Place("every")
-    design = Design(6, (4, 8), ("zero", "bos", "avg"), ("resample", "hot"), places=places, depth=2, hints=(0.5,))
+    design = design_of(6, (4, 8), ("zero", "bos", "avg"), ("resample", "hot"), places=places, depth=2, hints=(0.5,))
     rng, tries = np.random.default_rng(0), [*design.retries, *design.measures]
     for _ in range(5):
         table = table_of({arm.name: rng.random(40) < 0.2 for arm in tries}, design)
-        table.empty[:20, table.columns([Arm.parse("bos@4")])] = True
+        table.empty[:20, table.columns([parse_arm("bos@4")])] = True
         live = with_live_grafts(table, design)
         assert live == replace(design, dead=frozenset({"bos"})) and live.arms == design.arms
 
         def hits(where, table=table):
-            return table.solved([GREEDY, Arm.parse(f"zero@{where}"), Arm.parse(f"avg@{where}")]).sum()
+            return table.solved([GREEDY, parse_arm(f"zero@{where}"), parse_arm(f"avg@{where}")]).sum()
 
         assert [row.grafts.hits for row in by_layer(table, live)] == [hits(4), hits(8)]
         assert [row.grafts.hits for row in by_place(table, live)] == list(map(hits, (4, "4/every", 8, "8/every")))

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import graft
-from graft.design import Design
 from graft.grading.rules import Rules
 from graft.records import Chain, Problem
 from graft.report import findings
@@ -15,6 +14,7 @@ from graft.stats.causes import causes
 from graft.stats.health import arm_health, chain_counts
 from graft.stats.verdicts import recovered_by, success_bound, verdicts
 from graft.store.ledger import Ledger
+from tests.designs import design_of
 from tests.helpers import exported
 from tests.planted import DESIGN, imported, table_of
 
@@ -46,7 +46,7 @@ def test_unfinished_samples_give_whichever_cause_is_commoner():
 
 
 def test_a_loop_and_an_outgrown_turn_are_counted_apart(tmp_path):
-    problem, design = Problem("p", "Q", "1"), Design(1, (), (), (), turns=1)
+    problem, design = Problem("p", "Q", "1"), design_of(1, (), (), (), turns=1)
     ledger = Ledger(tmp_path, [problem], Rules(), 64)
     looping = Chain(problem.key, "sample:0", "So so so", (1, 1, 1), "loop", 64)
     with ledger.writing():
@@ -58,7 +58,7 @@ def test_a_loop_and_an_outgrown_turn_are_counted_apart(tmp_path):
 
 
 def test_deep_samples_change_no_verdict_or_cause():
-    design = Design(6, (26,), depth=4)
+    design = design_of(6, (26,), depth=4)
     table = table_of({arm.name: [arm.name == "sample:13"] for arm in [*design.arms, *design.measures]}, design)
     table.answer[:, :6] = 9
     assert (verdicts(table, design)[0], causes(table, design, np.zeros(1, bool))[0]) == ("unsolved", "suspect_gold")

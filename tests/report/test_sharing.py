@@ -13,7 +13,7 @@ from graft.report.privacy import name_of, without_paths
 from graft.runs.contents import Contents
 from graft.runs.publish import repeat_command
 from graft.runs.repeating import repeat_commands
-from graft.store.folder import Header
+from graft.store.header import Header
 from graft.study import Study
 from tests.helpers import exported, write_jsonl
 from tests.planted import imported, planted_rows

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from graft.design import GREEDY, Design
-from graft.records import Arm
+from graft.arms.greedy import GREEDY
+from graft.arms.registry import parse_arm
 from graft.stats import bootstrap, recovery
 from graft.stats.fixsets import fix_sets, independent_jaccard
 from graft.stats.health import arm_health
@@ -19,9 +19,10 @@ from graft.stats.ranking import distinct_answers, expected_hits, label_free
 from graft.stats.sampling import fit_beta_binomial, greedy_gap, pass_at_k, pass_chances
 from graft.stats.substitution import substitution
 from graft.stats.verdicts import recovered_by, success_bound, verdicts
+from tests.designs import design_of
 from tests.planted import DESIGN, simulated, summary_of, table_of
 
-SMALL = Design(2, (1,), ("zero", "avg"))
+SMALL = design_of(2, (1,), ("zero", "avg"))
 
 
 @pytest.fixture
@@ -116,7 +117,7 @@ def test_independent_jaccard_against_every_pair_of_sets(a, b):
 
 
 def test_substitution_against_dropping_each_sample(table):
-    arm, rated = Arm.parse("avg@26"), table.failed(DESIGN.samples)
+    arm, rated = parse_arm("avg@26"), table.failed(DESIGN.samples)
     want = np.mean([table.solved([*kept, arm]).mean() for kept in combinations(DESIGN.samples, 5)])
     right, column = table.right(DESIGN.samples).sum(1), table.columns([arm])[0]
     table.result[right > 1, column] = -1  # as under --scope stratum
@@ -147,7 +148,7 @@ def test_a_planted_label_free_signal():
 
 def test_arm_health():
     table = table_of({"sample:0": [0, 0, 1], "sample:1": [0, 0, 1], "greedy": [0, 0, 1], "zero@1": [1, 0, -1]}, SMALL)
-    greedy, zero = table.columns([GREEDY, Arm.parse("zero@1")])
+    greedy, zero = table.columns([GREEDY, parse_arm("zero@1")])
     table.text[:, greedy], table.text[:2, zero], table.tokens[:2, zero] = 0, [1, 0], [10, 20]
     table.fallback[0, zero] = table.cut_off[1, zero] = True
     health = arm_health(table, table.failed(SMALL.samples))[-1]

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from graft.design import Design
 from graft.grading import by_value
 from graft.stats.rarity import rarity
 from graft.stats.rates import fit_rates, posterior
+from tests.designs import design_of
 from tests.helpers import exported
 from tests.planted import DESIGN, imported, table_of
 
-DEEP = Design(6, (26,), depth=32)
+DEEP = design_of(6, (26,), depth=32)
 
 
 def test_every_cause_is_found_in_its_order(tmp_path, cli, undrawn):

@@ -4,15 +4,15 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from graft.design import Design
-from graft.records import Place
+from graft.edits import Place
 from graft.stats.agreement import agreement
 from graft.stats.places import interventions
 from graft.stats.recovery import best
+from tests.designs import design_of
 from tests.planted import DESIGN, simulated, table_of
 
 PLACES = tuple(map(Place.parse, ("last", "step:5", "every")))
-SWEEP = Design(6, (4, 8, 12), ("zero", "avg"), components=("block", "mlp"), places=PLACES)
+SWEEP = design_of(6, (4, 8, 12), ("zero", "avg"), component=("block", "mlp"), places=PLACES)
 
 
 def swept(rng, design=SWEEP, favoured="", problems=400):
@@ -43,7 +43,7 @@ def test_a_planted_place_is_found():
 
 
 def test_only_a_planted_dose_differs_from_its_random_direction():
-    design, rng = Design(6, (4,), ("add:v*4", "add:v*-2", "add:v")), np.random.default_rng(2)
+    design, rng = design_of(6, (4,), ("add:v*4", "add:v*-2", "add:v")), np.random.default_rng(2)
 
     def claimed(favoured):
         table, rated = swept(rng, design, favoured)
@@ -56,7 +56,7 @@ def test_only_a_planted_dose_differs_from_its_random_direction():
 
 
 def test_donors_are_compared_only_where_both_were_applied():
-    design = Design(1, (4,), ("twin", "other"), ())
+    design = design_of(1, (4,), ("twin", "other"), ())
     table = table_of({"sample:0": [0] * 4, "twin@4": [1, 1, 1, 0], "other@4": [0, 0, 1, 0]}, design)
     table.unapplied[0, table.columns(design.graft_arms[:1])] = True
     (row,) = interventions(table, design, np.ones(4, bool)).donors

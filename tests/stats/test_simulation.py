@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from graft.records import Arm
+from graft.arms.registry import parse_arm
 from graft.report import findings
 from graft.stats.headline import by_kind, headline
 from graft.stats.proportions import Paired, mcnemar, pairs_needed
@@ -41,7 +41,7 @@ def test_intervals_cover_about_95_percent():
             *((rate, 1 - misses(12) / misses(6)) for rate in by_kind(summary.recovery).values()),
             (pass_at_k(table, DESIGN).measured[2], 1 - misses(3)),
             (greedy_gap(table, DESIGN).difference, 0),
-            (substitution(table, DESIGN, Arm.parse("avg@26"), rated).difference, 0),
+            (substitution(table, DESIGN, parse_arm("avg@26"), rated).difference, 0),
         ]
         covered.append([interval.low <= truth <= interval.high for interval, truth in truths])
     assert np.mean(covered, 0) == pytest.approx([0.95] * 7, abs=0.035)

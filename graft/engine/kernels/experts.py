@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from graft.engine.kernels.products import Products
+from graft.engine.kernels.matmul import Products
 
 Grouped = Callable[[Tensor, Tensor], Tensor]  # takes rows sorted by expert, and the experts' bounds among them
 GroupedProduct = Callable[[Tensor, Tensor | None], Grouped]  # from matrices [experts, outputs, inputs] and biases

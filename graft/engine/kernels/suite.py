@@ -10,8 +10,8 @@ from graft.engine.kernels.batch_invariant import ACTIVATIONS, BatchInvariantMode
 from graft.engine.kernels.elementwise import swap_activations, swap_products
 from graft.engine.kernels.experts import one_by_one
 from graft.engine.kernels.fused import FusedMixer
+from graft.engine.kernels.matmul import cpu_products
 from graft.engine.kernels.mixer import Mixer
-from graft.engine.kernels.products import cpu_products
 from graft.engine.kernels.ragged import RaggedMixer
 
 

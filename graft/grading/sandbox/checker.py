@@ -22,6 +22,14 @@ _LONGEST = 300  # characters of an answer or an error
 
 
 @dataclass(frozen=True)
+class CheckerFacts:
+    """What a run stores of its checker."""
+
+    name: str
+    id: str  # the hash of its code
+
+
+@dataclass(frozen=True)
 class Checker:
     """Holds its source, so that a worker on another machine needs no file."""
 
@@ -40,8 +48,8 @@ class Checker:
         return checker
 
     @property
-    def stored(self) -> dict[str, str]:
-        return {"name": f"{Path(self.path).name}:{self.function}", "id": digest(self.function, self.source)}
+    def facts(self) -> CheckerFacts:
+        return CheckerFacts(f"{Path(self.path).name}:{self.function}", digest(self.function, self.source))
 
     def submit(self, problem: Problem, response: str, stop: Stop | None) -> Future[Grade]:
         fields = {name: value for name, value in vars(problem).items() if name != "key"}

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from graft.records import Arm
+from graft.arms.registry import parse_arm
 from graft.report.figures import style
 from graft.report.figures.style import GREY, INK, KIND_COLOURS, PALE, arm_colour, as_percent, forest, heat_map
 from graft.stats.fixsets import FixSets
@@ -19,8 +19,6 @@ from graft.stats.substitution import Substitution
 
 MOST_INTERSECTIONS = 20
 _MOST_BARS = 50  # beyond that, a graft's places share one
-_POOLED = {"sample": "samples", "branch": "branches", "fork": "forks", "hot": "hot samples", "hint": "hints"}
-_POOLED |= {"turn": "later turns"}
 _FAULTS: dict[str, Callable[[Health], int | None]] = {
     "Empty": lambda row: row.empty,
     "Cut off": lambda row: row.cut_off,
@@ -115,9 +113,11 @@ def health(arms: list[Health]) -> Figure:
     # Samples are alike, and so are branches: each kind shares a bar.
     groups: dict[str, list[Health]] = {}
     for row in arms:
-        arm = Arm.parse(row.arm)
-        label = row.arm if len(arms) <= _MOST_BARS else arm.graft
-        groups.setdefault(label if arm.kind == "graft" else _POOLED.get(arm.kind, arm.kind), []).append(row)
+        arm = parse_arm(row.arm)
+        label = arm.look.plural
+        if arm.edit:
+            label = row.arm if len(arms) <= _MOST_BARS else arm.edit.graft
+        groups.setdefault(label, []).append(row)
     # An empty panel would read as none, where a log gave no stop reasons or a run did not look for loops.
     known = {"Cut off": any(row.cut_off is not None for row in arms), "In a loop": any(row.loop for row in arms)}
     faults = {title: fault for title, fault in _FAULTS.items() if known.get(title, True)}

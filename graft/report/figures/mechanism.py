@@ -7,7 +7,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from graft.records import Arm
+from graft.arms.registry import parse_graft
 from graft.report.figures import style
 from graft.report.figures.style import INK, KIND_COLOURS, arm_colour, as_percent, forest, heat_map, short
 from graft.report.words import KINDS
@@ -20,7 +20,7 @@ _LENS_ROWS, _LENS_RANKS = 12, 3
 
 
 def first_layer(found: MechanismSummary) -> list[ArmDivergence]:
-    return [arm for arm in found.arms if Arm.parse(arm.arm).layer == found.layer]
+    return [arm for arm in found.arms if parse_graft(arm.arm).edit.layer == found.layer]
 
 
 def sweep(layers: list[AtLayer], recovery: Rates) -> Figure:

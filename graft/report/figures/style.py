@@ -20,7 +20,8 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
-from graft.records import Arm, Estimate
+from graft.arms.registry import parse_arm
+from graft.records import Estimate
 from graft.stats.bootstrap import Interval
 from graft.stats.proportions import Rate
 
@@ -66,10 +67,10 @@ _RC = {
 
 def arm_colour(name: str) -> str:
     """The same in every figure and run."""
-    arm = Arm.parse(name)
-    if arm.kind != "graft":
-        return KIND_COLOURS["resample" if arm.kind == "sample" else arm.kind]
-    return _GRAFT_COLOURS.get(arm.vector) or _spare(arm.vector)
+    arm = parse_arm(name)
+    if not arm.edit:
+        return arm.look.colour
+    return _GRAFT_COLOURS.get(arm.edit.vector) or _spare(arm.edit.vector)
 
 
 def rewrite_colour(name: str) -> str:

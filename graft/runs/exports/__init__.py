@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from graft.arms.registry import parse_arm
 from graft.errors import GraftError, log, suggest
-from graft.records import Arm, Problem
+from graft.records import Problem
 from graft.runs.contents import Contents
 from graft.runs.exports.keep import write_kept
 from graft.runs.exports.recovered import chat_rows, identity, trl_rows
@@ -57,7 +58,7 @@ def chain_rows(run: Contents) -> Rows:
                 "messages": problem.messages and list(problem.messages),
                 "prompt": problem.prompt,
                 "arm": chain.arm,
-                "prompt_tokens": None if Arm.parse(chain.arm).told else prompt_tokens,
+                "prompt_tokens": None if parse_arm(chain.arm).told else prompt_tokens,
                 "tokens": None if chain.tokens is None else list(chain.tokens),
                 "text": chain.text,
                 "stop": chain.stop,

@@ -25,7 +25,7 @@ def prompt_chat(run: Contents, problem: Problem) -> list[Message]:
     """What the model was asked, as messages. A source's templated prompt is taken apart, as a trainer templates it."""
     prompt = problem.prompt
     if prompt is None:
-        return chat_of(problem, run.settings["prompt"] or "{question}", run.settings["system"])
+        return chat_of(problem, "{question}" if run.header.only_imported else run.study.prompt, run.study.system)
     if problem.messages and problem.messages[-1]["content"] != prompt:
         return [dict(message) for message in problem.messages]
 
@@ -48,8 +48,8 @@ class ChatFormat:
 
     @staticmethod
     def of(run: Contents) -> "ChatFormat":
-        model = run.settings["model"]
-        return ChatFormat(_template(model, run.settings["revision"]) if model else None)
+        model = run.header.model_name
+        return ChatFormat(_template(model, run.study.revision) if model else None)
 
     def message(self, reply: Reply, chat: list[Message]) -> Message:
         """The assistant's message that answers `chat`."""

@@ -64,13 +64,13 @@ def write_kept(
 
 
 def _sources(run: Contents) -> list[Path]:
-    names = run.header.imported["files"] if run.header.imported else [run.settings["data"]]
+    names = run.header.imported.files if run.header.imported else [run.study.data]
     return [Path(name).expanduser().resolve() for name in names]
 
 
 def _reading(run: Contents) -> Fields:
     """The settings under which the run read its source."""
-    return run.header.imported["options"] if run.header.imported else run.settings
+    return run.header.imported.options if run.header.imported else run.header.settings_json()
 
 
 def _own_rows(run: Contents, kept: Sequence[Problem]) -> list[Fields]:

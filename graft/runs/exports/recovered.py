@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from graft.arms.registry import parse_arm
 from graft.errors import log
 from graft.grading.notation.boxes import boxes
-from graft.records import Arm, Chain, Grade, Problem
+from graft.records import Chain, Grade, Problem
 from graft.report.words import count
 from graft.runs.contents import Contents
 from graft.runs.exports.chats import ChatFormat, Message, prompt_chat
@@ -72,7 +73,7 @@ def _with_keys(message: Message, keys: dict[str, None]) -> Message:
 
 def _rows(run: Contents) -> Iterator[dict[str, Any]]:
     chat_format = ChatFormat.of(run)
-    template_args = run.settings["template_args"]
+    template_args = run.study.template_args
     problems = recovered_problems(run)
     left_out: Counter[Unfit] = Counter()
     for problem in problems:
@@ -88,7 +89,7 @@ def _rows(run: Contents) -> Iterator[dict[str, Any]]:
             "completion": [chat_format.message(best.reply, chat)],
             **({"chat_template_kwargs": template_args} if template_args else {}),
             "arm": best.arm,
-            "grafted": Arm.parse(best.arm).kind == "graft",
+            "grafted": parse_arm(best.arm).edit is not None,
             "answer": best.grade.answer,
             "right_arms": [chain.arm for chain, _ in right],
         }
@@ -114,7 +115,7 @@ def _best(run: Contents, problem: Problem, chat: list[Message], right: list[tupl
 def _flaws(candidate: Candidate, form: Form) -> tuple[bool, ...]:
     """Worst first. A grafted chain often opens with a junk token, and a forced first token can be odd too."""
     text, source = candidate.reply.text, candidate.grade.source
-    kind = Arm.parse(candidate.arm).kind
+    arm = parse_arm(candidate.arm)
     end = answer_end(text, form)
     # A box counts only if the grade came from it.
     lacks_form = end is None or (form == "box" and source not in ("box", None))
@@ -123,9 +124,9 @@ def _flaws(candidate: Candidate, form: Form) -> tuple[bool, ...]:
     return (
         lacks_form,
         lacks_form and has_empty_box,
-        kind == "graft",
+        arm.edit is not None,
         has_empty_box,
         runs_on,
-        kind in ("branch", "fork"),
+        arm.forces_token,
         source == "last_sentence",
     )

@@ -53,7 +53,7 @@ def training_rows(run: Contents, problems: Sequence[Problem]) -> Iterator[dict[s
             count(len(problems), "problem"),
         )
     if written and run.header.checker:
-        log.info("Give verl the checker %s as its custom_reward_function.", run.header.checker["name"])
+        log.info("Give verl the checker %s as its custom_reward_function.", run.header.checker.name)
 
 
 def _row(run: Contents, problem: Problem, index: int) -> dict[str, Any] | None:
@@ -102,7 +102,7 @@ def _row(run: Contents, problem: Problem, index: int) -> dict[str, Any] | None:
 
 
 def is_verl_dump(run: Contents) -> bool:
-    return bool(run.header.imported and run.header.imported["layout"] == "verl dump")
+    return bool(run.header.imported and run.header.imported.layout == "verl dump")
 
 
 def _built_in_rule(form: Form, name: str, truth: str) -> str | None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from graft.engine.kernels.cuda import operand
 from graft.engine.kernels.experts import Grouped
-from graft.engine.kernels.products import Multiply
+from graft.engine.kernels.matmul import Multiply
 
 _ROWS, _COLUMNS, _DEPTH_BYTES = 64, 128, 128  # a tile
 

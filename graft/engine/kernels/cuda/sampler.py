@@ -8,9 +8,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from graft.arms.base import HEAT_STEP
 from graft.engine.base import Decoding
 from graft.engine.kernels.cuda import operand
-from graft.records import HEAT_STEP
 
 GENERATED, PROMPTED = 1, 2  # marks on a token that a chain has seen; the first replaces the second
 

@@ -9,9 +9,9 @@ from graft.engine.kernels.batch_invariant import ACTIVATIONS, BatchInvariantMode
 from graft.engine.kernels.cuda import attention, matmul, recurrence
 from graft.engine.kernels.cuda.elementwise import swap_elementwise
 from graft.engine.kernels.elementwise import swap_activations, swap_products
+from graft.engine.kernels.matmul import Products, cpu_products, plain
 from graft.engine.kernels.mixer import AttentionParams, Mixer
 from graft.engine.kernels.packing import bucket
-from graft.engine.kernels.products import Products, cpu_products, plain
 from graft.engine.kernels.suite import Suite
 
 

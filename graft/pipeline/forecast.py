@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graft.design import GREEDY
+from graft.arms.greedy import GREEDY
+from graft.arms.needs import Group, Task
+from graft.backends import Planner
 from graft.endings import CAP, THINKING_CAP
-from graft.plan import Plan, Task
+from graft.pipeline.plan import Plan, is_recovered
+from graft.pipeline.work import task_of
 from graft.records import Problem
-from graft.runs.work import task_of
 from graft.store.ledger import Ledger
 
 _PRIOR_TRIES, _PRIOR_RATE = 10, 0.04  # of one retry, before any has run
@@ -25,48 +27,70 @@ class Forecast(NamedTuple):
     tokens: int
 
 
-def forecast(
-    ledger: Ledger, plan: Plan, work: Sequence[Problem], audit: int | None = None, under_way: int = 0
-) -> Forecast:
-    """`plan` is as `settled` gives it. `under_way` counts the tokens of chains that have begun."""
-    design, tasks = plan.design, [task_of(ledger, plan, p) for p in work if p.key not in ledger.skipped]
+class _Expected(NamedTuple):
+    """Numbers of chains."""
+
+    hard: float  # of stratum problems, which are longer
+    other: float
+
+
+def forecast(ledger: Ledger, plan: Planner, work: Sequence[Problem], under_way: int = 0) -> Forecast:
+    """`plan` is a settled or a fixed one. `under_way` counts the tokens of chains that have begun."""
+    tasks = [task_of(ledger, problem) for problem in work if problem.key not in ledger.skipped]
     lacking = {task.problem.key: len(plan.lacking(task)) for task in tasks}
-    originals = [task for task in tasks if task.problem.twin_of is None] if plan.fixed is None else []
+    due = sum(lacking.values())
+    stratum: list[Task] = []
+    expected = _Expected(0, due)
+    if isinstance(plan, Plan):
+        originals = (task for task in tasks if task.problem.twin_of is None)
+        stratum = [task for task in originals if plan.right_samples(task.results) == 0]
+        expected = _expected_chains(plan, tasks, stratum, lacking)
+
+    usual_length = _length(ledger, tasks, under_way)
+    hard_length = _length(ledger, stratum) if len(stratum) >= 5 else usual_length
+    chains = round(expected.hard + expected.other)
+    tokens = expected.other * usual_length + expected.hard * hard_length - under_way
+    return Forecast(sum(map(bool, lacking.values())), due, chains, round(max(tokens, chains * usual_length / 8)))
+
+
+def _expected_chains(plan: Plan, tasks: Sequence[Task], stratum: Sequence[Task], lacking: dict[str, int]) -> _Expected:
+    design, study = plan.design, plan.design.study
+    originals = [task for task in tasks if task.problem.twin_of is None]
     rights = [plan.right_samples(task.results) for task in originals]
-    stratum = [task for task, right in zip(originals, rights, strict=True) if right == 0]
     decided = len(rights) - rights.count(None)
     undecided = sum(right is None and lacking[t.problem.key] > 0 for t, right in zip(originals, rights, strict=True))
-    share, tries = (len(stratum) + 1) / (decided + 2), _tries_left(plan, stratum)
+    share = (len(stratum) + 1) / (decided + 2)
+    tries = _tries_left(plan, stratum)
 
-    hard = 0.0  # chains of stratum problems, which are longer
+    hard = 0.0
     for task in stratum:
-        in_turns = (due := lacking[task.problem.key]) and not plan.is_rated(task.problem.key) and not task.recovered
-        hard += tries[sum(arm.name in task.results for arm in design.retries)] if in_turns else due
-    other = float(sum(lacking.values()) - sum(lacking[task.problem.key] for task in stratum))
-    joining, begun = undecided * share, int(plan.imported_k is None)  # greedy is due already, except after an import
-    rated = min(joining, max(audit - len(stratum), 0)) if audit else joining
-    retries = 0 if plan.scope == "all" else len(design.retries) - begun
-    hard += rated * (retries + len(design.measures)) + (joining - rated) * (tries[0] - begun)
-    if plan.scope != "all" and begun:
-        other += undecided * len(design.substitutes) * (rights.count(1) + 0.3) / (decided + 2)
-    if design.turns and plan.fixed is None:
-        other += sum(_later_turns(plan, task, share) for task in originals)
-    if plan.twins and plan.fixed is None:
-        other += _twin_chains(plan, tasks, lacking, share)
+        due = lacking[task.problem.key]
+        one_at_a_time = due and not plan.gets_every_arm(task.problem) and not is_recovered(task)
+        hard += tries[sum(arm.name in task.results for arm in design.retries)] if one_at_a_time else due
+    joining = undecided * share
+    joining_whole = min(joining, max(study.audit - len(stratum), 0)) if study.audit else joining
+    counted = 0 if plan.imported_k else len(design.needed[Group.DRAWN])  # retries that are due already
+    retries = 0 if study.scope == "all" else len(design.retries) - counted
+    hard += joining_whole * (retries + len(design.measures))
+    hard += (joining - joining_whole) * (tries[0] - counted)
 
-    usual = _length(ledger, tasks, under_way)
-    tokens = other * usual + hard * (_length(ledger, stratum) if len(stratum) >= 5 else usual) - under_way
-    chains = round(hard + other)
-    return Forecast(
-        sum(map(bool, lacking.values())), sum(lacking.values()), chains, round(max(tokens, chains * usual / 8))
-    )
+    other = float(sum(lacking.values()) - sum(lacking[task.problem.key] for task in stratum))
+    if study.scope != "all" and not plan.imported_k:
+        one_right = (rights.count(1) + 0.3) / (decided + 2)
+        other += undecided * one_right * len(design.needed[Group.ONE_RIGHT])
+    # Where an arm depends on misses that are still to come, a stratum problem is likely to get it.
+    for task in originals:
+        other += share * sum(arm.is_wanted(task) is None for arm in design.needed[Group.ORIGINAL])
+    if study.twins:
+        other += _twin_chains(plan, tasks, lacking, share)
+    return _Expected(hard, other)
 
 
 def _tries_left(plan: Plan, stratum: Sequence[Task]) -> list[float]:
     """For a problem that stops at its first right retry, after each number of wrong ones."""
     retries = plan.design.retries
     tried, right = np.zeros((2, len(retries)))
-    for task in stratum if plan.audit else ():
+    for task in stratum if plan.design.study.audit else ():
         for turn, arm in enumerate(retries):
             if arm.name not in task.results:
                 break
@@ -81,24 +105,15 @@ def _tries_left(plan: Plan, stratum: Sequence[Task]) -> list[float]:
     return left[::-1]
 
 
-def _later_turns(plan: Plan, task: Task, share: float) -> float:
-    """The turns beyond the one that is due. A stratum problem is likely to take them all."""
-    said = [task.results[arm.name] for arm in plan.design.conversation if arm.name in task.results]
-    if any(right is not False for right in said):
-        return 0.0
-    return share * max(plan.design.turns - len(said), 0)
-
-
 def _twin_chains(plan: Plan, tasks: Sequence[Task], lacking: dict[str, int], share: float) -> float:
     """Beyond those that are due."""
-    assert plan.twins
     design, chains = plan.design, 0.0
     greedy = {t.problem.id: t.results[GREEDY.name] for t in tasks if not t.problem.twin_of and GREEDY.name in t.results}
     solvable = (sum(map(bool, greedy.values())) + 1) / (len(greedy) + 2)
-    opening = len({*design.wording_arms, *(design.samples if plan.twins.grafts else ())})
-    ladder = share * len(design.grafts) * plan.twins.grafts
+    opening = len(design.needed[Group.TWIN])
+    ladder = share * len(set(design.needed[Group.TWIN_STRATUM]) - set(design.needed[Group.TWIN]))
     for task in (task for task in tasks if task.problem.twin_of):
-        if plan.twins.parents is not None and task.problem.twin_of not in greedy:
+        if design.study.twin_scope == "solvable" and task.problem.twin_of not in greedy:
             chains += solvable * (opening + ladder)
         elif lacking[task.problem.key] and plan.right_samples(task.results) is None:
             chains += ladder

@@ -6,17 +6,18 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
+from graft.arms.greedy import GREEDY
+from graft.arms.needs import Task
 from graft.backends.local import prompter_for
-from graft.design import GREEDY
 from graft.engine import hardware, quantised
 from graft.engine.build import default_batch_size
-from graft.engine.kernels.products import packed_dtype
+from graft.engine.kernels.matmul import packed_dtype
 from graft.engine.pace import tokens_per_second
 from graft.engine.skeleton import skeleton
+from graft.pipeline.forecast import forecast
 from graft.pipeline.job import Job
-from graft.plan import Plan, Task
-from graft.runs.forecast import forecast
-from graft.runs.work import settled, task_of
+from graft.pipeline.plan import Effort, Plan, first_plan, settled_plan
+from graft.pipeline.work import task_of
 
 _MEASURED_PROMPTS = 200
 
@@ -36,16 +37,16 @@ class Cost:
 
 
 def estimate(job: Job) -> Cost:
-    study, design, problems = job.study, job.header.design, job.work
+    study, design, problems = job.study, job.design, job.work
     assert study.max_new_tokens
-    ledger, plan = job.ledger(), job.plan
-    widest = replace(plan, audit=False, twins=plan.twins and replace(plan.twins, parents=None))
+    ledger, plan = job.ledger(), first_plan(job.header)
+    widest = replace(plan, effort=Effort(), solvable=frozenset(problem.id for problem in job.problems))
     fewest = most = 0
     for problem in problems:
-        task = task_of(ledger, widest, problem)
+        task = task_of(ledger, problem)
         fewest += len(plan.lacking(task))
         most += _chains_if_all_miss(widest, task)
-    ahead = forecast(ledger, settled(plan, ledger, job.header.settings), problems, study.audit)
+    ahead = forecast(ledger, settled_plan(job.header, ledger), problems)
     likely = ahead.tokens
     originals = sum(problem.twin_of is None for problem in problems)
     if study.endpoint:

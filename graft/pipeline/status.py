@@ -4,11 +4,12 @@ from collections import Counter
 from contextlib import suppress
 
 from graft.errors import GraftError
+from graft.pipeline.forecast import Forecast, forecast
+from graft.pipeline.plan import settled_plan
+from graft.pipeline.work import work_of
 from graft.report.commands import grade_command, resume_command
 from graft.runs.contents import Contents
-from graft.runs.forecast import Forecast, forecast
 from graft.runs.repeating import resume_flags
-from graft.runs.work import settled, work_of
 from graft.stats.result import Result
 from graft.store.folder import Folder
 
@@ -50,12 +51,12 @@ def status_of(run: Contents) -> Status:
     if any(run.path.glob(".writer-*")):
         with suppress(GraftError, OSError), folder.locked():
             writers = folder.writers()
-    work = work_of(header.settings, run.problems, run.twins)
-    has_samples = header.imported and header.imported["k"]
-    if run.only_imported and has_samples:  # it asks for those, and no more
+    work = work_of(header.study, run.problems, run.twins)
+    has_samples = header.imported and header.imported.k
+    if header.only_imported and has_samples:  # it asks for those, and no more
         left = Forecast(problems=0, due=0, chains=0, tokens=0)
     else:
-        left = forecast(ledger, settled(header.plan, ledger, header.settings), work, header.settings["audit"])
+        left = forecast(ledger, settled_plan(header, ledger), work)
     entries = [(key, entry) for key in ledger.problems for entry in ledger.current(key).values()]
     outcomes = Counter(grade.outcome if (grade := ledger.grade(*item)) else None for item in entries)
     skipped = sum(problem.key in ledger.skipped for problem in work)

@@ -2,17 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from graft.records import Problem
-
-
-class Lender(NamedTuple):
-    """A donor's text, as its stored chains have it."""
-
-    problem: Problem
-    prompt: list[int] | None
-    greedy: Sequence[int] | str  # text, if it was imported without tokens
 
 
 class Candidates:

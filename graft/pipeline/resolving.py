@@ -3,23 +3,22 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from graft.design import PAPER_GRAFTS
-from graft.errors import GraftError, log
+from graft.arms.registry import controls
+from graft.edits import PAPER_GRAFTS, Edit
+from graft.errors import GraftError, log, suggest
 from graft.problems import BUILTIN, is_local
-from graft.records import Arm, digest
+from graft.records import digest
+from graft.store.header import Header
 from graft.study import Role, Study
 from graft.study.presets import DERIVED, PAPER_PROBLEMS, PAPER_SAMPLING
 from graft.study.secrets import check_request_args
-
-if TYPE_CHECKING:
-    from graft.store.folder import Header
+from graft.study.settings import model_name
 
 BUILTIN_LIMIT = 12  # a first run should take minutes on a laptop
 # Where these are not given, a run keeps its own, also if the same command finds its folder by name.
 _ENDING = ("max_new_tokens", "end_loops", "stop")
-_WEIGHTED = {"branch", "fork"}  # controls that need the weights
 
 
 def locate(study: Study) -> Path:
@@ -39,35 +38,24 @@ def locate(study: Study) -> Path:
     return Path("runs") / re.sub(r"[^\w.-]+", "-", name)
 
 
-def model_name(name: str) -> str:
-    """A folder's full path, so that the run resumes from anywhere."""
-    path = Path(name).expanduser()
-    return str(path.resolve()) if path.is_dir() else name
-
-
-def complete(study: Study, stored: "Header | None") -> Study:
+def complete(study: Study, stored: Header | None) -> Study:
     """Fill in what was not given: from the run named by `--out`, or else from the defaults.
 
     A new run's cap is left open, since it depends on the model.
     """
     check_request_args(study.request_args)
     given = study.model_dump(exclude_unset=True)
-    known: dict[str, Any] = {}
-    if stored and study.out is not None:
-        known = {name: stored.settings[name] for name in study.stored() if stored.settings[name] is not None}
-        if not stored.model and not known["grafts"]:
-            del known["grafts"], known["controls"]  # the import had samples only, so the usual arms are due
-        if "model" not in known and "model" not in given:
-            raise GraftError(f"{study.out} does not say which model wrote its chains. Pass --model.")
-        given = {name: value for name, value in given.items() if (name, value) != ("dtype", "auto")}
-    elif stored:
-        known = {name: stored.settings[name] for name in _ENDING if stored.settings[name] is not None}
+    known = _known(stored, given, study.out) if stored else {}
+    if stored and study.out is not None and study.dtype == "auto":
+        given.pop("dtype", None)
     known.pop("rewrites", None)
-    if stored and stored.settings["twins"] == BUILTIN == {**known, **given}.get("twins"):
-        known["rewrites"] = stored.settings["rewrites"]  # the default list may have grown since
+    if stored and stored.study.twins == BUILTIN == {**known, **given}.get("twins"):
+        known["rewrites"] = stored.study.rewrites  # the default list may have grown since
     if {**known, **given}.get("preset"):
         known = _with_preset(known, stored, study.out is not None)
     study = Study(**{**known, **given})
+    if unknown := [name for name in study.controls if name not in controls()]:
+        raise GraftError(f"Bad controls {unknown[0]!r}. {suggest(unknown[0], controls())}")
     if study.audit and study.scope == "all":
         raise GraftError("--audit runs fewer arms, and --scope all runs every one. Choose one of them.")
     if study.device_map and (study.workers or study.ray_address):
@@ -83,7 +71,7 @@ def complete(study: Study, stored: "Header | None") -> Study:
         if study.twins is None and name in given and given[name] != Study.model_fields[name].default:
             raise GraftError(f"--{name.replace('_', '-')} needs twins. Add --twins builtin.")
     return study.replace(
-        grafts=[Arm.of_graft(name, 0, study.strength).graft for name in study.grafts],
+        grafts=[Edit.parse(name, strength=study.strength).graft for name in study.grafts],
         twins=twins if twins in (None, BUILTIN) else str(Path(str(twins)).expanduser().resolve()),
         model=study.model if study.endpoint else model_name(study.model),
         data=str(Path(study.data).expanduser().resolve()) if is_local(study.data) else study.data,
@@ -91,26 +79,39 @@ def complete(study: Study, stored: "Header | None") -> Study:
     )
 
 
-def _with_preset(known: Mapping[str, Any], stored: "Header | None", named: bool) -> dict[str, Any]:
+def _known(stored: Header, given: Mapping[str, Any], out: str | None) -> dict[str, Any]:
+    """The settings that a stored run supplies."""
+    known = {name: value for name, value in stored.settings_json().items() if value is not None}
+    if out is None:
+        return {name: value for name, value in known.items() if name in _ENDING}
+    if not stored.model and not stored.study.grafts:
+        del known["grafts"], known["controls"]  # the import had samples only, so the usual arms are due
+    if not stored.model_name and "model" not in given:
+        raise GraftError(f"{out} does not say which model wrote its chains. Pass --model.")
+    return known
+
+
+def _with_preset(known: Mapping[str, Any], stored: Header | None, named: bool) -> dict[str, Any]:
     """The preset among the `known` settings. A run that was made under it keeps what it came to then."""
     preset = {"grafts": PAPER_GRAFTS, **PAPER_SAMPLING}
     if stored and stored.imported and not stored.model:
         return {**preset, **known}  # what the import stated holds, and its problems are already chosen
     preset |= {} if stored and stored.imported else PAPER_PROBLEMS
-    if stored and stored.settings["preset"]:
-        return {**(known if named else preset), **{name: stored.settings[name] for name in DERIVED}}
+    if stored and stored.study.preset:
+        return {**(known if named else preset), **{name: stored.settings_json()[name] for name in DERIVED}}
     return {**{name: value for name, value in known.items() if name not in DERIVED}, **preset}
 
 
-def _hosted(study: Study, given: Mapping[str, Any], stored: "Header | None") -> Study:
+def _hosted(study: Study, given: Mapping[str, Any], stored: Header | None) -> Study:
     """Without the arms that need weights."""
-    if "model" not in given and not (stored and stored.settings["model"]):
+    if "model" not in given and not (stored and stored.model_name):
         raise GraftError("--endpoint needs --model, the name by which the server knows the model.")
     for name in ("workers", "ray_address", "device_map", "thinking_budget", "revision"):
         if getattr(study, name):
             raise GraftError(f"--{name.replace('_', '-')} needs the model's weights, so it cannot go with --endpoint.")
-    if given.get("grafts") or _WEIGHTED.intersection(given.get("controls", ())):
+    weighted = {name for name, kind in controls().items() if kind.needs_weights}
+    if given.get("grafts") or weighted.intersection(given.get("controls", ())):
         log.warning("Grafts and branching need the model's weights, so they are left out.")
     if study.preset and not study.model_fields_set.issuperset(("top_k", "repetition_penalty")):
         log.warning("The preset cannot read the top-k and repetition penalty behind an endpoint. Give them as flags.")
-    return study.replace(grafts=(), layer=None, controls=[name for name in study.controls if name not in _WEIGHTED])
+    return study.replace(grafts=(), layer=None, controls=[name for name in study.controls if name not in weighted])

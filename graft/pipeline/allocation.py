@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graft.design import GREEDY
-from graft.records import Arm
+from graft.arms.base import Arm
+from graft.arms.greedy import GREEDY
 from graft.stats.table import NONE, Table
 
 _PRIOR = 50  # problems' worth of weight that an arm's kind has beside its own record
@@ -30,9 +30,10 @@ def by_yield(audit: Table, retries: Sequence[Arm]) -> list[Arm]:
     live = (rows.present[:, columns] & ~rows.empty[:, columns] & ~repeats).sum(0)
     pooled = np.array([(hits[kinds == kind].sum() + 0.5) / (live[kinds == kind].sum() + 1) for kind in kinds])
     # Samples differ only by luck, so one's own record says nothing.
-    rate = np.where(kinds == "sample", pooled, (hits + _PRIOR * pooled) / (live + _PRIOR))
+    alike = np.array([arm.sampled and not arm.heat for arm in arms])
+    rate = np.where(alike, pooled, (hits + _PRIOR * pooled) / (live + _PRIOR))
     lengths = _lengths(rows, arms)
-    lengths[kinds == "sample"] = lengths[kinds == "sample"].sum() / max((kinds == "sample").sum(), 1)
+    lengths[alike] = lengths[alike].sum() / max(alike.sum(), 1)
     return [GREEDY, *(arms[i] for i in np.argsort(-rate * live / lengths, kind="stable"))]
 
 

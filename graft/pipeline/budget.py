@@ -6,12 +6,12 @@ from itertools import takewhile
 
 import numpy as np
 
-from graft.plan import Plan, Ration
+from graft.pipeline.allocation import by_yield, reaches
+from graft.pipeline.plan import Effort, Plan, stratum_of
+from graft.problems import first_keys
 from graft.problems.golds import is_unreadable
 from graft.records import Problem
 from graft.runs.tabulating import tabulate
-from graft.runs.work import audited, stratum_of
-from graft.stats.allocation import by_yield, reaches
 from graft.store.ledger import Ledger
 
 _FEWEST, _MOST = 10, 200  # stratum problems that get every arm, where no audit says how many
@@ -27,27 +27,37 @@ def pilot_size(ledger: Ledger, plan: Plan, work: Sequence[Problem]) -> int:
     return max(min((len(stratum) + undecided // 3) // 10, _MOST), _FEWEST, finished)
 
 
-def rationed(
-    ledger: Ledger, plan: Plan, work: Sequence[Problem], size: int, seed: int
+def budget_passes(
+    ledger: Ledger, plan: Plan, work: Sequence[Problem], size: int
 ) -> Iterator[tuple[Sequence[Problem], Plan]]:
     """Run each pass before asking for the next. The first `size` stratum problems get every arm."""
-    originals, design = [problem for problem in work if problem.twin_of is None], plan.design
-    reached = 0
+    design = plan.design
+    originals = [problem for problem in work if problem.twin_of is None]
+
+    def spending(effort: Effort) -> Plan:
+        return replace(plan, effort=effort, verdicts_only=True)
+
+    screened = 0
     stratum: list[Problem] = []
-    while len(stratum) < size and reached < len(originals):
-        start, reached = reached, reached + max((size - len(stratum)) * (reached + 2) // (len(stratum) + 1), 8)
-        yield originals[start:reached], replace(plan, ration=Ration(frozenset()))
-        stratum += stratum_of(ledger, plan, originals[start:reached])
+    while len(stratum) < size and screened < len(originals):
+        # As many more as should fill the pilot, by the stratum's share so far.
+        more = max((size - len(stratum)) * (screened + 2) // (len(stratum) + 1), 8)
+        batch = originals[screened : screened + more]
+        screened += more
+        yield batch, spending(Effort(whole=frozenset()))
+        stratum += stratum_of(ledger, plan, batch)
         # Other shards' problems count toward the size too.
-        whole = audited(stratum_of(ledger, plan, ledger.problems.values()), size, seed)
-        yield originals[:reached], replace(plan, ration=Ration(whole))
+        whole = first_keys(stratum_of(ledger, plan, ledger.problems.values()), size, design.study.seed)
+        yield originals[:screened], spending(Effort(whole))
     if not stratum:
         return
-    table = tabulate(ledger, design).rows(np.array([key in whole for key in ledger.problems]))
-    order = [arm for arm in by_yield(table, design.retries) if arm.donor not in plan.waiting]
+
+    pilot = tabulate(ledger, design).rows(np.array([key in whole for key in ledger.problems]))
+    # A graft from a donor must wait until every donor has its chain.
+    order = [arm for arm in by_yield(pilot, design.retries) if not (arm.edit and arm.edit.donor)]
     unseen = sum(not ledger.entries[problem.key] for problem in originals) / len(originals)
-    finding = unseen * design.k * min(reached, len(originals)) / len(stratum)
+    chains_to_find_one = unseen * design.k * min(screened, len(originals)) / len(stratum)
     sound = [p for p in originals if ledger.rules.checker_id or not is_unreadable(p.gold, p.options)]
-    for reach in reaches(table, order, finding):
-        yield sound, replace(plan, ration=Ration(whole, order[:reach]))
-    yield originals, replace(plan, ration=Ration(whole, order, patient=True))
+    for reach in reaches(pilot, order, chains_to_find_one):
+        yield sound, spending(Effort(whole, order[:reach], skips_unfinished=True))
+    yield originals, spending(Effort(whole, order))
