@@ -24,7 +24,7 @@ MODULES = {
 }
 
 
-def some_arms(layers, every=1, component=("block", "attn", "mlp")):
+def some_arms(layers, every=1, components=("block", "attn", "mlp")):
     """Each place on each component. The grafts take turns, so that each meets most places."""
     spots = [(component, place) for component in components for place in PLACES]
     names = [f"{GRAFTS[i % len(GRAFTS)]}@{layers[i % len(layers)]}.{c}/{place}" for i, (c, place) in enumerate(spots)]
