@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from benchmarks.workload import Chains, Workload, build
-from graft.engine.anatomy import bos_states
 from graft.engine.base import Engine
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
 from graft.engine.kernels.suite import fused_suite
 from graft.engine.runner import Runner
+from graft.models.anatomy import bos_states
 
 
 def engine_for(workload: Workload, model: Any, stock: bool, batch_size: int) -> Engine:

@@ -125,7 +125,7 @@ def time_runs(args: argparse.Namespace) -> None:
     import torch
 
     from graft.engine.base import Finished
-    from graft.engine.model import Checkpoint
+    from graft.models.checkpoints import Checkpoint
     from graft.pipeline.execute import execute
     from graft.pipeline.prepare import prepare
 

@@ -12,13 +12,13 @@ from graft.arms.graft import GraftArm
 from graft.arms.greedy import GREEDY
 from graft.arms.sample import samples
 from graft.edits import DEFAULT_GRAFTS, Edit, resolve_layer
-from graft.engine.anatomy import blocks_of
 from graft.engine.base import Decoding
-from graft.engine.hardware import choose_dtype
-from graft.engine.model import open_checkpoint
-from graft.engine.prompts import Prompter
-from graft.engine.tokens import Prompt
 from graft.messages import DEFAULT_PROMPT
+from graft.models.anatomy import blocks_of
+from graft.models.checkpoints import open_checkpoint
+from graft.models.hardware import choose_dtype
+from graft.models.prompts import Prompter
+from graft.models.tokens import Prompt
 
 _SMALL = {"vocab_size": 8192, "hidden_size": 384, "num_hidden_layers": 4, "num_attention_heads": 6, "head_dim": 64}
 # Shapes to fill with random weights, which need no download.

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from graft.commands.run import run
     from graft.commands.status import status
     from graft.commands.twins import twins
-    from graft.engine.vectors import vector
     from graft.errors import GraftError
     from graft.grading import grade
     from graft.interop.grafting import grafted
     from graft.problems import load_problems
     from graft.runs import open_run
     from graft.study import Study
+    from graft.vectors.definitions import vector
 
 __version__ = "0.2.0"
 __all__ = ["GraftError", "Study", "grade", "grafted", "load_problems", "open_run", "vector"]
@@ -34,7 +34,7 @@ _HOMES = {
     "grafted": "interop.grafting",
     "load_problems": "problems",
     "open_run": "runs",
-    "vector": "engine.vectors",
+    "vector": "vectors.definitions",
 }
 
 

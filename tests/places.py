@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import torch
 
 from graft.arms.registry import parse_arm
-from graft.engine.interventions import Tap
+from graft.models.taps import Tap
 from graft.records import seed_of
 from tests.designs import vector_of
 

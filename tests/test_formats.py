@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import graft
-from graft.engine.model import open_checkpoint
+from graft.models.checkpoints import open_checkpoint
 from graft.store.header import FORMAT
 from tests.helpers import exported
 

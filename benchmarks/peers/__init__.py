@@ -10,9 +10,9 @@ from torch import Tensor
 from benchmarks.workload import Chains, Workload
 from graft.arms.base import Arm
 from graft.arms.sample import SampleArm
-from graft.engine.anatomy import bos_states
-from graft.engine.interventions import Tap
-from graft.engine.vectors import replacement
+from graft.models.anatomy import bos_states
+from graft.models.taps import Tap
+from graft.vectors.definitions import replacement
 
 
 class Row(NamedTuple):

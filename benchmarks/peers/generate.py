@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from benchmarks.peers import Peer, Row
-from graft.engine.anatomy import blocks_of, hooked
+from graft.models.anatomy import blocks_of, hooked
 
 
 class Generate(Peer):

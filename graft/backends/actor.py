@@ -14,11 +14,11 @@ import graft
 from graft.arms.needs import Task
 from graft.backends import Round, Update
 from graft.backends.local import LocalBackend, load_model
-from graft.engine.model import Checkpoint, open_checkpoint
-from graft.engine.vectors import VectorFn, vector
 from graft.errors import GraftError
 from graft.grading.rules import Rules
+from graft.models.checkpoints import Checkpoint, open_checkpoint
 from graft.study import Study
+from graft.vectors.definitions import VectorFn, vector
 
 _REPLY_SECONDS = 1.0
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from graft.arms.needs import DonorText
 from graft.edits import Place
-from graft.engine.prompts import Prompter
-from graft.engine.surroundings import Posed
-from graft.engine.tokens import Prompt
+from graft.models.prompts import Prompter
+from graft.models.tokens import Prompt
 from graft.problems.blinding import without_gold
 from graft.records import Chain, Problem
+from graft.vectors.surroundings import Posed
 
 
 def posed(problem: Problem, gold_column: str | None = None) -> Posed:

@@ -16,23 +16,23 @@ from graft.backends.solver import Grading, Solver
 from graft.backends.watching import TokenWatch, cut
 from graft.edits import Edit
 from graft.endings import Endings
-from graft.engine import hardware
 from graft.engine.base import Decoding, Finished
 from graft.engine.build import build_engine
 from graft.engine.forks import openings
-from graft.engine.interventions import Tap
-from graft.engine.model import Checkpoint
-from graft.engine.prompts import Prompter
-from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.templates import spelled_turn_end
-from graft.engine.tokens import Prompt
-from graft.engine.vectors import is_built_in
 from graft.grading.find.thinking import opened_by, with_opening
 from graft.grading.rules import Rules
 from graft.grading.sandbox.worker import WORKER, usable_cores
+from graft.models import hardware
+from graft.models.checkpoints import Checkpoint
+from graft.models.prompts import Prompter
+from graft.models.taps import Tap
+from graft.models.templates import spelled_turn_end
+from graft.models.tokens import Prompt
 from graft.records import Chain, Problem
 from graft.store.ledger import Prompted, Record
 from graft.study import Study
+from graft.vectors.definitions import is_built_in
+from graft.vectors.surroundings import ALONE, Surroundings
 
 _SHORT_STEP_SECONDS = 0.001  # too short to hide the cost of waking a thread
 # Chains are read and stored faster in groups. One is due at a chain for every 16 pending, or every 16 steps.

@@ -11,12 +11,12 @@ from graft.arms.needs import Task
 from graft.backends import Backend, Round, Update, cluster
 from graft.backends.actor import RayWorker, Reply
 from graft.edits import Edit
-from graft.engine.model import Checkpoint
-from graft.engine.vectors import is_built_in, lookup
 from graft.errors import GraftError, WorkerError, log
 from graft.grading.rules import Rules
+from graft.models.checkpoints import Checkpoint
 from graft.records import Problem
 from graft.study import Study
+from graft.vectors.definitions import is_built_in, lookup
 
 _BLOCK = 8  # problems
 _RESTARTS = 3

@@ -15,7 +15,7 @@ from graft.cli import data, locate, results, run
 from graft.cli.flags import with_settings
 from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
-from graft.text import printable
+from graft.util.text import printable
 
 app = typer.Typer(
     no_args_is_help=True,

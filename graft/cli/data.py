@@ -13,7 +13,7 @@ from graft.cli.flags import Data, Json, RunFolder, noting
 from graft.cli.results import print_run
 from graft.errors import log
 from graft.records import Problem
-from graft.text import printable
+from graft.util.text import printable
 
 _LISTED = 10
 _KNOWN = "The source's, if you know it."

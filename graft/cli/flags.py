@@ -10,7 +10,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from typer import Argument, Option
 
 from graft.errors import GraftError
-from graft.text import from_flag
+from graft.util.text import from_flag
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Data = Annotated[str, Argument(help="A file, a hub set, a short name such as gsm8k, or builtin.")]

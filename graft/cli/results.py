@@ -10,7 +10,7 @@ from typer import Argument, Option
 import graft
 from graft.cli.flags import Json, RunFolder, noting
 from graft.errors import GraftError, log, suggest
-from graft.text import printable
+from graft.util.text import printable
 
 if TYPE_CHECKING:
     from graft.runs import Run

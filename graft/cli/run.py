@@ -11,7 +11,7 @@ import graft
 from graft.cli.flags import Json, RunFolder, noting
 from graft.cli.results import print_comparison, print_run
 from graft.errors import GraftError, log
-from graft.text import printable
+from graft.util.text import printable
 
 if TYPE_CHECKING:
     from graft.study import Study

@@ -10,24 +10,24 @@ from graft.arms.design import Design
 from graft.arms.greedy import GREEDY
 from graft.arms.sample import samples
 from graft.edits import Place, resolve_layer
-from graft.engine import hardware
-from graft.engine.anatomy import bos_states, private_copy
 from graft.engine.base import Decoding, Engine
 from graft.engine.build import build_engine, wants_triton
 from graft.engine.cache import PAGE
 from graft.engine.fast import FastEngine
-from graft.engine.interventions import Tap, as_taps
-from graft.engine.model import open_checkpoint
-from graft.engine.prompts import Prompter
 from graft.engine.reference import allowance, compare
-from graft.engine.skeleton import check_taps
-from graft.engine.tokens import Prompt
-from graft.engine.vectors import built_in
+from graft.models import hardware
+from graft.models.anatomy import bos_states, private_copy
+from graft.models.checkpoints import open_checkpoint
+from graft.models.prompts import Prompter
+from graft.models.skeleton import check_taps
+from graft.models.taps import Tap, as_taps
+from graft.models.tokens import Prompt
 from graft.problems import load_problems
 from graft.records import Estimate
 from graft.stats.proportions import wilson
 from graft.stats.result import Result
 from graft.study import Study
+from graft.vectors.definitions import built_in
 
 _STEPS = 8
 

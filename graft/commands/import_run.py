@@ -15,7 +15,6 @@ from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.pipeline.regrade import grade_chains
 from graft.problems.columns import Columns, names_wrong_options
-from graft.progress import counted
 from graft.records import Chain
 from graft.rollouts import RolloutReader
 from graft.rollouts.account import described
@@ -29,6 +28,7 @@ from graft.store.folder import DISAGREEMENTS, Folder
 from graft.store.ledger import Graded, Ledger, Prompted
 from graft.study import Study
 from graft.tables.writing import write_jsonl
+from graft.util.progress import counted
 
 _BATCH = 1024  # records written at once
 _LETTER = re.compile(r"\(?[A-J]\)?")

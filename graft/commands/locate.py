@@ -77,7 +77,7 @@ def locate_chain(
                 depth = job.checkpoint.depth
         layer = range(depth)
     with reopened(run, study.replace(layer=layer), loaded) as job:
-        from graft.commands.locating import Locator
+        from graft.pipeline.locating import Locator
 
         asked = sizes | {"arm": chain.arm, "model": study.model if "model" in study.model_fields_set else None}
         flags = [f"--{flag}={_listed(value)}" for flag, value in asked.items() if value is not None]

@@ -11,7 +11,6 @@ from graft.commands.opening import Location, paths_of, reopened
 from graft.edits import DEFAULT_GRAFTS, Edit
 from graft.errors import GraftError, log
 from graft.problems import read_problems
-from graft.progress import counted
 from graft.records import Problem
 from graft.report.sections.predictor import described
 from graft.runs import Run, predicting
@@ -21,6 +20,7 @@ from graft.stats.bootstrap import Floats
 from graft.store.guard import check_destination
 from graft.study import Role, Study
 from graft.tables.writing import write_table
+from graft.util.progress import counted
 
 if TYPE_CHECKING:
     from graft.pipeline.job import Job

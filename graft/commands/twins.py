@@ -44,7 +44,7 @@ def twin_rows(
     built_in, left = [name for name in names if name not in REQUESTS], study.twin_count - sum(written.values())
     deals: Iterable[Dealt] = (make_twins(problem, left, study.seed, built_in) for problem in problems)
     if written:
-        from graft.commands.writing import write_twins
+        from graft.pipeline.twin_writing import write_twins
 
         pairs = zip(deals, write_twins(study, problems, written), strict=True)
         deals = (Dealt(a.twins + b.twins, a.declined | b.declined) for a, b in pairs)

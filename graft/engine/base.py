@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from graft.arms.base import Arm
-from graft.engine.hardware import is_out_of_memory
-from graft.engine.interventions import Tap
-from graft.engine.surroundings import ALONE, Donor, Surroundings
-from graft.engine.tokens import Prompt, Thinking
 from graft.errors import GraftError, log
+from graft.models.hardware import is_out_of_memory
+from graft.models.taps import Tap
+from graft.models.tokens import Prompt, Thinking
 from graft.records import Stop
+from graft.vectors.surroundings import ALONE, Donor, Surroundings
 
 Watcher = Callable[[Sequence[int]], Stop | None]  # sees one chain's tokens as they grow, and says if it has ended
 

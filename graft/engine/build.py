@@ -8,18 +8,18 @@ from typing import Any
 
 import torch
 
-from graft.engine.anatomy import bos_states, joint_of, private_copy
 from graft.engine.base import Decoding, Engine, Unsupported
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
-from graft.engine.hardware import is_out_of_memory
-from graft.engine.interventions import Tap, as_taps
 from graft.engine.kernels.elementwise import is_placed
 from graft.engine.load_check import Maker, check_engine
 from graft.engine.reference import is_quantised
 from graft.engine.runner import Runner
 from graft.engine.subprocess_check import check_in_subprocess
 from graft.errors import GraftError, log
+from graft.models.anatomy import bos_states, joint_of, private_copy
+from graft.models.hardware import is_out_of_memory
+from graft.models.taps import Tap, as_taps
 
 _CPU_CHECK_ROWS = 5  # its products are tried one by one, at more
 

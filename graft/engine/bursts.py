@@ -14,12 +14,12 @@ from torch import Tensor
 from graft.engine.base import Decoding, Finished
 from graft.engine.fast import FastEngine, prefill_chunk
 from graft.engine.graphs import POINT_SCALE, Orders, Stepper
-from graft.engine.interventions import Tap
 from graft.engine.kernels.cuda.suite import triton_suite
 from graft.engine.kernels.packing import page_matrix
 from graft.engine.runner import Runner
 from graft.engine.sampler import Picker, not_finite, uniforms
 from graft.engine.sequences import BatchRow, Work
+from graft.models.taps import Tap
 
 BURST = 8  # steps
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graft.engine.hardware import upload
+from graft.models.hardware import upload
 
 PAGE = 32  # tokens
 SCRATCH = 0  # the slot of every sequence that has none: it takes the writes of idle rows

@@ -9,15 +9,15 @@ from graft.arms.base import Arm
 from graft.edits import Edit
 from graft.engine.base import Decoding, Engine, Finished, Setup
 from graft.engine.cache import PAGE, CacheShape, PagedCache, PageTable
-from graft.engine.hardware import free_memory, is_out_of_memory
-from graft.engine.interventions import Tap
 from graft.engine.runner import Runner, Segment
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.scheduler import Scheduler
 from graft.engine.sequences import BatchRow, Prefill, Work
 from graft.engine.sites import Sites
-from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.tokens import Prompt
+from graft.models.hardware import free_memory, is_out_of_memory
+from graft.models.taps import Tap
+from graft.models.tokens import Prompt
+from graft.vectors.surroundings import ALONE, Surroundings
 
 _FEWEST_SLOTS = 3  # a prefill, its clean pass and a row
 _USUAL_CHAIN = _USUAL_PROMPT = 1024  # tokens, at the most

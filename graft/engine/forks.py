@@ -7,7 +7,7 @@ import torch
 from graft.arms.greedy import GREEDY
 from graft.engine.base import Engine
 from graft.engine.sampler import Draw, Picker, scores_of
-from graft.engine.tokens import Prompt
+from graft.models.tokens import Prompt
 
 
 @torch.inference_mode()

@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 
 from graft.arms.base import Arm
-from graft.engine.anatomy import cached_forward, tapped
 from graft.engine.base import Decoding, Engine, Finished, Setup
-from graft.engine.interventions import Tap, as_taps
-from graft.engine.rotary import switch_length
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.sites import Sites
-from graft.engine.surroundings import ALONE, Donor, Surroundings
-from graft.engine.tokens import Prompt
-from graft.engine.vectors import Moment, Scene
+from graft.models.anatomy import cached_forward, tapped
+from graft.models.rotary import switch_length
+from graft.models.taps import Tap, as_taps
+from graft.models.tokens import Prompt
+from graft.vectors.definitions import Moment, Scene
+from graft.vectors.surroundings import ALONE, Donor, Surroundings
 
 _KEPT_PREFILLS = 4
 _Chain = tuple[Picker, list[int]]

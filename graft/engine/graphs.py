@@ -9,12 +9,12 @@ from torch import Tensor
 
 from graft.engine.base import Decoding
 from graft.engine.cache import PagedCache, pages_for
-from graft.engine.hardware import upload
 from graft.engine.kernels.cuda.sampler import GENERATED, PROMPTED, pick
 from graft.engine.kernels.packing import Packing, bucket
 from graft.engine.runner import Runner
-from graft.engine.tokens import Prompt
-from graft.engine.writes import Write, Writes
+from graft.models.hardware import upload
+from graft.models.tokens import Prompt
+from graft.vectors.writes import Write, Writes
 
 POINT_SCALE = 2.0**53  # orders are whole numbers
 

@@ -15,11 +15,11 @@ from graft.arms.sample import SampleArm, samples
 from graft.edits import Edit
 from graft.engine.base import Decoding, Engine, Unsupported
 from graft.engine.cache import PAGE
-from graft.engine.interventions import Tap
 from graft.engine.kernels.experts import is_experts
 from graft.engine.reference import Decoded, allowance, judge, observe
 from graft.engine.sampler import Draw, Picker, pick, scores_of
-from graft.engine.tokens import Prompt
+from graft.models.taps import Tap
+from graft.models.tokens import Prompt
 
 Maker = Callable[..., Engine]  # from a decoding, a batch size and `cache_tokens`
 _STEPS = 3

@@ -11,8 +11,8 @@ from transformers import AttentionInterface
 from graft.engine import hybrid
 from graft.engine.base import Unsupported
 from graft.engine.cache import CacheShape, KeyShape
-from graft.engine.hardware import free_memory
 from graft.engine.kernels.mixer import AttentionParams, Mixer
+from graft.models.hardware import free_memory
 
 _ATTENDING = ("full_attention", "sliding_attention")
 

@@ -12,13 +12,13 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from graft.arms.base import Arm
-from graft.engine import quantised
-from graft.engine.anatomy import joint_of, private_copy, tapped
 from graft.engine.base import Engine, Finished
-from graft.engine.interventions import Tap
-from graft.engine.rotary import switch_length
-from graft.engine.tokens import Prompt
-from graft.engine.vectors import Moment, Scene
+from graft.models import quantised
+from graft.models.anatomy import joint_of, private_copy, tapped
+from graft.models.rotary import switch_length
+from graft.models.taps import Tap
+from graft.models.tokens import Prompt
+from graft.vectors.definitions import Moment, Scene
 
 _HALVES = (torch.bfloat16, torch.float16)
 _LEEWAY = 3  # times a plain pass's own distance from float32

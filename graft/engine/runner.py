@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graft.engine.anatomy import blocks_of, hooked_joints, joint_of, private_copy
 from graft.engine.cache import PagedCache, PageTable
-from graft.engine.hardware import upload
-from graft.engine.interventions import Tap, as_taps
 from graft.engine.kernels.packing import Packing, bucket
 from graft.engine.kernels.suite import Suite, torch_suite
 from graft.engine.patched_model import PatchedModel
 from graft.engine.sites import Sites
-from graft.engine.writes import Write, Writes
+from graft.models.anatomy import blocks_of, hooked_joints, joint_of, private_copy
+from graft.models.hardware import upload
+from graft.models.taps import Tap, as_taps
+from graft.vectors.writes import Write, Writes
 
 
 @dataclass(slots=True)

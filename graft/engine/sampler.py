@@ -11,11 +11,11 @@ from torch import Tensor
 
 from graft.arms.base import Arm
 from graft.engine.base import Decoding, Finished
-from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.tokens import Prompt
-from graft.engine.vectors import positions_of
 from graft.errors import GraftError
+from graft.models.tokens import Prompt
 from graft.records import Stop, seed_of
+from graft.vectors.definitions import positions_of
+from graft.vectors.surroundings import ALONE, Surroundings
 
 # Most nuclei hold a few tokens, so look at a few before paying for a full sort.
 _NUCLEUS_WIDTHS = (64, 2048)

@@ -6,8 +6,8 @@ from itertools import islice
 
 from graft.engine.cache import PAGE, PagedCache, PageTable, pages_for
 from graft.engine.sequences import BatchRow, CleanPass, Prefill, Work
-from graft.engine.tokens import Prompt
 from graft.errors import GraftError
+from graft.models.tokens import Prompt
 
 _PREFIX_CANDIDATES = 8  # how many of the newest prefills a prompt is compared with
 

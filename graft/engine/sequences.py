@@ -8,8 +8,8 @@ from graft.engine.cache import PageTable
 from graft.engine.runner import Segment
 from graft.engine.sampler import Picker
 from graft.engine.sites import Sites
-from graft.engine.tokens import Prompt
-from graft.engine.writes import Write
+from graft.models.tokens import Prompt
+from graft.vectors.writes import Write
 
 
 @dataclass(eq=False)

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from graft.edits import Edit
 from graft.engine.base import Unsupported
-from graft.engine.interventions import Tap
-from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.tokens import Prompt
-from graft.engine.vectors import Moment, Scene
-from graft.engine.writes import Write
+from graft.models.taps import Tap
+from graft.models.tokens import Prompt
+from graft.vectors.definitions import Moment, Scene
+from graft.vectors.surroundings import ALONE, Surroundings
+from graft.vectors.writes import Write
 
 
 @dataclass

@@ -17,10 +17,10 @@ import transformers
 from torch import nn
 
 from graft.engine.base import Decoding, Unsupported
-from graft.engine.hardware import describe, is_out_of_memory
-from graft.engine.interventions import Tap
 from graft.engine.load_check import check_arms, check_decoding, check_prompts, crowded
 from graft.errors import log
+from graft.models.hardware import describe, is_out_of_memory
+from graft.models.taps import Tap
 from graft.records import digest
 
 _SECONDS = 900

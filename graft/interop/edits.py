@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from torch import Tensor
 
 from graft.edits import Edit
-from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
-from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.vectors import positions_of
-from graft.engine.writes import Write
+from graft.models.taps import Tap
+from graft.vectors.definitions import positions_of
+from graft.vectors.surroundings import ALONE, Surroundings
+from graft.vectors.writes import Write
 
 
 def resolve_write(

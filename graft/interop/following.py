@@ -9,11 +9,11 @@ from torch import Tensor
 from transformers import Cache
 
 from graft.edits import Edit
-from graft.engine.interventions import Tap
-from graft.engine.writes import Write
 from graft.errors import GraftError
 from graft.interop.edits import resolve_write, within
 from graft.interop.host import Host
+from graft.models.taps import Tap
+from graft.vectors.writes import Write
 
 
 @dataclass

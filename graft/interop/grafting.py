@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from graft.edits import Edit, Place, component_of, resolve_layer
-from graft.engine.anatomy import bos_states, depth_of
-from graft.engine.interventions import Tap
-from graft.engine.vectors import is_built_in, lookup
 from graft.errors import GraftError, log
 from graft.interop import host_of
 from graft.interop.following import Follower
 from graft.interop.host import Host, wrapped
+from graft.models.anatomy import bos_states, depth_of
+from graft.models.taps import Tap
+from graft.vectors.definitions import is_built_in, lookup
 
 
 class Grafting(ContextDecorator):

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from graft.engine import adapters
-from graft.engine.anatomy import BlockHook, private_copy, tapped
-from graft.engine.interventions import Tap
-from graft.engine.model import has_vocabulary, load_tokenizer
+from graft.models import adapters
+from graft.models.anatomy import BlockHook, private_copy, tapped
+from graft.models.checkpoints import has_vocabulary, load_tokenizer
+from graft.models.taps import Tap
 
 _ABSENT = object()
 

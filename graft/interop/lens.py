@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graft.engine.anatomy import BlockHook, JointHook, joint_of, private_copy
-from graft.engine.interventions import Tap
 from graft.errors import GraftError
 from graft.interop.host import Host, token_set
+from graft.models.anatomy import BlockHook, JointHook, joint_of, private_copy
+from graft.models.taps import Tap
 
 
 class LensHost(Host):

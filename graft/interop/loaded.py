@@ -11,11 +11,11 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 from safetensors import safe_open
 
-from graft.engine import adapters, quantised, wrappers
-from graft.engine.model import Adapted, Checkpoint, listed_ends_of, open_checkpoint
 from graft.errors import GraftError, log
 from graft.interop import host_of
 from graft.interop.host import Host
+from graft.models import adapters, quantised, wrappers
+from graft.models.checkpoints import Adapted, Checkpoint, listed_ends_of, open_checkpoint
 from graft.records import digest
 
 # Settings that loaders and hosts change, and that decide no logit.

@@ -10,10 +10,10 @@ from nnsight.intervention.source import STATE
 from nnsight.tracing.tracer import ExitTracingException
 from torch import Tensor
 
-from graft.engine.anatomy import BlockHook, JointHook, blocks_of, joint_of, through_hook
-from graft.engine.interventions import Tap
 from graft.errors import GraftError
 from graft.interop.host import Host, wrapped
+from graft.models.anatomy import BlockHook, JointHook, blocks_of, joint_of, through_hook
+from graft.models.taps import Tap
 
 
 class TracedHost(Host):

@@ -15,8 +15,8 @@ from graft.backends import Backend, Planner, Round, Update, cluster
 from graft.backends.local import LocalBackend, load_model, prompter_for
 from graft.backends.pool import RayBackend
 from graft.engine.pace import tokens_per_second
-from graft.engine.prompts import Prompter
 from graft.errors import DiskError, EndpointError, GraftError, Interrupted, WorkerError, log
+from graft.models.prompts import Prompter
 from graft.pipeline.donors import Candidates
 from graft.pipeline.forecast import Forecast, forecast
 from graft.pipeline.job import Job

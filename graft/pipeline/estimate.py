@@ -9,11 +9,11 @@ from transformers.pytorch_utils import Conv1D
 from graft.arms.greedy import GREEDY
 from graft.arms.needs import Task
 from graft.backends.local import prompter_for
-from graft.engine import hardware, quantised
 from graft.engine.build import default_batch_size
 from graft.engine.kernels.matmul import packed_dtype
 from graft.engine.pace import tokens_per_second
-from graft.engine.skeleton import skeleton
+from graft.models import hardware, quantised
+from graft.models.skeleton import skeleton
 from graft.pipeline.forecast import forecast
 from graft.pipeline.job import Job
 from graft.pipeline.plan import Effort, Plan, first_plan, settled_plan

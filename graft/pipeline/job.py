@@ -20,7 +20,7 @@ from graft.store.ledger import Ledger
 from graft.study import Role, Study
 
 if TYPE_CHECKING:
-    from graft.engine.model import Checkpoint
+    from graft.models.checkpoints import Checkpoint
 
 # Settings that a resume does not repeat. The strength is in the grafts' stored names, and a budget is for one call.
 _ONCE = ("out", "strength", "budget", "hours")

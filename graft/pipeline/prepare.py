@@ -16,18 +16,15 @@ from graft.backends import cluster
 from graft.backends.local import load_model, prompter_for
 from graft.edits import Edit, resolve_layer
 from graft.endings import CAP, THINKING_CAP
-from graft.engine import hardware
-from graft.engine.anatomy import check_stored_taps
 from graft.engine.build import wants_triton
-from graft.engine.fingerprints import fingerprint, signature
-from graft.engine.interventions import Tap
-from graft.engine.model import Checkpoint, open_checkpoint
-from graft.engine.skeleton import check_taps
-from graft.engine.vector_files import check_width, load_vectors
-from graft.engine.vectors import check_own_vectors, is_built_in, lookup
 from graft.errors import GraftError, log
 from graft.grading.find.thinking import opened_for
 from graft.interop.loaded import Loaded
+from graft.models import hardware
+from graft.models.anatomy import check_stored_taps
+from graft.models.checkpoints import Checkpoint, open_checkpoint
+from graft.models.skeleton import check_taps
+from graft.models.taps import Tap
 from graft.pipeline.job import Job
 from graft.pipeline.request import Request
 from graft.pipeline.resuming import check_header, check_settings
@@ -36,6 +33,9 @@ from graft.report.cautions import first_token_only
 from graft.store.header import Environment, Header, ModelFacts
 from graft.study import Study
 from graft.study.presets import with_sampling
+from graft.vectors.definitions import check_own_vectors, is_built_in, lookup
+from graft.vectors.files import check_width, load_vectors
+from graft.vectors.fingerprints import fingerprint, signature
 
 
 class _Model(NamedTuple):

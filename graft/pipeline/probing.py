@@ -8,7 +8,6 @@ from statistics import fmean
 from graft.arms.graft import GraftArm
 from graft.arms.greedy import GREEDY
 from graft.backends.donors import posed
-from graft.engine.surroundings import Surroundings
 from graft.errors import GraftError, log
 from graft.pipeline.dispatch import Dispatcher
 from graft.pipeline.job import Job
@@ -16,11 +15,12 @@ from graft.pipeline.plan import FixedPlan
 from graft.pipeline.progress import Spent
 from graft.pipeline.regrade import regrade
 from graft.problems import seeded_order
-from graft.progress import counted
 from graft.records import Problem
 from graft.runs.contents import Contents
 from graft.runs.mechanism import Mechanism
 from graft.store.ledger import Prompted
+from graft.util.progress import counted
+from graft.vectors.surroundings import Surroundings
 
 STEPS = 32
 _SHARE = 0.07  # of a run's work, for its default probes

@@ -11,8 +11,8 @@ from rich.console import Console
 
 from graft.backends import Update
 from graft.pipeline.forecast import Forecast
-from graft.progress import LOG_SECONDS
 from graft.records import Chain
+from graft.util.progress import LOG_SECONDS
 
 _SHOW_SECONDS = 0.1
 _FORESIGHT = 0.01  # of the time, at most, goes to forecasting

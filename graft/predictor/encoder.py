@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from graft.engine.hardware import choose_device
-from graft.engine.model import explained, load_tokenizer
+from graft.models.checkpoints import explained, load_tokenizer
+from graft.models.hardware import choose_device
 from graft.predictor.inputs import Fit, Inputs, Scaler
 from graft.stats.bootstrap import Floats
 

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from graft.atomic import replacing
 from graft.errors import log
 from graft.stats.evaluation import Evaluation
 from graft.stats.result import Result
+from graft.util.atomic import replacing
 
 FOLDER = "predictor"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 
 from graft.engine.base import Engine
-from graft.engine.tokens import Prompt
+from graft.models.tokens import Prompt
 
 NAMES = (
     *("first_token_entropy", "first_token_p", "first_token_margin"),

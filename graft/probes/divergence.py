@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from graft.arms.graft import GraftArm
-from graft.engine.anatomy import bos_states
-from graft.engine.interventions import Tap
 from graft.engine.sites import Sites
-from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.tokens import Prompt
+from graft.models.anatomy import bos_states
+from graft.models.taps import Tap
+from graft.models.tokens import Prompt
 from graft.probes.first_token import read_lens
 from graft.probes.passes import Passes
 from graft.records import Probe
+from graft.vectors.surroundings import ALONE, Surroundings
 
 
 class _Clean:

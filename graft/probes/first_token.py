@@ -10,7 +10,7 @@ from torch import Tensor
 from graft.arms.base import Arm
 from graft.arms.greedy import GREEDY
 from graft.engine.base import Engine
-from graft.engine.tokens import Prompt
+from graft.models.tokens import Prompt
 from graft.probes.passes import Passes
 
 _BLOCK = 16

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graft.engine.anatomy import BlockHook, blocks_of, cached_forward, hooked, private_copy
 from graft.engine.reference import tolerance
+from graft.models.anatomy import BlockHook, blocks_of, cached_forward, hooked, private_copy
 
 AttentionHook = Callable[[int, Tensor], None]  # a block, and its [heads, tokens, keys] weights
 _CHUNK = 32

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from graft.edits import Edit
-from graft.engine.anatomy import bos_states, cached_forward, private_copy, tapped
-from graft.engine.interventions import Tap, as_taps
-from graft.engine.rotary import switch_length
 from graft.engine.sites import Sites
-from graft.engine.surroundings import ALONE, Surroundings
-from graft.engine.tokens import Prompt
-from graft.engine.vectors import positions_of
+from graft.models.anatomy import bos_states, cached_forward, private_copy, tapped
+from graft.models.rotary import switch_length
+from graft.models.taps import Tap, as_taps
+from graft.models.tokens import Prompt
+from graft.vectors.definitions import positions_of
+from graft.vectors.surroundings import ALONE, Surroundings
 
 
 class StateReader:

@@ -7,7 +7,7 @@ from graft.report import rewording, words
 from graft.stats.comparison import ComparedFragility, RunComparison
 from graft.stats.headline import by_kind
 from graft.stats.sampling import ListedTries, Tries
-from graft.text import printable
+from graft.util.text import printable
 
 Rows = list[list[str]]
 LEGEND = (

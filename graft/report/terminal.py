@@ -12,7 +12,7 @@ from graft.report import pile, words
 from graft.report.advice import next_steps
 from graft.report.findings import WHAT_IS_A_GRAFT, finding
 from graft.stats.summary import Summary
-from graft.text import printable
+from graft.util.text import printable
 
 if TYPE_CHECKING:
     from graft.report.sections import Section

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO
 
 from graft.errors import GraftError
-from graft.progress import counted
 from graft.records import Chain, Problem
 from graft.rollouts import read_groups
 from graft.rollouts.account import Account
@@ -18,6 +17,7 @@ from graft.rollouts.grouping import Grouping
 from graft.rollouts.layouts import RolloutReader
 from graft.rollouts.responses import Group, Rollout
 from graft.rollouts.stops import ended
+from graft.util.progress import counted
 
 
 class Collection:

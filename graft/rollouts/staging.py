@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graft.atomic import SCRATCH
 from graft.errors import DiskError, GraftError
 from graft.store.folder import Folder
+from graft.util.atomic import SCRATCH
 
 
 @contextmanager

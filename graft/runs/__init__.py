@@ -53,7 +53,7 @@ class Run:
 
     def table(self, what: str) -> "pd.DataFrame":
         """Any table of `export`, or an analysis such as "recovery" or "token_or_cache"."""
-        from graft.runs.exports import frame
+        from graft.export import frame
 
         return frame(self._contents, what)
 
@@ -81,13 +81,13 @@ class Run:
         "activations" go to a .safetensors file, and take `layer`, `at`, `component`, `arms` and the settings that
         reach the model. `to` may replace an earlier export, but no file of a run's, nor one that a run was read from.
         """
-        from graft.runs.exports import export
+        from graft.export import export
 
         path, given = Path(to).expanduser(), {name: value for name, value in options.items() if value is not None}
         check_destination(path, [self.path], given)
         if what == "activations" and not format:
             # By name, since this one export loads a model, which nothing in this layer may import.
-            import_module("graft.commands.activations").export_activations(self._contents, path, **given)
+            import_module("graft.export.activations").export_activations(self._contents, path, **given)
         else:
             export(self._contents, what, format, path, given)
         return path

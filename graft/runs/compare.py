@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from graft.atomic import replacing
 from graft.errors import GraftError
 from graft.report import comparison as forms
 from graft.report.rewording import WITHHELD
@@ -23,6 +22,7 @@ from graft.stats.headline import headline
 from graft.stats.proportions import holm, mcnemar
 from graft.stats.sampling import ListedTries, ProblemTries, Tries, first_success, tries
 from graft.study import Role, Study
+from graft.util.atomic import replacing
 
 _LISTED = 12  # problems, up to which each one's tries are given
 

@@ -15,13 +15,13 @@ from graft.predictor.evaluate import evaluate, held_out, learnt
 from graft.predictor.inputs import Fit, Inputs, Model
 from graft.predictor.linear import Linear
 from graft.predictor.saved import FOLDER, Options, SavedPredictor, read_predictor, write_predictor
-from graft.progress import counted
 from graft.records import Problem, digest
 from graft.runs.contents import Contents
 from graft.stats.bootstrap import Floats
 from graft.stats.evaluation import Transfer
 from graft.stats.fragility import ceiling
 from graft.stats.rerolling import centred_ccd
+from graft.util.progress import counted
 
 FEWEST = 30
 Probing = Callable[[Sequence[Problem]], dict[str, Floats]]  # features from the solver, before it answers

@@ -17,7 +17,7 @@ from graft.report.privacy import name_of, without_paths
 from graft.store.header import LOGGED_SETTINGS, Header, Imported
 from graft.study import Role, Study
 from graft.study.secrets import check_request_args
-from graft.text import to_flag
+from graft.util.text import to_flag
 
 _LOCATIONS = ("model", "data", "twins")
 _NEED_TWINS = ("rewrites", "twin_count", "twin_scope", "twin_samples", "twin_grafts")

@@ -6,9 +6,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from graft.atomic import replacing
 from graft.errors import GraftError, log
 from graft.store.folder import DRAWN_LIST, PAGE, Folder
+from graft.util.atomic import replacing
 
 # Each page that was written before there was a list has this in its head.
 _PAGE_MARK = b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-"

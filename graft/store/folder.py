@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from graft.atomic import SCRATCH, remove_abandoned, replacing, scratch_folder
 from graft.errors import GraftError
 from graft.records import Problem
 from graft.store.header import FORMAT, Header
 from graft.store.sources import describe
+from graft.util.atomic import SCRATCH, remove_abandoned, replacing, scratch_folder
 
 DISAGREEMENTS = "disagreements.jsonl"
 RECORDS = ("prompts", "chains", "grades", "probes", "repeats")

@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from graft.atomic import replacing
 from graft.errors import GraftError
 from graft.records import digest
 from graft.store.folder import PAGE, RECEIPT, RECORDS
+from graft.util.atomic import replacing
 
 READ = ("run.json", "problems.jsonl", "predictor/*.json", *(f"{name}/**/[!.]*.jsonl" for name in RECORDS))
 DRAWN = (PAGE, "figures/[!.]*")

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from graft.atomic import replacing
 from graft.errors import GraftError
 from graft.tables.cells import guarded
+from graft.util.atomic import replacing
 
 Rows = Iterable[Mapping[str, Any]]
 

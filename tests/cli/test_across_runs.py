@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import graft
-from graft.engine.model import Checkpoint
+from graft.models.checkpoints import Checkpoint
 from tests.helpers import assert_refused, exported, flags
 from tests.planted import imported, planted_rows
 

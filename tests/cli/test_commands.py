@@ -11,9 +11,9 @@ from huggingface_hub import errors as hub_errors
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graft.engine import model as model_module
-from graft.engine.model import Checkpoint
-from graft.text import from_flag, to_flag
+from graft.models import checkpoints as model_module
+from graft.models.checkpoints import Checkpoint
+from graft.util.text import from_flag, to_flag
 from tests.helpers import assert_refused, exported, flags, write_jsonl
 from tests.models import save_checkpoint
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from jinja2 import TemplateError
 
-from graft.runs.exports.chats import ChatFormat
-from graft.runs.exports.replies import Reply
+from graft.export.chats import ChatFormat
+from graft.export.replies import Reply
 from tests.training import imported
 
 trl = pytest.importorskip("trl")

@@ -14,9 +14,9 @@ from transformers import AutoModelForImageTextToText as AutoWrapper
 
 import graft
 from graft.arms.greedy import GREEDY
-from graft.engine.anatomy import private_copy
-from graft.engine.model import open_checkpoint
 from graft.interop.loaded import adopt
+from graft.models.anatomy import private_copy
+from graft.models.checkpoints import open_checkpoint
 from graft.pipeline.estimate import estimate
 from graft.pipeline.prepare import prepare
 from tests.designs import graft_arm

@@ -6,12 +6,12 @@ import torch
 import graft
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
-from graft.engine.anatomy import check_stored_taps, joint_of
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.general import GeneralEngine
-from graft.engine.interventions import Tap
 from graft.engine.reference import plain_logits
+from graft.models.anatomy import check_stored_taps, joint_of
+from graft.models.taps import Tap
 from graft.probes.states import StateReader
 from tests.models import BOS, UNUSUAL_BLOCKS, decode, random_prompts, tiny_model
 from tests.places import assert_hooked, expected_logits, some_arms, taps_of

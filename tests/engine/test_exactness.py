@@ -8,13 +8,13 @@ from graft.arms.branch import BranchArm
 from graft.arms.greedy import GREEDY
 from graft.arms.sample import SampleArm
 from graft.edits import DEFAULT_GRAFTS
-from graft.engine.anatomy import bos_states
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.kernels.suite import fused_suite
 from graft.engine.runner import Runner
+from graft.models.anatomy import bos_states
 from tests.designs import graft_arm
 from tests.models import ARCHITECTURES, BOS, GENERAL, SMOL, assert_exact, decode, random_prompts, tiny_model
 

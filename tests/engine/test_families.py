@@ -12,8 +12,8 @@ from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
-from graft.engine.interventions import Tap
 from graft.engine.runner import Runner
+from graft.models.taps import Tap
 from tests.designs import graft_arm
 from tests.models import (
     BOS,

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import graft
-from graft.engine.markers import KNOWN
-from graft.engine.prompts import Prompter
 from graft.grading.find.thinking import without_thinking
+from graft.models.markers import KNOWN
+from graft.models.prompts import Prompter
 from graft.records import Problem
 from graft.rollouts import RolloutReader
 from tests.helpers import exported

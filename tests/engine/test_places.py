@@ -11,7 +11,7 @@ from graft.engine.base import Decoding
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.runner import Runner
-from graft.engine.surroundings import Surroundings
+from graft.vectors.surroundings import Surroundings
 from tests.models import ARCHITECTURES, GENERAL, assert_identical, decode, random_prompts, tiny_model
 from tests.places import assert_hooked, expected_logits, forward, some_arms, taps_of
 

@@ -4,12 +4,12 @@ import pytest
 from tokenizers import processors
 
 from graft import GraftError
-from graft.engine.markers import HARMONY
-from graft.engine.model import open_checkpoint
-from graft.engine.prompts import Prompter
-from graft.engine.templates import spelled_turn_end, turn_ends_of
 from graft.interop.loaded import adopt
 from graft.messages import continued
+from graft.models.checkpoints import open_checkpoint
+from graft.models.markers import HARMONY
+from graft.models.prompts import Prompter
+from graft.models.templates import spelled_turn_end, turn_ends_of
 from graft.records import Problem
 from tests.engine.test_markers import CHATML, OPENING, QWEN3, ids, tokenizer_with
 from tests.models import BOS, save_checkpoint, tiny_model, tiny_tokenizer

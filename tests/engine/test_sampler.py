@@ -8,9 +8,9 @@ from graft.arms.registry import parse_arm
 from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
-from graft.engine.prompts import Prompter
 from graft.engine.sampler import Draw, Picker, pick, sample, uniforms
 from graft.errors import GraftError
+from graft.models.prompts import Prompter
 from tests.models import decode, hooked_logits, plain_logits, random_prompts, tiny_model, tiny_tokenizer
 
 

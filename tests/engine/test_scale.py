@@ -7,13 +7,13 @@ from transformers import AutoModelForCausalLM
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
 from graft.arms.sample import SampleArm
-from graft.engine.anatomy import bos_states
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.cache import PagedCache
 from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.reference import compare, tolerance
+from graft.models.anatomy import bos_states
 from tests.models import BOS, decode, plain_logits, random_prompts, tiny_model
 
 ARMS = [GREEDY, SampleArm(0), parse_arm("avg@1"), parse_arm("gaussian@1")]

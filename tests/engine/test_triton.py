@@ -21,18 +21,18 @@ triton = pytest.importorskip("triton")
 
 from graft.arms.greedy import GREEDY
 from graft.engine import subprocess_check
-from graft.engine.anatomy import bos_states
 from graft.engine.base import Decoding, Unsupported
 from graft.engine.build import build_engine
 from graft.engine.bursts import BurstEngine, triton_runner
 from graft.engine.fast import FastEngine
-from graft.engine.interventions import Tap
 from graft.engine.kernels.cuda import attention, elementwise, matmul, sampler
 from graft.engine.kernels.cuda.suite import TritonMixer
 from graft.engine.runner import Runner
 from graft.engine.sampler import Draw, Picker, pick, uniforms
-from graft.engine.tokens import Thinking
 from graft.errors import GraftError
+from graft.models.anatomy import bos_states
+from graft.models.taps import Tap
+from graft.models.tokens import Thinking
 from tests.models import BOS, NEW_FAMILIES, assert_exact, assert_identical, decode, random_prompts, tiny_model
 
 interpreter.hasten()

@@ -7,7 +7,7 @@ import graft
 from graft.edits import Place
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
-from graft.engine.interventions import Tap
+from graft.models.taps import Tap
 from tests.designs import graft_arm
 from tests.mechanism.places import by_hand, is_greedy
 from tests.mechanism.test_hosts import HOSTS, STEPS, fingerprint, generate, load, padded

@@ -9,8 +9,8 @@ from scipy.stats import fisher_exact
 from transformers import LlamaConfig, LlamaForCausalLM
 
 import graft
-from graft.sentences import sentence_starts
 from graft.stats.locating import largest_of
+from graft.util.sentences import sentence_starts
 from tests.helpers import assert_refused, exported, write_jsonl
 from tests.models import tiny_tokenizer
 

@@ -11,9 +11,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import graft
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
-from graft.engine.surroundings import Posed, Surroundings
 from graft.probes.divergence import Prober
 from graft.stats.mechanism import CELLS
+from graft.vectors.surroundings import Posed, Surroundings
 from tests.designs import graft_arm
 from tests.helpers import assert_refused, exported, parse_jsonl
 from tests.models import BOS, SMOL, plain_logits, random_prompts, tiny_model

@@ -195,7 +195,7 @@ def test_the_sources_prompt_is_templated_exactly_once(cli, tmp_path, layout, pro
 
 
 def test_a_stripped_prompt_keeps_its_own_date():
-    from graft.engine.prompts import Prompter
+    from graft.models.prompts import Prompter
     from graft.rollouts import RolloutReader
     from tests.models import tiny_tokenizer
 

@@ -39,7 +39,7 @@ def test_lm_evals_cap_is_used_and_its_stop_strings_are_kept(tmp_path):
 
 
 def test_every_row_is_accounted_for(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("graft.progress.LOG_SECONDS", -1)
+    monkeypatch.setattr("graft.util.progress.LOG_SECONDS", -1)
     texts = ["1", "1", " ", None, "Error code: 429 - slow down"]
     rows = [{"question": "Q", "gold": "2", "Sample Idx": at, "Model Output": text} for at, text in enumerate(texts)]
     rows += [rows[0], {**rows[0], "question": "R", "gold": "proof"}]

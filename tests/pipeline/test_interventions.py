@@ -10,10 +10,10 @@ from transformers import AutoModelForCausalLM
 import graft
 from graft.arms.registry import parse_arm
 from graft.edits import DONORS
-from graft.engine.model import Checkpoint
-from graft.engine.vectors import built_in, check_own_vectors, lookup
+from graft.models.checkpoints import Checkpoint
 from graft.problems import seeded_order
 from graft.problems.blinding import without_gold
+from graft.vectors.definitions import built_in, check_own_vectors, lookup
 from tests.helpers import stored, write_jsonl
 from tests.models import save_checkpoint
 from tests.places import expected_logits, forward

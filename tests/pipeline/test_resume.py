@@ -11,7 +11,7 @@ import time
 import pytest
 
 import graft
-from graft.engine.model import Checkpoint
+from graft.models.checkpoints import Checkpoint
 from graft.pipeline.prepare import prepare
 from tests.helpers import COMMAND, assert_refused, exported, flags, stored, write_jsonl
 from tests.models import save_checkpoint

@@ -20,11 +20,11 @@ import graft
 from benchmarks.pipeline import Replay
 from graft.backends.local import LocalBackend
 from graft.engine.base import Finished
-from graft.engine.model import Checkpoint, open_checkpoint
-from graft.engine.prompts import Prompter
 from graft.errors import Interrupted
 from graft.grading.rules import Rules
 from graft.grading.sandbox.worker import WORKER
+from graft.models.checkpoints import Checkpoint, open_checkpoint
+from graft.models.prompts import Prompter
 from graft.pipeline.execute import execute
 from graft.pipeline.prepare import prepare
 from graft.pipeline.solve import solve

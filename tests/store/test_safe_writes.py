@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 import graft
-from graft.atomic import replacing
 from graft.errors import GraftError
 from graft.grading.rules import Rules
 from graft.records import Problem
 from graft.store.drawn import write_drawn
 from graft.store.folder import Folder
 from graft.store.ledger import Ledger
+from graft.util.atomic import replacing
 
 OLD_HEAD = (
     b'<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; '
@@ -54,7 +54,7 @@ def test_a_pipe_is_not_replaced(tmp_path):
 
 def test_scratch_lasts_only_while_its_writer_lives(tmp_path):
     code = """
-import sys; from pathlib import Path; from graft.atomic import replacing
+import sys; from pathlib import Path; from graft.util.atomic import replacing
 with replacing(Path(sys.argv[1])) as scratch:
     scratch.write_text("half"); print(scratch, flush=True); input()
 """

@@ -11,7 +11,7 @@ from transformers.pytorch_utils import Conv1D
 from graft.engine.kernels import batch_invariant
 from graft.engine.kernels.experts import GroupedProduct, experts_forward, is_experts
 from graft.engine.kernels.matmul import Multiply, Products
-from graft.engine.quantised import is_quantised
+from graft.models.quantised import is_quantised
 
 _SIBLINGS = ("q_proj", "k_proj", "v_proj")
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {

@@ -9,9 +9,9 @@ from einops import rearrange, repeat
 from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache, pages_for
-from graft.engine.hardware import upload
 from graft.engine.kernels.mixer import AttentionParams, Mixer
 from graft.engine.kernels.packing import Packing
+from graft.models.hardware import upload
 
 _GATHER_LIMIT = 1 << 19  # cached tokens per call, which bounds the copy
 _SMALL = 1 << 16  # below this, padding costs less than another call

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graft.engine.hardware import free_memory
+from graft.models.hardware import free_memory
 
 Multiply = Callable[[Tensor], Tensor]  # [rows, inputs] to [rows, outputs]
 Product = Callable[[Tensor, Tensor | None], Multiply]  # from a matrix [outputs, inputs] and a bias

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from graft.engine.cache import SCRATCH, PageTable
-from graft.engine.hardware import upload
+from graft.models.hardware import upload
 
 IDLE = -1  # the position of a token that only fills its bucket
 

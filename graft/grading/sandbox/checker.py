@@ -15,8 +15,8 @@ from graft.grading.find.extract import extract
 from graft.grading.find.thinking import without_thinking
 from graft.grading.find.values import ValueFinder
 from graft.grading.sandbox.worker import Worker, then
-from graft.plugins import read_source, run_source
 from graft.records import Grade, Problem, Stop, digest
+from graft.util.plugins import read_source, run_source
 
 _LONGEST = 300  # characters of an answer or an error
 

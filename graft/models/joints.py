@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from graft.edits import Component
-from graft.engine.interventions import Tap
+from graft.models.taps import Tap
 
 _TOKENS = 8
 _LEAST_ROUNDING = 1e-5

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from graft.edits import Edit
-from graft.engine.vector_files import SavedVector
-from graft.engine.vectors import WrongWidth, lookup, replacement
 from graft.errors import GraftError
 from graft.records import digest
+from graft.vectors.definitions import WrongWidth, lookup, replacement
+from graft.vectors.files import SavedVector
 
 
 def signature(name: str, layer: int, width: int) -> list[float] | None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from graft.engine.quantised import settings_of
+from graft.models.quantised import settings_of
 
 # Wrappers that add nothing to a pass over text. Others change masks, positions or logits, as PaliGemma does.
 WRAPPERS = ("gemma3", "gemma3n", "gemma4", "gemma4_unified", "internvl", "llava", "mistral3", "qwen3_5", "qwen3_5_moe")

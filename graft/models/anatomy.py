@@ -12,10 +12,10 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from graft.engine import quantised
-from graft.engine.interventions import Tap, as_taps
-from graft.engine.joints import Joint, find_joints
 from graft.errors import GraftError
+from graft.models import quantised
+from graft.models.joints import Joint, find_joints
+from graft.models.taps import Tap, as_taps
 
 # Gets a block's index, input and output, each [batch, tokens, width]; may return a new output.
 BlockHook = Callable[[int, Tensor, Tensor], Tensor | None]

@@ -8,22 +8,22 @@ from typing import IO, TYPE_CHECKING, Any
 from graft.arms.base import Arm
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
-from graft.atomic import replacing
 from graft.commands.opening import adopted, reopened
 from graft.edits import Place, resolve_layer
 from graft.errors import GraftError, log, suggest
 from graft.pipeline.donors import Candidates
 from graft.pipeline.work import donor_texts
 from graft.problems import seeded_order
-from graft.progress import counted
 from graft.runs.contents import Contents
 from graft.store.guard import check_destination
 from graft.study import Study
+from graft.util.atomic import replacing
+from graft.util.progress import counted
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from graft.engine.interventions import Tap
+    from graft.models.taps import Tap
     from graft.pipeline.job import Job
 
 _HEADER_BYTES = 248  # held back until the number of rows is known; the format allows padding with spaces
@@ -46,8 +46,8 @@ def export_activations(
     where: dict[str, Any] = {name: settings.pop(name) for name in ("layer", "at", "component") if name in settings}
     asked, chosen = Study.for_command("export", where), _chosen(run, arms)
     with reopened(run.path, Study.for_command("export", settings), loaded) as job:
-        from graft.engine.interventions import Tap
-        from graft.engine.skeleton import check_taps
+        from graft.models.skeleton import check_taps
+        from graft.models.taps import Tap
 
         layers = [resolve_layer(layer, job.checkpoint.depth) for layer in asked.layer or job.design.layers]
         taps = [Tap(layer, component) for layer in dict.fromkeys(layers) for component in asked.component]
@@ -81,10 +81,10 @@ def _rows(
 ) -> Iterator[tuple[dict[str, Any], "Tensor"]]:
     from graft.backends.donors import donor_text, posed, tokens_of
     from graft.backends.local import load_model, prompter_for
-    from graft.engine.interventions import Tap
-    from graft.engine.surroundings import Donor, Surroundings
-    from graft.engine.vectors import lookup
+    from graft.models.taps import Tap
     from graft.probes.states import StateReader
+    from graft.vectors.definitions import lookup
+    from graft.vectors.surroundings import Donor, Surroundings
 
     study, checkpoint, ledger = job.study, job.checkpoint, run.ledger
     prompter = prompter_for(study, checkpoint)

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-from graft.engine import wrappers
-from graft.engine.anatomy import blocks_of
-from graft.engine.interventions import Tap
-from graft.engine.model import Checkpoint
+from graft.models import wrappers
+from graft.models.anatomy import blocks_of
+from graft.models.checkpoints import Checkpoint
+from graft.models.taps import Tap
 
 
 def skeleton(config: Any, trust_remote_code: bool) -> Any:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from graft.arms.registry import parse_arm
 from graft.errors import log
+from graft.export.chats import ChatFormat, Message, prompt_chat
+from graft.export.forms import Form, answer_end, expected_form
+from graft.export.replies import Reply, Unfit, finished_reply
 from graft.grading.notation.boxes import boxes
 from graft.records import Chain, Grade, Problem
 from graft.report.words import count
 from graft.runs.contents import Contents
-from graft.runs.exports.chats import ChatFormat, Message, prompt_chat
-from graft.runs.exports.forms import Form, answer_end, expected_form
-from graft.runs.exports.replies import Reply, Unfit, finished_reply
 
 _SIGN_OFF = 200  # characters that may follow an answer which ends its reply
 _WHY_LEFT_OUT: dict[Unfit, str] = {

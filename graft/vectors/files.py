@@ -8,9 +8,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from graft.engine.vectors import Site, lookup, vector
 from graft.errors import GraftError
-from graft.plugins import read_source, run_source
+from graft.util.plugins import read_source, run_source
+from graft.vectors.definitions import Site, lookup, vector
 
 _OTHER_FORMATS = (".pt", ".pth", ".pkl", ".pickle", ".bin", ".ckpt", ".joblib", ".npy", ".npz", ".gguf")
 

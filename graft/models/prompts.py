@@ -12,11 +12,11 @@ from tokenizers import Tokenizer, decoders
 from transformers import PreTrainedTokenizerFast
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from graft.engine.markers import THINK, Markers, kept_tokens, markers_of
-from graft.engine.templates import PINNED_DATE, SLOT, render, variables_of
-from graft.engine.tokens import Prompt, Thinking
 from graft.errors import GraftError
 from graft.messages import chat_of
+from graft.models.markers import THINK, Markers, kept_tokens, markers_of
+from graft.models.templates import PINNED_DATE, SLOT, render, variables_of
+from graft.models.tokens import Prompt, Thinking
 from graft.records import Problem
 
 _FREE = (SLOT, *(PINNED_DATE.strftime(form) for form in ("%d %b %Y", "%Y-%m-%d", "%d %B %Y")))

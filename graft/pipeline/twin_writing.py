@@ -8,15 +8,15 @@ from graft.arms.design import Design
 from graft.arms.sample import samples
 from graft.backends import Backend, Round
 from graft.backends.local import LocalBackend, load_model
-from graft.engine.model import open_checkpoint
 from graft.grading.rules import Rules
+from graft.models.checkpoints import open_checkpoint
 from graft.pipeline.plan import FixedPlan
 from graft.pipeline.solve import solve
-from graft.progress import counted
 from graft.records import Chain, Problem, was_stopped
 from graft.rewrites import Dealt, as_twin
 from graft.rewrites.written import REQUESTS, cleaned, fault
 from graft.study import Study
+from graft.util.progress import counted
 
 _BLOCK = 64  # problems, so that twins are printed as they come
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from graft.engine.interventions import Tap
+from graft.models.taps import Tap
 
 NOWHERE = -1  # the tap of a token that is left alone
 

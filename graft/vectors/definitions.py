@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from graft.edits import DONORS, VECTOR_NAME, Edit
-from graft.engine.surroundings import ALONE, Posed, Surroundings
 from graft.errors import GraftError, suggest
 from graft.records import seed_of
+from graft.vectors.surroundings import ALONE, Posed, Surroundings
 
 _PAPER_SIGMA = 1.9
 

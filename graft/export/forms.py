@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from graft.export.chats import Message
 from graft.grading.notation.boxes import boxes
-from graft.runs.exports.chats import Message
 
 Form = Literal["box", "####", "<answer>", "Answer:"]
 

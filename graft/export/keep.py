@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graft.errors import GraftError, log
+from graft.export.matching import matches
+from graft.export.verl import is_verl_dump, training_rows
 from graft.problems import read_problems
 from graft.problems.columns import Columns, normal
 from graft.problems.layouts import layout_of
 from graft.records import Problem
 from graft.rollouts import Group, RolloutReader, read_groups
 from graft.runs.contents import Contents
-from graft.runs.exports.matching import matches
-from graft.runs.exports.verl import is_verl_dump, training_rows
 from graft.stats.causes import CAUSES
 from graft.stats.verdicts import VERDICTS
 from graft.tables.conditions import select

@@ -9,20 +9,20 @@ from graft.arms.greedy import GREEDY
 from graft.arms.sample import SampleArm
 from graft.backends.local import prompter_for
 from graft.edits import Place
-from graft.engine.prompts import Prompter
 from graft.errors import GraftError
 from graft.grading.find.thinking import opened_by
+from graft.models.prompts import Prompter
 from graft.pipeline.dispatch import Dispatcher, dispatching
 from graft.pipeline.job import Job
 from graft.pipeline.plan import FixedPlan
 from graft.pipeline.regrade import regrade
 from graft.pipeline.resuming import check_header
 from graft.records import Chain, Estimate, Problem, was_stopped
-from graft.sentences import sentence_starts, stretches
 from graft.stats.locating import Boundary, Located, Turn, Turning, largest_fall
 from graft.stats.proportions import wilson
 from graft.store.folder import Folder
 from graft.store.ledger import Prompted
+from graft.util.sentences import sentence_starts, stretches
 
 # Above any of the run's own samples, which may have been picked for being wrong.
 _FIRST_SAMPLE = 1_000_000

@@ -8,11 +8,11 @@ from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from graft.errors import GraftError
+from graft.export.replies import CONTROL_TOKEN, Reply
 from graft.messages import chat_of
 from graft.records import Problem
 from graft.rollouts.fields import messages_in
 from graft.runs.contents import Contents
-from graft.runs.exports.replies import CONTROL_TOKEN, Reply
 
 Message = dict[str, str]
 

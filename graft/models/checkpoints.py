@@ -17,10 +17,10 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-from graft.engine import adapters, quantised, wrappers
-from graft.engine.anatomy import depth_of
-from graft.engine.templates import turn_ends_of
 from graft.errors import GraftError, log
+from graft.models import adapters, quantised, wrappers
+from graft.models.anatomy import depth_of
+from graft.models.templates import turn_ends_of
 from graft.records import digest
 
 # What decides a local model's output. Optimiser state and generation defaults do not.

@@ -10,8 +10,8 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from graft.engine.markers import kept_tokens
 from graft.errors import GraftError
+from graft.models.markers import kept_tokens
 
 SLOT = "\ue000"  # stands for a message's content
 # Some templates write today's date, which would change every chain at midnight.

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from graft.engine.quantised import is_quantised
-from graft.engine.wrappers import text_name
 from graft.errors import GraftError
+from graft.models.quantised import is_quantised
+from graft.models.wrappers import text_name
 
 CONFIG = "adapter_config.json"
 _PREFIX = "base_model.model."  # of every saved key

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from graft.arms.registry import parse_arm
 from graft.errors import GraftError, log, suggest
+from graft.export.keep import write_kept
+from graft.export.recovered import chat_rows, identity, trl_rows
+from graft.export.verl import verl_rows
 from graft.records import Problem
 from graft.runs.contents import Contents
-from graft.runs.exports.keep import write_kept
-from graft.runs.exports.recovered import chat_rows, identity, trl_rows
-from graft.runs.exports.verl import verl_rows
 from graft.stats.result import Result
 from graft.stats.sampling import first_success
 from graft.stats.table import RIGHT, UNKNOWN

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from graft.edits import Edit
-from graft.engine.interventions import Tap
+from graft.models.taps import Tap
 
 
 @dataclass(frozen=True)

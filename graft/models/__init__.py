@@ -1,0 +1,1 @@
+"""Checkpoints, adapters, quantisation and prompts, and where a model's parts are."""
