@@ -32,8 +32,9 @@ def test_an_old_run_opens_whole(version, tmp_path, undrawn):
     assert run.report().stat().st_size
 
 
-def test_a_format_1_run_with_chains_taken_away_resumes_to_the_same_tokens(checkpoint, tmp_path, undrawn):
-    folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "run")
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_run_with_chains_taken_away_resumes_to_the_same_tokens(version, checkpoint, tmp_path, undrawn):
+    folder = shutil.copytree(FIXTURES / f"format-{version}", tmp_path / "run")
     before, header = exported(folder), json.loads((folder / "run.json").read_text())
     # The same seeded weights, saved by whichever transformers is here.
     header["model"]["identity"] = open_checkpoint(str(checkpoint)).identity

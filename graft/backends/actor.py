@@ -23,7 +23,7 @@ from graft.study import Study
 _REPLY_SECONDS = 1.0
 
 
-class Reply(NamedTuple):
+class WorkerReply(NamedTuple):
     life: str  # changes when Ray restarts the actor, which loses its problems
     update: Update
     holding: frozenset[str]  # problems still in hand
@@ -57,11 +57,11 @@ class RayWorker:
         with Path(self.copy.name, name).open("ab") as file:
             file.write(chunk)
 
-    def advance(self, tasks: Sequence[Task], plan: Plan, more: bool) -> Reply:
+    def advance(self, tasks: Sequence[Task], plan: Plan, more: bool) -> WorkerReply:
         """Take `tasks`, and decode until there is something to store, or room for `more`."""
         if self.solver is None:
             if not (checkpoint := self._checkpoint()):
-                return Reply(self.life, Update([]), frozenset(), hungry=False, needs_model=True)
+                return WorkerReply(self.life, Update([]), frozenset(), hungry=False, needs_model=True)
             self.solver = LocalBackend(self.study, checkpoint, load_model(self.study, checkpoint), self.rules)
         solver, tokens, deadline = self.solver, 0, time.monotonic() + _REPLY_SECONDS
         solver.begin(plan, len(tasks))
@@ -71,7 +71,7 @@ class RayWorker:
         while solver.busy and not update.records and time.monotonic() < deadline and not (more and solver.hungry):
             tokens += update.tokens
             update = solver.collect()
-        return Reply(self.life, update._replace(tokens=tokens + update.tokens), solver.holding, solver.hungry)
+        return WorkerReply(self.life, update._replace(tokens=tokens + update.tokens), solver.holding, solver.hungry)
 
     def _checkpoint(self) -> Checkpoint | None:
         """None if the driver's model folder is not on this node."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import graft
 from graft.backends import Backend, Update, cluster
-from graft.backends.actor import RayWorker, Reply
+from graft.backends.actor import RayWorker, WorkerReply
 from graft.engine.model import Checkpoint
 from graft.engine.vectors import is_built_in, lookup
 from graft.errors import GraftError, WorkerError, log
@@ -84,7 +84,7 @@ class RayBackend(Backend):
     def _receive(self, call: Any, worker: _Remote) -> Update:
         errors = self.ray.exceptions
         try:
-            reply: Reply = self.ray.get(call)
+            reply: WorkerReply = self.ray.get(call)
             if reply.needs_model:
                 self._send_model(worker)
         except errors.RayError as error:

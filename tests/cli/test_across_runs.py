@@ -77,7 +77,8 @@ def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
     )
     copy = packed_dtype(runner.model.dtype).itemsize
     assert cost.weight_bytes == sum(p.numel() * (p.element_size() + copy) for p in runner.model.parameters())
-    assert cost.cache_bytes == pytest.approx(10 * 400 * runner.shape.bytes_per_token, rel=0.05)
+    # Before any chain has run, the likely length under so low a cap is half of it.
+    assert cost.cache_bytes == pytest.approx(10 * 200 * runner.shape.bytes_per_token, rel=0.05)
 
 
 @pytest.mark.slow

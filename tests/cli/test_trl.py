@@ -1,12 +1,13 @@
 """Fine-tuning rows, under TRL's own data preparation and the real chat templates that it ships."""
 
+import sys
 from pathlib import Path
 
 import pytest
 from jinja2 import TemplateError
 
 from graft.runs.exports.chats import ChatFormat
-from graft.runs.exports.replies import Reply
+from graft.runs.exports.replies import FinishedReply
 from tests.training import imported
 
 trl = pytest.importorskip("trl")
@@ -27,7 +28,11 @@ HARMONY = "<|channel|>analysis<|message|>Add.<|end|><|start|>assistant<|channel|
         ("gptoss", "trl", ".parquet", f"{HARMONY}{ANSWER}<|return|>"),
     ],
 )
-def test_trl_trains_on_what_the_model_generated_and_nothing_else(tmp_path, template, format, suffix, generated):
+def test_trl_trains_on_what_the_model_generated_and_nothing_else(
+    tmp_path, monkeypatch, template, format, suffix, generated
+):
+    # Once another test has imported marimo, transformers takes this for a notebook, and wants IPython.
+    monkeypatch.delitem(sys.modules, "marimo", raising=False)
     from datasets import Dataset
 
     from tests.models import tiny_model, tiny_tokenizer
@@ -61,7 +66,7 @@ def test_thinking_is_rendered_by_every_template_that_can_render_it():
         return text.count("Ponder.") == 1
 
     chat = [{"role": "user", "content": "Q?"}]
-    reply = Reply(ANSWER, "Ponder.", "<think>", "</think>")
+    reply = FinishedReply(ANSWER, "Ponder.", "<think>", "</think>")
     apart = {"role": "assistant", "content": ANSWER, "reasoning_content": "Ponder.", "thinking": "Ponder."}
     inline = {"role": "assistant", "content": f"<think>Ponder.</think>{ANSWER}"}
     # One template of each model: the others are its revisions, and TRL's versions for training.

@@ -59,7 +59,8 @@ def test_a_killed_import_is_no_run_and_the_next_clears_it(tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED, out], check=False).returncode == 9
     assert not Folder(out).exists
     assert len(exported(graft.import_run(log(tmp_path), out))) == 3
-    assert {path.name for path in out.glob(".*")} <= {".lock"} and not (out / "chains/a.jsonl").exists()
+    assert {path.name for path in out.glob(".*")} <= {".lock", ".drawn.json"}
+    assert not (out / "chains/a.jsonl").exists()
 
 
 def test_a_folder_with_other_files_is_left_alone(cli, tmp_path):

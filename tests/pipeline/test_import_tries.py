@@ -254,3 +254,13 @@ def test_a_number_beside_numeric_options_needs_a_reading(cli, shared_data, tmp_p
     run = graft.import_run(file, tmp_path / "run", gold_is="text")
     assert column(run, "correct") == [True] * 18
     assert run.settings["gold_is"] == header(run).imported["options"]["gold_is"] == "text"
+
+
+def test_a_run_on_a_greedy_log_draws_the_samples_and_keeps_its_greedy(checkpoint, tmp_path):
+    rows = [{"question": f"What is {i} mod 4?", "answer": str(i % 4), "response": "\\boxed{9}"} for i in range(2)]
+    log = graft.import_run(write_jsonl(tmp_path / "log.jsonl", rows), tmp_path / "run", temperature=0)
+    assert not graft.status(log)["finished"]
+    run = graft.run(out=log.path, model=checkpoint, k=2, max_new_tokens=4, grafts="none", controls="none")
+    chains = exported(run)
+    assert sorted(chain["arm"] for chain in chains) == sorted(["greedy", "sample:0", "sample:1"] * 2)
+    assert {chain["text"] for chain in chains if chain["arm"] == "greedy"} == {"\\boxed{9}"}

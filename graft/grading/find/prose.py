@@ -55,7 +55,7 @@ _OF_THE_SENTENCE = re.compile(r"left|remain\w*|needed|required|available|here|th
 _MONTH = re.compile(r"january|february|march|april|may|june|july|august|september|october|november|december")
 
 
-class Reading(NamedTuple):
+class ProseRules(NamedTuple):
     """What the question and the gold's kind say about how to read a sentence."""
 
     is_echo: Callable[[str], bool]
@@ -79,7 +79,7 @@ def _qualifiers(stretch: Stretch, skipped: int) -> list[str]:
     return [*months, *(word for word in words if is_word(word))]
 
 
-def _with_unit(stretch: Stretch, reading: Reading) -> str:
+def _with_unit(stretch: Stretch, reading: ProseRules) -> str:
     """The stretch and the words after it that bear on its value."""
     kept = []
     for word in stretch.after[:4] if not stretch.tokens[-1].endswith(",") else ():
@@ -123,7 +123,7 @@ def _continues(stretch: Stretch, following: Stretch) -> bool:
     )
 
 
-def _value(stretches: list[Stretch], at: int, reading: Reading) -> str | None:
+def _value(stretches: list[Stretch], at: int, reading: ProseRules) -> str | None:
     """The answer that starts at a stretch, carried to the end of its sum, list or compound."""
     stretch = stretches[at]
     if stretch.denied or (stretch.after[:1] == ["if"] and any("otherwise" in other.after for other in stretches)):
@@ -156,7 +156,7 @@ def _value(stretches: list[Stretch], at: int, reading: Reading) -> str | None:
     return text or None
 
 
-def leading_value(sentence: str, reading: Reading) -> tuple[str, int] | None:
+def leading_value(sentence: str, reading: ProseRules) -> tuple[str, int] | None:
     """The value that a sentence opens with, and how many words follow it."""
     if not re.search(r"\d", sentence.partition(" (")[0]):
         sentence = with_digits(sentence)
@@ -207,7 +207,7 @@ def _ranks(stretches: list[Stretch]) -> Iterator[list[int]]:
     yield [at for at, stretch in affirmed.items() if stretch.cue in PREPOSITIONS]
 
 
-def sentence_value(sentence: str, reading: Reading) -> str | None:
+def sentence_value(sentence: str, reading: ProseRules) -> str | None:
     """The one value that a sentence concludes with; None if it has none, or several that rank alike."""
     if _UNDECIDED.search(sentence):
         return None

@@ -5,7 +5,7 @@ import re
 from graft.grading.find import reply
 from graft.grading.find.cues import Cue, cues
 from graft.grading.find.extract import Found
-from graft.grading.find.prose import Reading, leading_value, sentence_value
+from graft.grading.find.prose import ProseRules, leading_value, sentence_value
 from graft.grading.find.question import NO_QUESTION, Question
 from graft.grading.notation.boxes import Box
 from graft.grading.notation.forms import canonical, restates
@@ -54,7 +54,7 @@ class ValueFinder:
 
     def __init__(self, question: Question = NO_QUESTION, qualified: bool = False, bracketed: bool = False) -> None:
         self.question = question
-        self.reading = Reading(question.is_echo, qualified)
+        self.reading = ProseRules(question.is_echo, qualified)
         self.bracketed = bracketed
 
     def describes(self, words: str, text: str, cue: Cue) -> bool:

@@ -12,7 +12,7 @@ from graft.messages import chat_of
 from graft.records import Problem
 from graft.rollouts.fields import messages_in
 from graft.runs.contents import Contents
-from graft.runs.exports.replies import CONTROL_TOKEN, Reply
+from graft.runs.exports.replies import CONTROL_TOKEN, FinishedReply
 
 Message = dict[str, str]
 
@@ -51,7 +51,7 @@ class ChatFormat:
         model = run.settings["model"]
         return ChatFormat(_template(model, run.settings["revision"]) if model else None)
 
-    def message(self, reply: Reply, chat: list[Message]) -> Message:
+    def message(self, reply: FinishedReply, chat: list[Message]) -> Message:
         """The assistant's message that answers `chat`."""
         if not reply.thinking:
             return {"role": "assistant", "content": reply.text}

@@ -11,7 +11,7 @@ from graft.report.words import count
 from graft.runs.contents import Contents
 from graft.runs.exports.chats import ChatFormat, Message, prompt_chat
 from graft.runs.exports.forms import Form, answer_end, expected_form
-from graft.runs.exports.replies import Reply, Unfit, finished_reply
+from graft.runs.exports.replies import FinishedReply, Unfit, finished_reply
 
 _SIGN_OFF = 200  # characters that may follow an answer which ends its reply
 _WHY_LEFT_OUT: dict[Unfit, str] = {
@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 
     arm: str
     grade: Grade
-    reply: Reply
+    reply: FinishedReply
 
 
 def identity(problem: Problem) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def _best(run: Contents, problem: Problem, chat: list[Message], right: list[tupl
     reason: Unfit = "unfinished"
     for chain, grade in right:
         reply = finished_reply(problem, chain, grade, run.header.rules)
-        if isinstance(reply, Reply):
+        if isinstance(reply, FinishedReply):
             candidates.append(Candidate(chain.arm, grade, reply))
         elif reply == "no_reply":
             reason = reply

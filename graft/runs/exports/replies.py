@@ -24,7 +24,7 @@ _NEXT_CHANNEL = "<|end|><|start|>assistant"  # gpt-oss writes this between two c
 _MARKER = re.compile(f"(?P<opens>{THINKING_START.pattern})|(?P<closes>{THINKING_END.pattern})|{CONTROL_TOKEN.pattern}")
 
 
-class Reply(NamedTuple):
+class FinishedReply(NamedTuple):
     """`text` follows any thinking. `opens` and `closes` are the chain's own markers, with the spaces inside them."""
 
     text: str
@@ -33,7 +33,7 @@ class Reply(NamedTuple):
     closes: str = ""
 
 
-def finished_reply(problem: Problem, chain: Chain, grade: Grade, rules: Rules) -> Reply | Unfit:
+def finished_reply(problem: Problem, chain: Chain, grade: Grade, rules: Rules) -> FinishedReply | Unfit:
     """The reply in a chain that was graded right, or else why there is none."""
     if was_stopped(chain.stop):
         return "unfinished"
@@ -55,7 +55,7 @@ def finished_reply(problem: Problem, chain: Chain, grade: Grade, rules: Rules) -
     return reply._replace(text=text)
 
 
-def _first_turn(text: str) -> tuple[Reply, str]:
+def _first_turn(text: str) -> tuple[FinishedReply, str]:
     """The model's own turn, and all that follows it."""
     bare = BARE_THINKING_START.match(text) if THINKING_END.search(text) else None
     start = bare.end() if bare else 0
@@ -82,7 +82,7 @@ def _first_turn(text: str) -> tuple[Reply, str]:
     if unclosed:
         start, end = unclosed
     thinking = "\n\n".join(filter(None, (_MARKER.sub("", thought).strip() for thought in thoughts)))
-    return Reply(text[start:end].strip(), thinking, opens, closes), text[end:]
+    return FinishedReply(text[start:end].strip(), thinking, opens, closes), text[end:]
 
 
 def _leading_space(text: str, start: int) -> str:
