@@ -9,7 +9,7 @@ from typing import Any
 import graft
 from graft.arms.needs import Task
 from graft.backends import Backend, Round, Update, cluster
-from graft.backends.actor import RayWorker, Reply
+from graft.backends.actor import RayWorker, WorkerReply
 from graft.edits import Edit
 from graft.errors import GraftError, WorkerError, log
 from graft.grading.rules import Rules
@@ -87,7 +87,7 @@ class RayBackend(Backend):
     def _receive(self, call: Any, worker: _Remote) -> Update:
         errors = self.ray.exceptions
         try:
-            reply: Reply = self.ray.get(call)
+            reply: WorkerReply = self.ray.get(call)
             if reply.needs_model:
                 self._send_model(worker)
         except errors.RayError as error:

@@ -8,7 +8,7 @@ from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from graft.errors import GraftError
-from graft.export.replies import CONTROL_TOKEN, Reply
+from graft.export.replies import CONTROL_TOKEN, FinishedReply
 from graft.messages import chat_of
 from graft.records import Problem
 from graft.rollouts.fields import messages_in
@@ -51,7 +51,7 @@ class ChatFormat:
         model = run.header.model_name
         return ChatFormat(_template(model, run.study.revision) if model else None)
 
-    def message(self, reply: Reply, chat: list[Message]) -> Message:
+    def message(self, reply: FinishedReply, chat: list[Message]) -> Message:
         """The assistant's message that answers `chat`."""
         if not reply.thinking:
             return {"role": "assistant", "content": reply.text}

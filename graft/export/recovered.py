@@ -8,7 +8,7 @@ from graft.arms.registry import parse_arm
 from graft.errors import log
 from graft.export.chats import ChatFormat, Message, prompt_chat
 from graft.export.forms import Form, answer_end, expected_form
-from graft.export.replies import Reply, Unfit, finished_reply
+from graft.export.replies import FinishedReply, Unfit, finished_reply
 from graft.grading.notation.boxes import boxes
 from graft.records import Chain, Grade, Problem
 from graft.report.words import count
@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
 
     arm: str
     grade: Grade
-    reply: Reply
+    reply: FinishedReply
 
 
 def identity(problem: Problem) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def _best(run: Contents, problem: Problem, chat: list[Message], right: list[tupl
     reason: Unfit = "unfinished"
     for chain, grade in right:
         reply = finished_reply(problem, chain, grade, run.header.rules)
-        if isinstance(reply, Reply):
+        if isinstance(reply, FinishedReply):
             candidates.append(Candidate(chain.arm, grade, reply))
         elif reply == "no_reply":
             reason = reply
