@@ -3,7 +3,7 @@
 import numpy as np
 
 import graft
-from graft.commands.import_run import build_run
+from graft.pipeline.importing import build_run
 from graft.stats.summary import summarise
 from graft.stats.table import Table
 from tests.designs import design_of, vector_of

@@ -3,27 +3,38 @@
 import logging
 import os
 import sys
-from collections.abc import Callable
-from functools import cached_property, wraps
+from collections.abc import Callable, Iterator, Mapping
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 import graft
 from graft.cli import data, locate, results, run
-from graft.cli.flags import with_settings
+from graft.cli.flags import Function, with_settings
 from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
 from graft.util.text import printable
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Every command, in the order that the help lists them. Its function's signature and docstring say the rest.
+COMMANDS: dict[str, Function] = {
+    "demo": results.demo,
+    "run": run.run,
+    "probe": run.probe,
+    "locate": locate.locate,
+    "status": results.status,
+    "report": results.report,
+    "show": results.show,
+    "export": results.export,
+    "compare": results.compare,
+    "problems": data.problems,
+    "twins": data.twins,
+    "predict": data.predict,
+    "grade": data.grade,
+    "import": data.import_,
+    "check": run.check,
+}
 
 
 class _Notices(logging.Handler):
@@ -53,6 +64,61 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
+class _CommandWithSections(TyperCommand):
+    """Its help lists the flags under their groups' titles, which typer does only with rich."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if record := param.get_help_record(ctx):
+                title = getattr(param, "rich_help_panel", None) or f"{param.param_type_name.title()}s"
+                groups.setdefault(title, []).append(record)
+        for title, records in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+class _LazyCommands(Mapping[str, Any]):
+    """Builds a command when it is looked up, since the settings behind its flags take a while to import."""
+
+    def __getitem__(self, name: str) -> Any:
+        function = with_settings(name, COMMANDS[name])
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        alone.command(name, cls=_CommandWithSections, help=COMMANDS[name].__doc__)(_guarded(function))
+        return typer.main.get_command(alone)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(COMMANDS)
+
+    def __len__(self) -> int:
+        return len(COMMANDS)
+
+
+class _LazyGroup(TyperGroup):
+    """Lists the commands without building any."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = _LazyCommands()  # type: ignore[assignment]  # nothing adds to it
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        summaries = [TyperCommand(name, help=function.__doc__) for name, function in COMMANDS.items()]
+        TyperGroup(commands=summaries).format_commands(ctx, formatter)
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(graft.__version__)
@@ -67,44 +133,6 @@ def _start(
     if not any(isinstance(handler, _Notices) for handler in log.handlers):
         log.addHandler(_Notices())
     log.setLevel(logging.INFO)
-
-
-_FUNCTIONS = {
-    function.__name__.rstrip("_"): function
-    for function in (
-        *(results.demo, run.run, run.probe, locate.locate),
-        *(results.status, results.report, results.show, results.export, results.compare),
-        *(data.problems, data.twins, data.predict, data.grade, data.import_, run.check),
-    )
-}
-_SETTINGS_OF = {"locate": "probe"}  # it reaches a run's model in the same way
-
-
-class _LateCommand(TyperCommand):
-    """Gets its flags when it is used, since the settings behind them take a while to import."""
-
-    @cached_property
-    def _whole(self) -> Any:
-        alone, name = typer.Typer(add_completion=False, rich_markup_mode=None), str(self.name)
-        alone.command(name)(_guarded(with_settings(_SETTINGS_OF.get(name, name), _FUNCTIONS[name])))
-        return typer.main.get_command(alone)
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        groups: dict[str, list[tuple[str, str]]] = {}
-        for param in self.get_params(ctx):
-            if record := param.get_help_record(ctx):
-                title = getattr(param, "rich_help_panel", None) or f"{param.param_type_name.title()}s"
-                groups.setdefault(title, []).append(record)
-        for title, records in groups.items():
-            with formatter.section(title):
-                formatter.write_dl(records)
-
-    params = property(lambda self: self._whole.params, lambda *_: None)
-    callback = property(lambda self: self._whole.callback, lambda *_: None)
-
-
-for _name, _function in _FUNCTIONS.items():
-    app.command(_name, cls=_LateCommand, help=_function.__doc__)(lambda: None)
 
 
 def main() -> None:

@@ -85,8 +85,9 @@ def grade(
     **settings: Any,
 ) -> None:
     """Grade a file of responses, a JSON line a row; or regrade a run."""
-    from graft.commands.grade import grade_file, regrade_run
-    from graft.commands.opening import reported
+    from graft.commands.grade import grade_file
+    from graft.commands.open_run import reported
+    from graft.pipeline.regrade import regrade_run
 
     if path.is_dir():
         regrade_run(path, settings.get("strict"), settings.get("checker"))
@@ -108,7 +109,7 @@ def import_(
     **settings: Any,
 ) -> None:
     """Make a run from chains that were generated elsewhere."""
-    from graft.commands.import_run import DISAGREEMENTS
+    from graft.store.folder import DISAGREEMENTS
 
     run = graft.import_run(files, out, step=step, arms=arms, **settings)
     print_run(run)

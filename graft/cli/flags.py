@@ -17,6 +17,7 @@ Data = Annotated[str, Argument(help="A file, a hub set, a short name such as gsm
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
 Function = Callable[..., None]
 NOTES: dict[Function, dict[str, str]] = {}
+_SAME_SETTINGS_AS = {"locate": "probe"}  # it reaches a run's model in the same way
 _WITH_NEWLINES = ("stop", "prefill")  # a shell has no plain way to type one
 
 
@@ -35,11 +36,13 @@ def with_settings(command: str, function: Function) -> Function:
     from graft.study import Study
 
     own = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    kinds, flags = {}, []
+    kinds = {}
+    flags = []
     for name, setting in Study.declared().items():
-        if setting.goes_with(command):
+        if setting.goes_with(_SAME_SETTINGS_AS.get(command, command)):
             kind = kinds[name] = _kind(Study.model_fields[name].annotation)
-            repeated, default = setting.repeated or kind is dict, Study.default_in_words(name)
+            repeated = setting.repeated or kind is dict
+            default = Study.default_in_words(name)
             usual = setting.help
             if name in _WITH_NEWLINES:
                 usual += r" \n is a newline, and \\n is a backslash and an n."

@@ -13,13 +13,13 @@ from graft.errors import GraftError, log, suggest
 from graft.util.text import printable
 
 if TYPE_CHECKING:
-    from graft.runs import Run
+    from graft.commands.open_run import Run
 
 
 def print_run(run: "Run") -> None:
     from graft.report.terminal import print_summary
 
-    print_summary(run._contents.summary, str(run.path))
+    print_summary(run.typed_summary, str(run.path))
     log.info("Report: %s", run.path / "report.html")
 
 

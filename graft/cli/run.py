@@ -64,7 +64,7 @@ def probe(
     from graft.report.sections import mechanism, sections
     from graft.report.terminal import print_sections
 
-    print_sections(sections(probed._contents.summary, [mechanism]))
+    print_sections(sections(probed.typed_summary, [mechanism]))
     log.info("Report: %s", probed.path / "report.html")
 
 
@@ -111,8 +111,8 @@ def _run(study: "Study") -> Path:
 
 
 def _print_cost(study: "Study") -> Path:
-    from graft.commands.opening import prepared
     from graft.pipeline.estimate import estimate
+    from graft.pipeline.open_job import prepared
     from graft.report.words import about, duration
 
     with prepared(study) as job:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from graft.commands.opening import Location, paths_of
-from graft.runs import Run
+from graft.commands.open_run import Location, Run, paths_of
 from graft.runs import compare as comparing
 from graft.stats.comparison import RunComparison
 from graft.store.guard import check_destination

@@ -4,9 +4,8 @@ import tarfile
 from importlib.resources import files
 from pathlib import Path
 
-from graft.commands.opening import Location
+from graft.commands.open_run import Location, Run, open_run
 from graft.errors import GraftError
-from graft.runs import Run
 from graft.store.folder import Folder
 
 RECORDED = "This run was recorded, not decoded here, by: "  # opens a note in its header
@@ -22,7 +21,7 @@ def demo(out: Location = "runs/demo", *, report: bool = True) -> Run:
                 _unpack(folder)
     if not any(note.startswith(RECORDED) for note in folder.read_header().notes):
         raise GraftError(f"{folder.path} already holds another run. Give an empty or new folder as --out.")
-    run = Run(folder.path)
+    run = open_run(folder.path)
     if report:
         run.report()
     return run

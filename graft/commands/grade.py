@@ -1,4 +1,4 @@
-"""`graft grade`: a file of responses, or a whole run again."""
+"""`graft grade` on a file of responses."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -8,7 +8,6 @@ from typing import Any
 from graft.errors import GraftError, log
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
-from graft.pipeline.regrade import regrade
 from graft.problems.columns import Columns
 from graft.problems.golds import texts_of
 from graft.problems.layouts import is_empty, to_problem
@@ -16,29 +15,9 @@ from graft.problems.survey import surveyed
 from graft.records import Problem
 from graft.rollouts.faults import detokenised
 from graft.rollouts.fields import content_of, decoded, stop_of
-from graft.runs.noise import FOLDER as REPEATS
-from graft.store.folder import Folder
-from graft.store.ledger import Ledger
-from graft.store.probes import FOLDER as PROBES
 from graft.tables import read_rows
 
 _NEEDED = "Each row needs a gold and a response."
-
-
-def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> None:
-    """Grade every chain afresh. `strict` and `checker`, if given, become the run's."""
-    folder = Folder(path)
-    stored = folder.read_header()
-    rules = Rules.given(stored.rules.strict if strict is None else strict, checker, stored.checker)
-    problems = folder.read_problems()
-    for part in filter(Path.exists, (path, path / PROBES, path / REPEATS)):
-        ledger = Ledger(part, problems, rules, stored.study.max_new_tokens)
-        with ledger.writing():
-            regrade(ledger, problems, everything=True)
-    with folder.locked():
-        header = folder.read_header()
-        study = header.study.replace(strict=rules.strict)
-        folder.write_header(replace(header, study=study, checker=rules.stored_checker))
 
 
 def grade_file(
@@ -56,15 +35,18 @@ def grade_file(
         columns = surveyed([_gold_fields(_by_name(fields)) for _, fields in rows], columns, str(path))
     except GraftError as error:
         raise GraftError(f"{path}: {error}") from None
-    pending, undecoded = [], 0
+    pending = []
+    undecoded = 0
     for index, (where, fields) in enumerate(rows):
         row = _by_name(fields)
         try:
             if row.get("response") is None:
                 raise GraftError(f"there is no response. {_NEEDED}")
             problem = _problem(fields, str(row.get("id", index)), columns)
-            text = detokenised(logged := content_of(row["response"]))
-            undecoded += text != logged
+            logged = content_of(row["response"])
+            text = detokenised(logged)
+            if text != logged:
+                undecoded += 1
             begun = rules.begin(problem, text, stop_of(row.get("stop")))
         except GraftError as error:
             raise GraftError(f"{path}, {where}: {error}") from None
@@ -75,10 +57,16 @@ def grade_file(
         log.warning("Decoded %d responses that held a tokenizer's marks, such as Ġ, Ċ or ▁.", undecoded)
     for name, begun in pending:
         grade = awaited(begun)
-        found = {"answer": grade.answer, "correct": grade.correct}
-        yield {"id": name, **found, "outcome": grade.outcome, "answer_source": grade.source} | (
-            {"error": grade.error} if grade.error else {}
-        )
+        result = {
+            "id": name,
+            "answer": grade.answer,
+            "correct": grade.correct,
+            "outcome": grade.outcome,
+            "answer_source": grade.source,
+        }
+        if grade.error:
+            result["error"] = grade.error
+        yield result
     if unknown := sum(awaited(begun).correct is None for _, begun in pending):
         log.warning("The grader timed out or failed on %d rows; their `correct` is null.", unknown)
 

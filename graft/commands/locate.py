@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graft.arms.registry import parse_arm
-from graft.commands.opening import Location, adopted, paths_of, reopened
+from graft.commands.open_run import Location, Run, paths_of
 from graft.edits import DEFAULT_GRAFTS, Edit
 from graft.errors import GraftError, suggest
 from graft.grading.rules import Rules
+from graft.pipeline.open_job import reopened, take_loaded_model
 from graft.pipeline.regrade import grade_chains
 from graft.records import Chain, Grade, Problem
-from graft.runs import Run
 from graft.runs.contents import Contents
 from graft.stats.locating import Located
 from graft.store.drawn import write_drawn
@@ -64,31 +64,34 @@ def locate_chain(
     contents = Contents(paths_of(run)[0])
     if contents.header.hosted:
         raise GraftError(f"Locating needs the model's weights, and {contents.path} was made through an endpoint.")
-    loaded = adopted(settings, tokenizer)
+    loaded = take_loaded_model(settings, tokenizer)
     study = Study.for_command("probe", settings)
     problem, _ = contents.find(name)
     chain, grade = _wrong_chain(contents, problem, arm, study.checker)
     study = study.replace(grafts=_grafts(contents, sizes["grafts"]), at="last", component="block")
-    if (layer := sizes["layer"]) is None:
-        if not (
-            depth := contents.header.model and contents.header.model.blocks
-        ):  # an import has not opened its model yet
-            with reopened(run, study, loaded) as job:
+    layer = sizes["layer"]
+    if layer is None:
+        depth = contents.header.model.blocks if contents.header.model else None
+        if not depth:  # an import has not opened its model yet
+            with reopened(contents.path, study, loaded) as job:
                 depth = job.checkpoint.depth
         layer = range(depth)
-    with reopened(run, study.replace(layer=layer), loaded) as job:
+    with reopened(contents.path, study.replace(layer=layer), loaded) as job:
         from graft.pipeline.locating import Locator
 
         asked = sizes | {"arm": chain.arm, "model": study.model if "model" in study.model_fields_set else None}
         flags = [f"--{flag}={_listed(value)}" for flag, value in asked.items() if value is not None]
-        resume = f"{job.command('locate')} {shlex.join([*flags, *['--'] * name.startswith('-'), name])}"
+        if name.startswith("-"):
+            flags.append("--")  # or the id would be read as a flag
+        resume = f"{job.command('locate')} {shlex.join([*flags, name])}"
         locator = Locator(job, problem, chain, contents.ledger.prompt_tokens(problem.key))
         located = locator.locate(grade.answer, sizes["samples"], sizes["boundaries"], resume, progress)
     return Drawn(located, _draw(located, locator.job.folder.path))
 
 
 def _wrong_chain(contents: Contents, problem: Problem, arm: str, checker: str | None) -> tuple[Chain, Grade]:
-    ledger, arm = contents.ledger, parse_arm(arm.strip()).name
+    ledger = contents.ledger
+    arm = parse_arm(arm.strip()).name
     entries = ledger.current(problem.key)
     wrong = [name for name, right in ledger.results(problem.key).items() if right is False]
     others = f"Name a wrong one with --arm. {suggest('', sorted(wrong))}" if wrong else "It has no wrong chain."

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from graft.commands.opening import Location, adopted, reopened, reported
+from graft.commands.open_run import Location, Run, paths_of, reported
 from graft.errors import GraftError
-from graft.runs import Run
+from graft.pipeline.open_job import reopened, take_loaded_model
 from graft.study import Study
 
 
@@ -24,11 +24,15 @@ def probe(
     """
     if steps < 1 or (limit is not None and limit < 1):
         raise GraftError("limit and steps must be at least 1.")
-    loaded = adopted(settings, tokenizer)
-    with reopened(run, Study.for_command("probe", settings), loaded) as job:
+    loaded = take_loaded_model(settings, tokenizer)
+    (path,) = paths_of(run)
+    with reopened(path, Study.for_command("probe", settings), loaded) as job:
         from graft.pipeline import dispatch, probing
 
-        flags = f" --limit {limit}" * bool(limit) + f" --steps {steps}" + " --no-token-or-cache" * (not token_or_cache)
+        flags = f" --limit {limit}" if limit else ""
+        flags += f" --steps {steps}"
+        if not token_or_cache:
+            flags += " --no-token-or-cache"
         with dispatch.dispatching(job, job.command("probe") + flags, progress) as running:
             probing.probe(running, limit, steps, token_or_cache)
     return reported(job.folder.path)

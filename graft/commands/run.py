@@ -3,11 +3,11 @@
 from os import PathLike
 from typing import Any
 
-from graft.commands.opening import Location, adopted, prepared
-from graft.commands.shortcut import Shortcut
+from graft.commands.open_run import Location, Run
 from graft.errors import GraftError
+from graft.pipeline.open_job import prepared, take_loaded_model
 from graft.pipeline.request import Request
-from graft.runs import Run
+from graft.pipeline.up_to_date import UpToDateCheck
 from graft.study import Study
 
 
@@ -17,16 +17,19 @@ def run(study: Study | Location | None = None, *, tokenizer: Any = None, progres
     `study` is a `Study` or a TOML file. `settings` are fields of `Study`, and override it. `model` may also be a
     loaded transformers, TransformerLens or nnsight model, with its `tokenizer` if none is saved beside it.
     """
-    loaded = adopted(settings, tokenizer)
+    loaded = take_loaded_model(settings, tokenizer)
     request = Request(as_study(study, settings))
-    shortcut = Shortcut(request, loaded is not None)
-    if finished := shortcut.take():
-        return finished
+    up_to_date = UpToDateCheck(request, model_is_loaded=loaded is not None)
+    if contents := up_to_date.finished_run():
+        return Run(contents)
     with prepared(request.asked, loaded, request) as job:
         from graft.pipeline.execute import execute
 
         plan = execute(job, progress)
-    return shortcut.report(job, plan)
+    with up_to_date.reporting(job, plan) as contents:
+        finished = Run(contents)
+        finished.report()
+    return finished
 
 
 def as_study(study: Study | Location | None, settings: dict[str, Any]) -> Study:

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from graft.commands.opening import Location, paths_of
+from graft.commands.open_run import Location, Run, paths_of
 from graft.pipeline.status import status_of
-from graft.runs import Run
 from graft.runs.contents import Contents
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from graft.commands.opening import Location
+from graft.commands.open_run import Location
 from graft.errors import GraftError, log, suggest
 from graft.pipeline.request import read_source
 from graft.problems import sample
@@ -27,8 +27,9 @@ def twin_rows(
 ) -> Iterator[dict[str, Any]]:
     study = Study.for_command("twins", settings)
     study = study.replace(data=data, grafts="none", max_new_tokens=study.max_new_tokens or _CAP)
-    known, model = [*REWRITES, *BASELINES, *REQUESTS], settings.get("model")
-    usual = list(REQUESTS) if model or study.endpoint else [*REWRITES, *BASELINES]
+    known = [*REWRITES, *BASELINES, *REQUESTS]
+    has_model = "model" in study.model_fields_set and bool(study.model)
+    usual = list(REQUESTS) if has_model or study.endpoint else [*REWRITES, *BASELINES]
     asked = rewrites.split(",") if rewrites and isinstance(rewrites, str) else rewrites or usual
     names = list(dict.fromkeys(name.strip() for name in asked))
     if unknown := [name for name in names if name not in known]:
@@ -36,12 +37,13 @@ def twin_rows(
     in_turn = [name for name in names if name not in BASELINES]
     turns = Counter(in_turn[i % len(in_turn)] for i in range(study.twin_count if in_turn else 0))
     written = {name: n for name, n in turns.items() if name in REQUESTS}
-    if written and not model:
+    if written and not has_model:
         raise GraftError(
             f"A model writes the {next(iter(written))} twins. Pass --model, and --endpoint if it is hosted."
         )
     problems = sample(read_source(study).problems, study.limit, study.seed)
-    built_in, left = [name for name in names if name not in REQUESTS], study.twin_count - sum(written.values())
+    built_in = [name for name in names if name not in REQUESTS]
+    left = study.twin_count - sum(written.values())
     deals: Iterable[Dealt] = (make_twins(problem, left, study.seed, built_in) for problem in problems)
     if written:
         from graft.pipeline.twin_writing import write_twins

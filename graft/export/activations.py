@@ -8,10 +8,11 @@ from typing import IO, TYPE_CHECKING, Any
 from graft.arms.base import Arm
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
-from graft.commands.opening import adopted, reopened
 from graft.edits import Place, resolve_layer
 from graft.errors import GraftError, log, suggest
 from graft.pipeline.donors import Candidates
+from graft.pipeline.job import Job
+from graft.pipeline.open_job import reopened, take_loaded_model
 from graft.pipeline.work import donor_texts
 from graft.problems import seeded_order
 from graft.runs.contents import Contents
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from graft.models.taps import Tap
-    from graft.pipeline.job import Job
 
 _HEADER_BYTES = 248  # held back until the number of rows is known; the format allows padding with spaces
 
@@ -42,9 +42,10 @@ def export_activations(
         raise GraftError(f"Activations are written as safetensors. End {to.name} in .safetensors.")
     table = to.with_suffix(".rows.jsonl")
     check_destination(table, [run.path], settings)
-    loaded = adopted(settings, tokenizer)
+    loaded = take_loaded_model(settings, tokenizer)
     where: dict[str, Any] = {name: settings.pop(name) for name in ("layer", "at", "component") if name in settings}
-    asked, chosen = Study.for_command("export", where), _chosen(run, arms)
+    asked = Study.for_command("export", where)
+    chosen = _chosen(run, arms)
     with reopened(run.path, Study.for_command("export", settings), loaded) as job:
         from graft.models.skeleton import check_taps
         from graft.models.taps import Tap
@@ -77,7 +78,7 @@ def _chosen(run: Contents, arms: str | Sequence[str] | None) -> list[Arm]:
 
 
 def _rows(
-    run: Contents, job: "Job", arms: Sequence[Arm], taps: Sequence["Tap"], places: Sequence[Place], progress: bool
+    run: Contents, job: Job, arms: Sequence[Arm], taps: Sequence["Tap"], places: Sequence[Place], progress: bool
 ) -> Iterator[tuple[dict[str, Any], "Tensor"]]:
     from graft.backends.donors import donor_text, posed, tokens_of
     from graft.backends.local import load_model, prompter_for
@@ -86,51 +87,87 @@ def _rows(
     from graft.vectors.definitions import lookup
     from graft.vectors.surroundings import Donor, Surroundings
 
-    study, checkpoint, ledger = job.study, job.checkpoint, run.ledger
+    study = job.study
+    checkpoint = job.checkpoint
+    ledger = run.ledger
     prompter = prompter_for(study, checkpoint)
     grafts = [arm.edit for arm in arms if arm.edit]
     for edit in grafts:
         lookup(edit.base_vector)
     reader = StateReader(load_model(study, checkpoint), grafts, checkpoint.tokenizer.bos_token_id, study.seed)
     candidates = Candidates(seeded_order(run.problems, study.seed), run.twins)
-    lent, absent = [edit for edit in grafts if edit.donor], 0
+    donor_grafts = [edit for edit in grafts if edit.donor]
+    donor_places = [edit.place for edit in donor_grafts]
+    donor_taps = [Tap.of(edit) for edit in donor_grafts]
+    absent = 0
     for problem in counted([*run.problems, *run.twins], "Reading states", progress):
-        entries, donors = ledger.current(problem.key), {}
-        needed_donors = {str(edit.donor) for edit in lent if edit.name in entries}
+        entries = ledger.current(problem.key)
+        needed_donors = {str(edit.donor) for edit in donor_grafts if edit.name in entries}
+        donors = {}
         for name, donor in donor_texts(ledger, needed_donors, candidates, problem).items():
-            if found := donor_text(donor, [edit.place for edit in lent], prompter, checkpoint.context):
-                donors[name] = Donor(found[1], reader.read(*found, list(map(Tap.of, lent))))
-        around, last = Surroundings(posed(problem, study.gold_column), donors), None
-        for arm in (arm for arm in arms if arm.name in entries):
-            prompt, chain = prompter.encode(problem, ledger.prompt_tokens(problem.key)), ledger.chain(entries[arm.name])
-            spelled = tokens_of(chain, prompter)
-            text = (*prompt, *spelled[:-1])[: checkpoint.context]  # a chain's last token is never read
-            cells = [(place, at) for place in places for at in place.positions(len(prompt))[: len(text)]]
-            cells = [(place, at) for place, at in cells if at < len(text) >= len(prompt)]
-            absent += len(places) - len({place for place, _ in cells})
-            if not cells:
+            if found := donor_text(donor, donor_places, prompter, checkpoint.context):
+                donor_tokens, donor_prompt_length = found
+                donor_states = reader.read(donor_tokens, donor_prompt_length, donor_taps)
+                donors[name] = Donor(donor_prompt_length, donor_states)
+        surroundings = Surroundings(posed(problem, study.gold_column), donors)
+
+        last_read = None
+        for arm in arms:
+            if arm.name not in entries:
                 continue
-            needed = text[: max(len(prompt), 1 + max(at for _, at in cells))], arm.edit
-            if needed != last:
-                states, last = reader.read(needed[0], len(prompt), taps, needed[1], around), needed
+            prompt = prompter.encode(problem, ledger.prompt_tokens(problem.key))
+            reply = tokens_of(ledger.chain(entries[arm.name]), prompter)
+            tokens = (*prompt, *reply[:-1])[: checkpoint.context]  # a chain's last token is never read
+            positions = _positions(places, len(prompt), len(tokens))
+            absent += len(places) - len({place for place, _ in positions})
+            if not positions:
+                continue
+            last_position = max(position for _, position in positions)
+            needed = tokens[: max(len(prompt), last_position + 1)]
+            # Arms with the same tokens and edit, such as samples read at the prompt, share one forward pass.
+            if (needed, arm.edit) != last_read:
+                states = reader.read(needed, len(prompt), taps, arm.edit, surroundings)
+                last_read = (needed, arm.edit)
             grade = ledger.grade(problem.key, entries[arm.name])
             for tap in taps:
-                for place, at in cells:
-                    row = {"problem_id": problem.id, "arm": arm.name, "layer": tap.block, "component": tap.component}
-                    row |= {"at": place.name, "position": at, "token": text[at], "correct": grade and grade.correct}
-                    yield row, states[tap][at]
+                for place, position in positions:
+                    row = {
+                        "problem_id": problem.id,
+                        "arm": arm.name,
+                        "layer": tap.block,
+                        "component": tap.component,
+                        "at": place.name,
+                        "position": position,
+                        "token": tokens[position],
+                        "correct": grade.correct if grade else None,
+                    }
+                    yield row, states[tap][position]
     if absent:
         log.warning("A prompt or chain lacked the place %d times, and has no row for it.", absent)
+
+
+def _positions(places: Sequence[Place], prompt_length: int, length: int) -> list[tuple[Place, int]]:
+    """Returns each position of each place that lies within a text of `length` tokens."""
+    if length < prompt_length:  # the prompt itself does not fit the context
+        return []
+    return [
+        (place, position)
+        for place in places
+        for position in place.positions(prompt_length)[:length]
+        if position < length
+    ]
 
 
 def _write(rows: Iterator[tuple[dict[str, Any], "Tensor"]], file: IO[bytes], lines: IO[str]) -> None:
     """The safetensors library writes only whole tensors, and these may not fit in memory."""
     file.seek(8 + _HEADER_BYTES)
-    count = width = 0
+    count = 0
+    width = 0
     for row, state in rows:
         lines.write(json.dumps({"row": count, **row}) + "\n")
         file.write(state.float().numpy().astype("<f4").tobytes())
-        count, width = count + 1, len(state)
+        count += 1
+        width = len(state)
     if not count:
         raise GraftError("No prompt or chain of these arms reaches that place. Give an earlier one with --at.")
     header = {"activations": {"dtype": "F32", "shape": [count, width], "data_offsets": [0, 4 * count * width]}}

@@ -21,12 +21,12 @@ from graft.rollouts import Group, RolloutReader, read_groups
 from graft.runs.contents import Contents
 from graft.stats.causes import CAUSES
 from graft.stats.verdicts import VERDICTS
+from graft.study import Role, Study
 from graft.tables.conditions import select
 from graft.tables.writing import write_table
 
 Fields = Mapping[str, Any]
 _VOCABULARIES = {"verdict": VERDICTS, "cause": CAUSES}
-_COLUMN_SETTINGS = ("question_column", "gold_column", "id_column", "options_column")
 # Names, as `normal` spells them, of columns that describe one sample even where all the samples agree.
 _OF_ONE_SAMPLE = re.compile(
     r"(?:predicted|extracted|parsed|generated|model|pred)(?:answers?|solution)|predictions?"
@@ -68,9 +68,12 @@ def _sources(run: Contents) -> list[Path]:
     return [Path(name).expanduser().resolve() for name in names]
 
 
-def _reading(run: Contents) -> Fields:
-    """The settings under which the run read its source."""
-    return run.header.imported.options if run.header.imported else run.header.settings_json()
+def _source_settings(run: Contents) -> Study:
+    """Returns the settings under which the run read its source. An import keeps them among its options."""
+    if not run.header.imported:
+        return run.study
+    source = Study.named(Role.SOURCE)
+    return Study(**{name: value for name, value in run.header.imported.options.items() if name in source})
 
 
 def _own_rows(run: Contents, kept: Sequence[Problem]) -> list[Fields]:
@@ -125,15 +128,21 @@ def _defining_columns(run: Contents) -> set[str]:
 
 
 def _columns(run: Contents) -> Columns:
-    reading = _reading(run)
-    question, gold, id_column, options = (reading.get(setting) for setting in _COLUMN_SETTINGS)
-    return Columns(question, gold, id_column, options, not run.header.checker, reading.get("gold_is"))
+    study = _source_settings(run)
+    return Columns(
+        study.question_column,
+        study.gold_column,
+        study.id_column,
+        study.options_column,
+        needs_gold=not run.header.checker,
+        gold_is=study.gold_is,
+    )
 
 
 def _groups(run: Contents) -> Iterator[Group]:
     """The imported files, read again."""
-    reading = _reading(run)
-    reader = RolloutReader(_columns(run), reading.get("step"), reading.get("encoding"))
+    step = run.header.imported.options.get("step") if run.header.imported else None  # no setting of a study
+    reader = RolloutReader(_columns(run), step, _source_settings(run).encoding)
     for source in _sources(run):
         if source.exists():
             yield from read_groups(source, reader)
@@ -143,11 +152,20 @@ def _groups(run: Contents) -> Iterator[Group]:
 
 def _problems_in(run: Contents, source: Path) -> list[Problem]:
     """A file that the run did not read has columns and an encoding of its own, but spells its golds alike."""
-    reading = _reading(run)
-    is_own = source.resolve() in _sources(run)
-    names = ("gold_is", *_COLUMN_SETTINGS, "encoding") if is_own else ("gold_is",)
-    settings: dict[str, Any] = {name: reading.get(name) for name in names}
-    return read_problems(source, needs_gold=not run.header.checker, **settings).problems
+    study = _source_settings(run)
+    if source.resolve() not in _sources(run):
+        study = Study(gold_is=study.gold_is)
+    reading = read_problems(
+        source,
+        question_column=study.question_column,
+        gold_column=study.gold_column,
+        id_column=study.id_column,
+        options_column=study.options_column,
+        encoding=study.encoding,
+        gold_is=study.gold_is,
+        needs_gold=not run.header.checker,
+    )
+    return reading.problems
 
 
 def _rows_in(run: Contents, kept: Sequence[Problem], theirs: Sequence[Problem], source: Path) -> list[Fields]:

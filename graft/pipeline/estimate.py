@@ -37,39 +37,69 @@ class Cost:
 
 
 def estimate(job: Job) -> Cost:
-    study, design, problems = job.study, job.design, job.work
+    """Counts the chains and tokens still to decode. With weights, it also estimates memory and time."""
+    study = job.study
     assert study.max_new_tokens
-    ledger, plan = job.ledger(), first_plan(job.header)
-    widest = replace(plan, effort=Effort(), solvable=frozenset(problem.id for problem in job.problems))
-    fewest = most = 0
-    for problem in problems:
+    ledger = job.ledger()
+    plan = first_plan(job.header)
+    widest_plan = replace(plan, effort=Effort(), solvable=frozenset(problem.id for problem in job.problems))
+    fewest_chains = 0
+    most_chains = 0
+    for problem in job.work:
         task = task_of(ledger, problem)
-        fewest += len(plan.lacking(task))
-        most += _chains_if_all_miss(widest, task)
-    ahead = forecast(ledger, settled_plan(job.header, ledger), problems)
-    likely = ahead.tokens
-    originals = sum(problem.twin_of is None for problem in problems)
+        fewest_chains += len(plan.lacking(task))
+        most_chains += _chains_if_all_miss(widest_plan, task)
+    expected = forecast(ledger, settled_plan(job.header, ledger), job.work)
+    cost = Cost(
+        problems=sum(problem.twin_of is None for problem in job.work),
+        fewest_chains=fewest_chains,
+        most_chains=most_chains,
+        cap=study.max_new_tokens,
+        likely_tokens=expected.tokens,
+    )
     if study.endpoint:
-        return Cost(originals, fewest, most, study.max_new_tokens, likely)
+        return cost
 
-    config = job.checkpoint.config.get_text_config()
-    dtype, on_cpu = getattr(torch, study.dtype), job.device == "cpu"
-    size = 4 if on_cpu else dtype.itemsize  # in the cache
-    heads = getattr(config, "num_attention_heads", 0)  # none in a state-space model
-    width = heads and (getattr(config, "head_dim", None) or config.hidden_size // heads)
-    per_token = 2 * job.checkpoint.depth * (getattr(config, "num_key_value_heads", None) or heads) * width * size
-    prompter, measured = prompter_for(study, job.checkpoint), problems[:_MEASURED_PROMPTS]
-    prompt = sum(len(prompter.encode(problem)) for problem in measured) / max(len(measured), 1)
-    batch = min(study.batch_size or default_batch_size(torch.device(job.device)), most)
-    cached = batch * (likely / max(ahead.chains, 1) + prompt / len([*design.samples, GREEDY]))
-    copy = packed_dtype(dtype).itemsize if on_cpu else 0
+    dtype = getattr(torch, study.dtype)
+    on_cpu = job.device == "cpu"
+    batch_size = min(study.batch_size or default_batch_size(torch.device(job.device)), most_chains)
+    reply_length = expected.tokens / max(expected.chains, 1)
+    chains_per_prompt = len([*job.design.samples, GREEDY])  # they share its cache
+    cached_tokens = batch_size * (reply_length + _mean_prompt_length(job) / chains_per_prompt)
+    # A CPU keeps its cache in float32, and a packed copy of the weights.
+    cache_itemsize = 4 if on_cpu else dtype.itemsize
+    packed_itemsize = packed_dtype(dtype).itemsize if on_cpu else 0
     model = skeleton(job.checkpoint.config, study.trust_remote_code)
-    weights = _weight_bytes(model, job.checkpoint.config, dtype.itemsize + copy)
-    counts, memory = (originals, fewest, most, study.max_new_tokens, likely), (weights, round(cached * per_token))
+    cost = replace(
+        cost,
+        weight_bytes=_weight_bytes(model, job.checkpoint.config, dtype.itemsize + packed_itemsize),
+        cache_bytes=round(cached_tokens * _cache_bytes_per_token(job, cache_itemsize)),
+        batch_size=batch_size,
+        dtype=study.dtype,
+    )
     if study.workers or study.ray_address:
-        return Cost(*counts, *memory, batch, study.dtype)
-    pace = tokens_per_second(sum(map(torch.numel, model.parameters())), hardware.choose_device(study.device), dtype)
-    return Cost(*counts, *memory, batch, study.dtype, likely / pace)
+        return cost  # this process's speed says nothing of theirs
+
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    speed = tokens_per_second(parameters, hardware.choose_device(study.device), dtype)
+    return replace(cost, seconds=expected.tokens / speed)
+
+
+def _mean_prompt_length(job: Job) -> float:
+    prompter = prompter_for(job.study, job.checkpoint)
+    measured = job.work[:_MEASURED_PROMPTS]
+    return sum(len(prompter.encode(problem)) for problem in measured) / max(len(measured), 1)
+
+
+def _cache_bytes_per_token(job: Job, itemsize: int) -> int:
+    """Each block keeps a key and a value for each of its key heads."""
+    config = job.checkpoint.config.get_text_config()
+    query_heads = getattr(config, "num_attention_heads", 0)
+    if not query_heads:  # a state-space model
+        return 0
+    key_heads: int = getattr(config, "num_key_value_heads", None) or query_heads
+    head_dim: int = getattr(config, "head_dim", None) or config.hidden_size // query_heads
+    return 2 * job.checkpoint.depth * key_heads * head_dim * itemsize
 
 
 def _chains_if_all_miss(plan: Plan, task: Task) -> int:

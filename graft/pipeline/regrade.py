@@ -3,13 +3,18 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from graft.grading.ahead import graded_ahead
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.records import Chain, Grade, Problem
+from graft.runs.noise import FOLDER as REPEATS
+from graft.store.folder import Folder
 from graft.store.ledger import Graded, Ledger
+from graft.store.probes import FOLDER as PROBES
 
 # While a slow comparison runs, later chains are taken up until both of these are in hand.
 _AHEAD_CHAINS, _AHEAD_CHARACTERS = 2048, 16 << 20
@@ -51,3 +56,19 @@ def regrade(ledger: Ledger, problems: Iterable[Problem], everything: bool = Fals
     grades = (graded for _, graded in grade_chains(due, ledger.rules))
     while batch := list(islice(grades, 512)):
         ledger.add(batch)
+
+
+def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> None:
+    """Grade every chain afresh. `strict` and `checker`, if given, become the run's."""
+    folder = Folder(path)
+    stored = folder.read_header()
+    rules = Rules.given(stored.rules.strict if strict is None else strict, checker, stored.checker)
+    problems = folder.read_problems()
+    for part in filter(Path.exists, (path, path / PROBES, path / REPEATS)):
+        ledger = Ledger(part, problems, rules, stored.study.max_new_tokens)
+        with ledger.writing():
+            regrade(ledger, problems, everything=True)
+    with folder.locked():
+        header = folder.read_header()
+        study = header.study.replace(strict=rules.strict)
+        folder.write_header(replace(header, study=study, checker=rules.stored_checker))

@@ -1,5 +1,7 @@
 """Each command in Python gives what it prints."""
 
+import ast
+import inspect
 import json
 
 import pytest
@@ -66,3 +68,10 @@ def test_the_encoding_flag_reaches_every_reader(cli, checkpoint, tmp_path):
     assert exported(run, "twins")[0]["question"] == "Příliš žluté?"
     graded = saved("graded.jsonl", [{"id": "šť", "gold": "1", "response": "1"}])
     assert parse_jsonl(cli("grade", graded, flag).stdout)[0]["id"] == "šť"
+
+
+def test_type_checkers_see_the_public_names_where_they_are():
+    imports = [node for node in ast.walk(ast.parse(inspect.getsource(graft))) if isinstance(node, ast.ImportFrom)]
+    typed = {alias.asname: node.module for node in imports for alias in node.names if alias.asname}
+    assert sorted(typed) == sorted(graft.__all__)
+    assert all(getattr(graft, name).__module__.startswith(module) for name, module in typed.items())

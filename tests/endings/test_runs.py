@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import graft
-from graft.commands.opening import prepared
 from graft.endings import Endings
 from graft.pipeline.estimate import estimate
+from graft.pipeline.open_job import prepared
 from tests.helpers import exported, write_jsonl
 from tests.models import save_checkpoint, tiny_model, tiny_tokenizer
 

@@ -10,9 +10,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
 from graft.arms.greedy import GREEDY
-from graft.commands.opening import reopened
-from graft.commands.predict import probing
 from graft.edits import DEFAULT_GRAFTS
+from graft.pipeline.open_job import reopened
+from graft.pipeline.prompt_features import probing
 from graft.predictor.evaluate import evaluate, held_out, recall
 from graft.predictor.inputs import Inputs
 from graft.predictor.linear import Linear

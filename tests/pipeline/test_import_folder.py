@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import graft
-from graft.commands.import_run import build_run
 from graft.errors import GraftError
+from graft.pipeline.importing import build_run
 from graft.rollouts.staging import staged
 from graft.store.folder import Folder
 from tests.helpers import assert_refused, exported, write_jsonl

@@ -36,7 +36,7 @@ def project(tmp_path, monkeypatch):
     """The current folder, with the runs `a` and `b`, which were imported from a.jsonl and b.jsonl."""
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("graft.runs.Run.report", lambda run: None)
+    monkeypatch.setattr("graft.commands.open_run.Run.report", lambda run: None)
     for start, name in enumerate("ab"):
         graft.import_run(rollouts(Path(f"{name}.jsonl"), start), name)
     return folder

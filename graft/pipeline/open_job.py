@@ -1,34 +1,24 @@
-"""From a command's arguments to a job."""
+"""Opens a job, with any cluster that it needs. Importing this module loads no torch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graft.errors import GraftError
-from graft.runs import Run, open_run
+from graft.pipeline.job import Job
+from graft.pipeline.request import Request
 from graft.store.folder import Folder
 from graft.study import Study
 
 if TYPE_CHECKING:
     from graft.interop.loaded import Loaded
-    from graft.pipeline.job import Job
-    from graft.pipeline.request import Request
-
-Location = str | PathLike[str]
-
-
-def paths_of(given: Run | Location | Iterable[Run | Location]) -> list[Path]:
-    """Of one run or file, or of several."""
-    items = [given] if isinstance(given, Run | str | PathLike) else given
-    return [item.path if isinstance(item, Run) else Path(item).expanduser() for item in items]
 
 
 @contextmanager
-def reopened(run: Run | Location, study: Study, loaded: "Loaded | None" = None) -> Iterator["Job"]:
-    """An existing run, with its model. `study` says how to reach that."""
-    (path,) = paths_of(run)
+def reopened(path: Path, study: Study, loaded: "Loaded | None" = None) -> Iterator[Job]:
+    """Yields the job of an existing run. `study` says how to reach its model."""
     if Folder(path).read_header().hosted:
         raise GraftError(f"This needs the model's weights, and {path} was made through an endpoint.")
     with prepared(study.replace(out=path), loaded) as job:
@@ -36,8 +26,8 @@ def reopened(run: Run | Location, study: Study, loaded: "Loaded | None" = None) 
 
 
 @contextmanager
-def prepared(study: Study, loaded: "Loaded | None" = None, request: "Request | None" = None) -> Iterator["Job"]:
-    """`request` is that of `study`, if it has been made already."""
+def prepared(study: Study, loaded: "Loaded | None" = None, request: Request | None = None) -> Iterator[Job]:
+    """Yields the job that `study` asks for. `request` is that of `study`, if it has been made already."""
     from graft.backends.cluster import connected
     from graft.pipeline.prepare import prepare
 
@@ -47,20 +37,15 @@ def prepared(study: Study, loaded: "Loaded | None" = None, request: "Request | N
         yield prepare(request or study, loaded)
 
 
-def adopted(settings: dict[str, Any], tokenizer: Any) -> "Loaded | None":
+def take_loaded_model(settings: dict[str, Any], tokenizer: Any) -> "Loaded | None":
     """Takes a loaded model out of `settings`, and leaves its name."""
-    if isinstance(settings.get("model"), str | PathLike | None):
+    model = settings.get("model")  # a caller's keyword, which a `Study` cannot hold if it is a loaded model
+    if isinstance(model, str | PathLike | None):
         if tokenizer is not None:
             raise GraftError("tokenizer= goes with a loaded model. A named model brings its own.")
         return None
     from graft.interop.loaded import adopt
 
-    loaded = adopt(settings["model"], tokenizer)
+    loaded = adopt(model, tokenizer)
     settings["model"] = loaded.name
     return loaded
-
-
-def reported(path: Location) -> Run:
-    run = open_run(path)
-    run.report()
-    return run

@@ -1,77 +1,84 @@
 """Ends a resume that has nothing to do, with no torch and no record parsed. Any doubt takes the long way."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import graft
 from graft import grading
 from graft.edits import resolve_layer
 from graft.errors import GraftError
+from graft.pipeline.job import Job
 from graft.pipeline.plan import Plan
 from graft.pipeline.request import Request
 from graft.pipeline.solve import warn_of_skipped
 from graft.pipeline.work import is_unfinished
 from graft.records import digest
-from graft.runs import Run
 from graft.runs.contents import Contents
 from graft.stats.summary import Summary
 from graft.store.header import Header
 from graft.store.receipt import DRAWN, READ, Receipt, hashes, read_receipt, write_receipt
 from graft.study import Role, Study
 
-if TYPE_CHECKING:
-    from graft.pipeline.job import Job
 
+class UpToDateCheck:
+    """A finished run keeps a receipt of what was asked and of its files. This reads and writes that receipt."""
 
-class Shortcut:
-    def __init__(self, request: Request, loaded: bool) -> None:
-        self.request, self.path = request, request.folder.path
+    def __init__(self, request: Request, model_is_loaded: bool) -> None:
+        self.request = request
+        self.path = request.folder.path
         # Only torch can tell whether a loaded model, or a vector's code, is the same.
-        self.terms = None if loaded or request.study.vectors else _terms(request.study, self.path)
+        needs_torch = model_is_loaded or request.study.vectors
+        self.terms = None if needs_torch else _terms(request.study, self.path)
 
-    def take(self) -> Run | None:
-        """The run, if it was finished under this very request and nothing has changed since."""
-        request, stored = self.request, self.request.stored
-        if not (stored and (receipt := read_receipt(self.path)) and receipt.terms == self.terms):
+    def finished_run(self) -> Contents | None:
+        """Returns the run, if it was finished under this very request and nothing has changed since."""
+        request = self.request
+        stored = request.stored
+        if stored is None:
+            return None
+        receipt = read_receipt(self.path)
+        if receipt is None or receipt.terms != self.terms:
             return None
         if not _same_settings(request.study, stored) or receipt.files != hashes(self.path, READ + DRAWN):
             return None
-        checker, (problems, twins, left_out) = request.rules.stored_checker, request.selection
-        if (checker, left_out) != (stored.checker, stored.left_out) or not request.folder.holds([*problems, *twins]):
+        checker = request.rules.stored_checker
+        problems, twins, left_out = request.selection
+        if checker != stored.checker or left_out != stored.left_out:
             return None
-        if not _same_commit(request.study, stored):
+        if not request.folder.holds([*problems, *twins]) or not _same_commit(request.study, stored):
             return None
-        run = Run(self.path)
+        contents = Contents(self.path)
         try:
-            run._contents.summary = Summary.from_json(receipt.summary)
+            contents.summary = Summary.from_json(receipt.summary)
         except ValueError:
             return None
         warn_of_skipped(receipt.skipped)
-        return run
+        return contents
 
-    def report(self, job: "Job", plan: Plan | None) -> Run:
-        """Write the report, and a receipt if the files show that `plan` is done."""
-        possible = self.terms and plan and _is_known_without_torch(job)
+    @contextmanager
+    def reporting(self, job: Job, plan: Plan | None) -> Iterator[Contents]:
+        """Yields the run for its report to be written, then writes a receipt if the files show that `plan` is done."""
+        if not (self.terms and plan and _is_known_without_torch(job)):
+            yield Contents(self.path)
+            return
         # Hashed before they are read, so that a later change is never vouched for.
-        files = hashes(self.path, READ) if possible else {}
-        run = Run(self.path)
-        run.report()
-        contents = run._contents
-        if files and self.terms and plan and _is_done(job, plan, contents):
+        files = hashes(self.path, READ)
+        contents = Contents(self.path)
+        yield contents
+        if files and _is_done(job, plan, contents):
             files |= hashes(self.path, DRAWN)
-            summary, skipped = contents.summary.to_json(), len(contents.ledger.skipped)
-            write_receipt(self.path, Receipt(self.terms, files, summary, skipped))
-        return run
+            receipt = Receipt(self.terms, files, contents.summary.to_json(), len(contents.ledger.skipped))
+            write_receipt(self.path, receipt)
 
 
 def _terms(study: Study, path: Path) -> str:
-    """What run.json does not say. The report names the folder."""
+    """Returns a digest of what run.json does not say. The folder's name counts, since the report shows it."""
     unstored = study.model_dump(mode="json", include=set(Study.named(Role.UNSTORED)) - {"out"})
-    code = max(
-        file.stat().st_mtime_ns for file in Path(graft.__file__).parent.rglob("*.py")
-    )  # a clone keeps its version
-    return digest(graft.__version__, code, grading.VERSION, path.resolve().name, unstored, _stamps(Path(study.model)))
+    # A clone's code can change while its version stays.
+    code_changed_at = max(file.stat().st_mtime_ns for file in Path(graft.__file__).parent.rglob("*.py"))
+    model_files = _stamps(Path(study.model))
+    return digest(graft.__version__, code_changed_at, grading.VERSION, path.resolve().name, unstored, model_files)
 
 
 def _stamps(model: Path) -> list[tuple[str, int, int, int, int]] | None:
@@ -82,7 +89,7 @@ def _stamps(model: Path) -> list[tuple[str, int, int, int, int]] | None:
     return None
 
 
-def _is_known_without_torch(job: "Job") -> bool:
+def _is_known_without_torch(job: Job) -> bool:
     """An adapter's base lies elsewhere, and a vector of the user's own may have been registered anew."""
     return not (job.header.fingerprints or job.header.vectors or hasattr(job.weights, "base"))
 
@@ -111,7 +118,7 @@ def _same_commit(study: Study, stored: Header) -> bool:
     return bool(stored.model and config.parent.name == stored.model.identity)
 
 
-def _is_done(job: "Job", plan: Plan, run: Contents) -> bool:
+def _is_done(job: Job, plan: Plan, run: Contents) -> bool:
     """Judged afresh, since the disk or another writer may have changed the files during a long run."""
     ledger, stored, asked = run.ledger, run.header, job.header
     same_sources = (stored.model, stored.checker, stored.left_out) == (asked.model, asked.checker, asked.left_out)
