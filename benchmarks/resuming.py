@@ -18,6 +18,7 @@ TOKENS, STEPS = 128, 8  # of each chain
 def plant_run(model: str, source: Path, out: Path, problems: int) -> None:
     """Made-up chains for every arm that the default study asks for. A fifth of the problems are never solved."""
     from graft.arms.needs import Task
+    from graft.pipeline.plan import first_plan
     from graft.pipeline.prepare import prepare
     from graft.records import Chain, Grade
     from graft.store.ledger import Graded, Prompted, Record
@@ -25,9 +26,10 @@ def plant_run(model: str, source: Path, out: Path, problems: int) -> None:
 
     question = "Yard %d receives crates on each of several days, and ships some on. How many are left?"
     source.write_text("".join(json.dumps({"question": question % n, "answer": n}) + "\n" for n in range(problems)))
-    job, rng = prepare(Study(model=model, data=str(source), out=out)), random.Random(0)
-    job.commit()
-    ledger, plan, tokens = job.ledger(), job.plan, tuple(rng.randrange(256) for _ in range(TOKENS))
+    job = prepare(Study(model=model, data=str(source), out=out)).committed()
+    ledger, plan = job.ledger(), first_plan(job.header)
+    rng = random.Random(0)
+    tokens = tuple(rng.randrange(256) for _ in range(TOKENS))
     with ledger.writing():
         for problem in job.problems:
             task, skill = Task(problem), max(rng.random() * 1.25 - 0.25, 0)

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graft.arms.base import Arm
+from graft.arms.graft import GraftArm
 from graft.arms.registry import parse_arm
-from graft.edits import resolve_layer
+from graft.edits import Edit, resolve_layer
 
 
 @pytest.mark.parametrize(
@@ -30,5 +30,5 @@ def test_layers(layer, depth, block):
     st.integers(0, 9),
 )
 def test_arm_names_round_trip(vector, layer, digits, shift):
-    arm = Arm("graft", vector=vector, layer=layer, strength=digits / 10**shift)
+    arm = GraftArm(Edit(vector, layer, strength=digits / 10**shift))
     assert parse_arm(arm.name) == arm

@@ -31,21 +31,22 @@ def test_a_class_name_has_one_meaning():
 
 TRIAL = """
 import json, sys
+from dataclasses import replace
 from pathlib import Path
 from typer.testing import CliRunner
 import graft
 from graft.cli import app
+from graft.pipeline.resuming import check_settings
 from graft.store.folder import Folder
-from graft.study.resuming import check_settings
 
 old, new = map(Path, sys.argv[1:])
 Path("study.toml").write_text("wobble = 0.5")
 study = graft.Study.from_file("study.toml")
 header = Folder(new).read_header()
-header.settings["wobble"] = study.stored()["wobble"]
+header = replace(header, study=header.study.replace(wobble=study.wobble))
 Folder(new).write_header(header)
 try:
-    check_settings(old, Folder(old).read_header(), header.settings)
+    check_settings(old, Folder(old).read_header(), header.study)
 except graft.GraftError as error:
     refusal = str(error)
 helps = {name: CliRunner().invoke(app, [name, "--help"]).stdout for name in ("run", "import", "probe")}

@@ -5,7 +5,6 @@ from tokenizers import processors
 
 from graft import GraftError
 from graft.interop.loaded import adopt
-from graft.messages import continued
 from graft.models.checkpoints import open_checkpoint
 from graft.models.markers import HARMONY
 from graft.models.prompts import Prompter
@@ -38,7 +37,9 @@ def test_a_prefill_ends_every_kind_of_prompt(chat):
     tokenizer = tiny_tokenizer(chat)
     plain, prefilled = Prompter(tokenizer, "{question}"), Prompter(tokenizer, "{question}", prefill=" So")
     own = Problem("p", "What is 4+4?", "8", prompt="Q: What is 4+4?\nA:")
-    for problem in (PROBLEM, own, continued(PROBLEM, ["7"], "{question}", None, "Wrong.")):
+    turns = [("user", "What is 4+4?"), ("assistant", "7"), ("user", "Wrong.")]
+    later_turn = Problem("p", "What is 4+4?", "8", messages=tuple({"role": r, "content": text} for r, text in turns))
+    for problem in (PROBLEM, own, later_turn):
         assert prefilled.encode(problem) == plain.encode(problem) + ids(tokenizer, " So")
     for recorded in (plain.encode(PROBLEM), prefilled.encode(PROBLEM)):
         assert prefilled.encode(PROBLEM, recorded) == recorded

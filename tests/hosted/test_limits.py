@@ -90,6 +90,7 @@ def test_a_limit_on_replies_is_learnt_once(server, hosted, message):
 
 def test_a_turn_that_outgrows_the_context_is_unknown(server, hosted):
     server.answer = with_context(CONTEXT_ERRORS[0], 600)
-    assert ask(hosted, arm="turn:1").chain.too_long
+    chain = ask(hosted, arm="turn:1").chain
+    assert (chain.text, chain.applied) == ("", False)
     with pytest.raises(TooLong, match="longer context"):
         ask(hosted)

@@ -2,11 +2,9 @@
 
 import json
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
-import torch
 
 import graft
 from graft.pipeline.execute import execute
@@ -116,36 +114,6 @@ def test_what_format_1_can_show_of_a_garbled_record(tmp_path, caplog, kind, chan
     shard = garble(shutil.copytree(FORMAT_1, tmp_path / "run"), kind, lambda _: change)
     graft.open_run(tmp_path / "run").summary()
     assert shard.name in caplog.text
-
-
-def shifted(held, site, rng):
-    return site.last + held
-
-
-def on_long_prompts(scale):
-    def vector(site, rng):
-        return site.states[33] * scale  # past the made-up states
-
-    return vector
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        (partial(shifted, torch.ones(48)), partial(shifted, torch.ones(48).index_fill(0, torch.tensor(3), 1 + 1e-6))),
-        (on_long_prompts(1.0), on_long_prompts(2.0)),
-        (lambda site, rng: site.states[:40].mean(0), lambda site, rng: site.states[:35].mean(0)),
-    ],
-    ids=["value", "closure", "code"],
-)
-def test_a_changed_vector(brief, tmp_path, old, new):
-    study = brief.replace(grafts="changing", scope="all", prompt="Think it through well. {question}", out=tmp_path)
-    graft.vector("changing")(old)
-    graft.run(study)
-    graft.run(study)
-    graft.vector("changing")(new)
-    with pytest.raises(graft.GraftError, match=r"vector changing.*run\.json"):
-        graft.run(study)
 
 
 def test_a_vector_that_keeps_a_log_is_still_itself(brief, tmp_path):

@@ -104,12 +104,14 @@ def test_a_graft_above_the_last_block_that_writes_the_cache(study, tmp_path, cap
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("fault", [None, "block", "position"])
 def test_check_passes_rounding_and_fails_a_graft_that_is_off_by_one(checkpoint, cli, dtype, fault, monkeypatch):
-    right, wrong = (
-        Sites.write,
-        {"block": lambda arm: {"layer": 3 - arm.layer}, "position": lambda arm: {"place": Place("step", 1)}},
-    )
+    write = Sites.write
+
+    def off_by_one(sites, edit):
+        change = {"layer": 3 - edit.layer} if fault == "block" else {"place": Place("step", 1)}
+        return write(sites, replace(edit, **change))
+
     if fault:
-        monkeypatch.setattr(Sites, "write", lambda sites, arm: right(sites, replace(arm, **wrong[fault](arm))))
+        monkeypatch.setattr(Sites, "write", off_by_one)
     result = cli("check", checkpoint, "--dtype", dtype, "--layer=1,2", "--limit=1", "--max-new-tokens=3", "--json")
     report = json.loads(result.stdout)
     assert (result.exit_code, report["passed"], report["engine"]) == (int(bool(fault)), not fault, "fast")

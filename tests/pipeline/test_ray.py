@@ -83,7 +83,9 @@ class TestTwoNodes:
         with cluster.connected(address):
             job = prepare(study.replace(out=tmp_path, ray_address=address, batch_size=1))
             # The workers are told of a folder that they cannot see, so the driver must send it.
-            execute(replace(job, study=job.study.replace(model="/nowhere")), show_progress=False)
+            execute(
+                replace(job, header=replace(job.header, study=job.study.replace(model="/nowhere"))), show_progress=False
+            )
         killer.join()
         assert len(nodes) == 2 and "restarted" in caplog.text
         assert exported(tmp_path) == exported(finished) and len(stored(tmp_path)) == len(exported(finished))

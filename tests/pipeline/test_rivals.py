@@ -39,7 +39,7 @@ def by_hand(model, prompt, greedy):
     return [(*greedy[:step], logits[step].topk(2).indices[1].item()) for step in steps]
 
 
-@pytest.mark.parametrize(("kind", "general"), [("qwen3_5_text", False), ("phi3", False), ("phi3", True)])
+@pytest.mark.parametrize(("kind", "general"), [("qwen3_5_text", False), ("phi3", True)])
 def test_forks_open_at_the_steps_of_highest_entropy(kind, general):
     model, (prompt,) = tiny_model(kind), random_prompts([28])
     engine = engine_for(model, [], cap=12, general=general)

@@ -18,6 +18,7 @@ from transformers import PreTrainedTokenizerFast
 
 import graft
 from benchmarks.pipeline import Replay
+from graft.backends import Round
 from graft.backends.local import LocalBackend
 from graft.engine.base import Finished
 from graft.errors import Interrupted
@@ -26,6 +27,7 @@ from graft.grading.sandbox.worker import WORKER
 from graft.models.checkpoints import Checkpoint, open_checkpoint
 from graft.models.prompts import Prompter
 from graft.pipeline.execute import execute
+from graft.pipeline.plan import first_plan
 from graft.pipeline.prepare import prepare
 from graft.pipeline.solve import solve
 from graft.records import Chain
@@ -110,7 +112,7 @@ def engine(job, monkeypatch):
 
 def solving(job, device="cuda"):
     solver = LocalBackend(job.study, job.checkpoint, SimpleNamespace(device=torch.device(device)), job.rules)
-    return solve(solver, job.plan, job.problems)
+    return solve(solver, Round(first_plan(job.header)), job.problems)
 
 
 def test_a_steps_chains_are_graded_during_the_next(job, engine, monkeypatch):
