@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import graft
 from graft.cli import app
 from tests import interpreter
-from tests.helpers import write_jsonl
+from tests.helpers import no_figures, write_jsonl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -76,6 +76,6 @@ def cli():
 
 
 @pytest.fixture
-def undrawn(monkeypatch):
-    """Spares tests that are not about the report the seconds that its figures take."""
-    monkeypatch.setattr("graft.runs.publish._drawn", lambda section: {"png": b"", "pdf": b""})
+def undrawn():
+    with no_figures():
+        yield

@@ -1,13 +1,65 @@
 import json
+import signal
+import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 import graft
 
-# The command without its figures, as under the `undrawn` fixture.
-_UNDRAWN = "import graft.cli, graft.runs.publish as p; p._drawn = lambda _: {'png': b'', 'pdf': b''}; graft.cli.main()"
-COMMAND = [sys.executable, "-c", _UNDRAWN]
+ROOT = next(folder for folder in Path(__file__).parents if folder.name == "tests").parent
+_HANG_SECONDS = 20  # of CPU, which a busy machine does not use up
+
+
+@contextmanager
+def no_figures():
+    """Spares runs that are not about the report the seconds that its figures take."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("graft.runs.publish._drawn", lambda section: {"png": b"", "pdf": b""})
+        yield
+
+
+@contextmanager
+def hang_guard(what):
+    """Fails a block that would otherwise go on for hours. One that works needs a small part of the allowance."""
+
+    def fail(*_):
+        pytest.fail(f"This hangs: {what}")
+
+    previous = signal.signal(signal.SIGVTALRM, fail)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _HANG_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
+@contextmanager
+def once_stored(folder, chains, act):
+    """Calls `act` once, as soon as this process has written to a run that then holds so many chains."""
+    from graft.store.ledger import Ledger
+
+    add = Ledger.add
+    acts = [act]
+
+    def adding(ledger, records):
+        add(ledger, records)
+        if records and acts and len(stored(folder)) >= chains:
+            acts.pop()()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Ledger, "add", adding)
+        yield
+
+
+def signalled_run(study, out, number, *more):
+    """Starts `graft run` in a process that sends itself a signal once ten chains are stored."""
+    command = [sys.executable, "-m", "tests.signalled", str(int(number)), out, *flags(study), *more]
+    return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
 
 
 def write_jsonl(path, rows):

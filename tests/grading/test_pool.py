@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -47,6 +48,27 @@ def pool(tmp_path, monkeypatch):
     assert not any(map(psutil.pid_exists, pids))
 
 
+@pytest.fixture
+def time_out(pool, tmp_path, monkeypatch):
+    """Waits until the request of some name has begun, and then moves the pool's clock past its deadline."""
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("graft.grading.sandbox.child.time", clock)
+    (log := tmp_path / "log").touch()
+
+    def time_out(name):
+        wait_until(lambda: name in log.read_text().split())
+        clock.monotonic = lambda: pool.seconds + 1
+
+    return time_out
+
+
+def wait_until(is_done):
+    deadline = time.monotonic() + 120  # against a hang
+    while not is_done():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def ask(pool, acts, prefix=""):
     return [pool.ask(json.dumps([f"{prefix}{n}", act])) for n, act in enumerate(acts)]
 
@@ -68,18 +90,20 @@ def test_a_backlog_fills_the_limit_and_a_lower_limit_is_obeyed(pool, tmp_path):
     assert len(pids(ask(pool, [""] * 500, "again"))) == 1
 
 
-def test_a_timeout_or_a_death_costs_only_its_own_request(pool, tmp_path):
-    pool.seconds = 1
+def test_a_timeout_or_a_death_costs_only_its_own_request(pool, tmp_path, time_out):
+    pool.limit = 1
     futures = ask(pool, ["", "await never", "", "die", *[""] * 300])
+    time_out("1")
     names = [future.result().split()[0] for future in futures]
     assert names == ["0", "timeout", "2", "error", *map(str, range(4, 304))]
     assert sorted(map(int, (tmp_path / "log").read_text().split())) == sorted([*range(304), 3])
 
 
-def test_a_timeout_leaves_the_other_subprocess_running(pool):
+def test_a_timeout_leaves_the_other_subprocess_running(pool, time_out):
     before = pids(ask(pool, ["await go", *[""] * 200, "make go"]))
-    pool.seconds = 0.2
-    assert ask(pool, ["await never"], "stuck")[0].result() == "timeout"
+    (stuck,) = ask(pool, ["await never"], "stuck")
+    time_out("stuck0")
+    assert stuck.result() == "timeout"
     assert len(before & set(map(str, pool.pids))) == 1
 
 
@@ -93,11 +117,7 @@ def test_idle_subprocesses_end_but_for_one(pool, monkeypatch):
     monkeypatch.setattr("graft.grading.sandbox.worker._IDLE_SECONDS", 0.01)
     started = [psutil.Process(*pool.pids) for _ in pids(ask(pool, [""]))]
     assert len(pids(ask(pool, ["await go", *[""] * 200, "make go"], "more"))) == 2
-    for _ in range(3000):
-        if pool.pids == [started[0].pid]:
-            return
-        time.sleep(0.01)
-    pytest.fail("the extra subprocess stayed")
+    wait_until(lambda: pool.pids == [started[0].pid])
 
 
 def test_a_checker_keeps_its_state_under_a_backlog(tmp_path):

@@ -17,7 +17,7 @@ ENDLESS = ("3^{10^{9}}", "7^{10^{9}}")
 
 @pytest.fixture
 def worker():
-    worker = Worker(seconds=1, remembered=2)
+    worker = Worker(seconds=60, remembered=2)
     yield worker
     worker.close()
 
@@ -29,9 +29,9 @@ def script(tmp_path, code):
 
 
 def test_a_timeout_or_a_kill_leaves_a_working_worker(worker):
-    slow = worker.compare(*ENDLESS)
-    assert not slow.done()
-    assert slow.result() == "timeout"
+    worker.seconds = 0.2
+    assert worker.compare(*ENDLESS).result() == "timeout"
+    worker.seconds = 60
     assert worker.compare("x+x", "2x").result() == "correct"
     psutil.Process(*worker.pids).kill()
     assert worker.compare("x+x", "3x").result() == "wrong"

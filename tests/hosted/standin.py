@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 
@@ -69,7 +68,6 @@ class Handler(BaseHTTPRequestHandler):
             server.headers.append(str(self.headers))
             server.busy += 1
             server.most = max(server.most, server.busy)
-        time.sleep(0.01)
         status, reply = server.answer(body)
         with server.lock:
             server.busy -= 1

@@ -1,10 +1,11 @@
 """`--endpoint` against a mock on loopback that misbehaves."""
 
 import json
-import time
+import threading
 from collections import Counter
 from pathlib import Path
 
+import httpx2
 import pytest
 
 import graft
@@ -15,9 +16,16 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def test_samples_greedy_and_resamples_within_the_bound(server, hosted, cli):
-    server.answer = lambda body: (
-        completion("\\boxed{9}", reasoning_content="\\boxed{1}") if body["temperature"] else right(body)
-    )
+    crowded = threading.Event()
+
+    def answer(body):
+        if server.busy > 1:
+            crowded.set()
+        if len(server.seen) > 1:  # the first request goes alone
+            assert crowded.wait(60)
+        return completion("\\boxed{9}", reasoning_content="\\boxed{1}") if body["temperature"] else right(body)
+
+    server.answer = answer
     run = graft.run(hosted, concurrency=3, top_k=20)
     found = run.summary()
     assert {row["arm"] for row in exported(run)} == {"greedy", *(f"sample:{i}" for i in range(4))}
@@ -35,9 +43,10 @@ def test_samples_greedy_and_resamples_within_the_bound(server, hosted, cli):
     assert "unavailable" in cli("run", "--out", run.path, "--endpoint", server.url).stdout and len(server.seen) == 20
 
 
+TOO_LATE = 599  # stands for a reply that did not come in time
 FAULTS = {
     "429": lambda: (429, {"error": {"message": f"slow down, {KEY}"}}),
-    "time-out": lambda: time.sleep(3) or completion("\\boxed{9}"),
+    "time-out": lambda: (TOO_LATE, {}),
     "empty": lambda: completion(""),
     "null": lambda: completion(None),
     "no choices": lambda: (200, {"choices": []}),
@@ -45,8 +54,23 @@ FAULTS = {
 }
 
 
+@pytest.fixture
+def late_replies(monkeypatch):
+    """A real time-out could also strike the good requests, on a busy machine."""
+    handle = httpx2.AsyncHTTPTransport.handle_async_request
+
+    async def timing_out(transport, request):
+        response = await handle(transport, request)
+        if response.status_code == TOO_LATE:
+            await response.aclose()
+            raise httpx2.ReadTimeout("")
+        return response
+
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", timing_out)
+
+
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
-def test_a_failure_is_retried_then_missing_then_resumed(fault, server, hosted, caplog):
+def test_a_failure_is_retried_then_missing_then_resumed(fault, server, hosted, caplog, late_replies):
     tries, doomed = Counter(), graft.load_problems(hosted.data, limit=4)[0].question
 
     def answer(body):
@@ -54,7 +78,7 @@ def test_a_failure_is_retried_then_missing_then_resumed(fault, server, hosted, c
         return fault() if doomed in request or tries[request] == 1 else right(body)
 
     server.answer = answer
-    first = graft.run(hosted, retries=1, request_timeout=2, concurrency=12).summary()
+    first = graft.run(hosted, retries=1, concurrency=12).summary()
     assert (first["solved"], first["stratum"], first["undecided"], first["chains"]["total"]) == (3, 0, 1, 9)
     assert "3 requests failed" in caplog.text and KEY not in caplog.text
     server.answer, server.seen = right, []

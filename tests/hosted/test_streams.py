@@ -26,15 +26,25 @@ def over():
     ended.set()
 
 
-def test_a_reply_that_outlasts_the_time_out_is_generated_once(server, hosted):
+def test_a_reply_that_outlasts_the_time_out_is_generated_once(server, hosted, monkeypatch):
+    """Each event moves the client's clock on by most of a time-out, and only then is the next one sent."""
+    add, taken, skipped = Reply.add, threading.Semaphore(0), []
+
+    def adding(*args):
+        add(*args)
+        skipped.append(600)
+        taken.release()
+
     def slowly():
         for _ in range(25):
-            time.sleep(0.1)
             yield encoded(event(content="a"))
+            assert taken.acquire(timeout=60)
         yield encoded(event("stop"))
 
+    monkeypatch.setattr(Reply, "add", adding)
+    monkeypatch.setattr(asyncio.BaseEventLoop, "time", lambda _: time.monotonic() + sum(skipped))
     server.answer = lambda body: (200, slowly())
-    assert ask(hosted, request_timeout=2, retries=5).chain.text == "a" * 25 and len(server.seen) == 1
+    assert ask(hosted, request_timeout=1000, retries=5).chain.text == "a" * 25 and len(server.seen) == 1
 
 
 @pytest.mark.parametrize("filler", [b"", b" ", b": working\n\n"])

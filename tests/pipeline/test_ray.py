@@ -2,9 +2,6 @@
 
 import os
 import signal
-import subprocess
-import threading
-import time
 from dataclasses import replace
 
 import psutil
@@ -14,7 +11,7 @@ import graft
 from graft.backends import cluster
 from graft.pipeline.execute import execute
 from graft.pipeline.prepare import prepare
-from tests.helpers import COMMAND, assert_refused, exported, flags, stored
+from tests.helpers import assert_refused, exported, flags, once_stored, signalled_run, stored
 
 ray = pytest.importorskip("ray")
 
@@ -29,14 +26,6 @@ def descendants(word):
     return found
 
 
-def wait_for_chains(folder, count):
-    deadline = time.monotonic() + 180
-    while len(stored(folder)) < count:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-@pytest.mark.slow
 def test_local_workers_with_a_users_vector(study, undrawn, tmp_path):
     graft.vector("flipped")(lambda site, rng: -site.last)
     study = study.replace(grafts="flipped,zero", limit=10)
@@ -50,7 +39,6 @@ def test_a_closed_port(cli, study, tmp_path):
     assert_refused(cli("run", *flags(study), "--out", tmp_path, "--ray-address", "127.0.0.1:1"), "Cannot join")
 
 
-@pytest.mark.slow
 class TestTwoNodes:
     @pytest.fixture(scope="class")
     @staticmethod
@@ -73,30 +61,25 @@ class TestTwoNodes:
 
     def test_a_killed_worker_and_no_shared_disk(self, address, study, finished, tmp_path, caplog):
         def kill():
-            wait_for_chains(tmp_path, 40)
             workers = descendants("ray::RayWorker")
             nodes.update(worker.ppid() for worker in workers)
             os.kill(workers[0].pid, signal.SIGKILL)
 
-        nodes, killer = set(), threading.Thread(target=kill)
-        killer.start()
-        with cluster.connected(address):
+        nodes = set()
+        with cluster.connected(address), once_stored(tmp_path, 40, kill):
             job = prepare(study.replace(out=tmp_path, ray_address=address, batch_size=1))
             # The workers are told of a folder that they cannot see, so the driver must send it.
             execute(
                 replace(job, header=replace(job.header, study=job.study.replace(model="/nowhere"))), show_progress=False
             )
-        killer.join()
         assert len(nodes) == 2 and "restarted" in caplog.text
         assert exported(tmp_path) == exported(finished) and len(stored(tmp_path)) == len(exported(finished))
 
     def test_a_killed_driver(self, address, study, finished, undrawn, tmp_path):
-        command = [*COMMAND, "run", *flags(study), f"--out={tmp_path}", f"--ray-address={address}"]
-        with subprocess.Popen([*command, "--batch-size=1"]) as driver:
-            try:
-                wait_for_chains(tmp_path, 20)
-            finally:
-                driver.kill()
+        driver = signalled_run(study, tmp_path, signal.SIGKILL, f"--ray-address={address}", "--workers=1")
+        errors = driver.communicate()[1]
+        assert driver.returncode == -signal.SIGKILL, errors
         assert len(stored(tmp_path)) < len(exported(finished))
+        # A worker on each node can start only if the dead driver's has gone.
         assert exported(graft.run(out=tmp_path, ray_address=address)) == exported(finished)
         assert len(stored(tmp_path)) == len(exported(finished))

@@ -5,15 +5,14 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import time
+from functools import partial
 
 import pytest
 
 import graft
 from graft.models.checkpoints import Checkpoint
 from graft.pipeline.prepare import prepare
-from tests.helpers import COMMAND, assert_refused, exported, flags, stored, write_jsonl
+from tests.helpers import assert_refused, exported, flags, once_stored, signalled_run, stored, write_jsonl
 from tests.models import save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -29,32 +28,29 @@ def copy(finished, tmp_path):
     return shutil.copytree(finished.path, tmp_path / "copy")
 
 
-def start(study, out):
-    process = subprocess.Popen(
-        [*COMMAND, "run", *flags(study), f"--out={out}", "--batch-size=1"], stderr=subprocess.PIPE, text=True
-    )
-    while len(stored(out)) < 10:
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.01)
-    return process
-
-
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_signal_then_a_resume(study, finished, tmp_path, number):
-    process = start(study, tmp_path)
-    process.send_signal(number)
+    process = signalled_run(study, tmp_path, number)
     errors = process.communicate()[1]
-    if number == signal.SIGINT:
+    if number == signal.SIGKILL:
+        assert process.returncode == -signal.SIGKILL, errors
+    else:
         assert process.returncode == 130 and f"graft run --out {tmp_path}" in errors and "Traceback" not in errors
     assert graft.open_run(tmp_path).summary()["undecided"] > 0
     assert exported(graft.run(out=tmp_path)) == exported(finished)
     assert_each_ran_once(tmp_path)
 
 
-@pytest.mark.slow
 def test_a_second_writer(study, finished, tmp_path):
-    process = start(study, tmp_path)
-    graft.run(study, out=tmp_path)
+    # The first writer stands still until the second has begun to write.
+    process = signalled_run(study, tmp_path, signal.SIGSTOP)
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1]), process.stderr.read()
+    wake = partial(process.send_signal, signal.SIGCONT)
+    try:
+        with once_stored(tmp_path, len(stored(tmp_path)) + 1, wake):
+            graft.run(study, out=tmp_path)
+    finally:
+        wake()
     process.communicate()
     assert process.returncode == 0 and len(list(tmp_path.glob("chains/*"))) == 2
     assert exported(tmp_path) == exported(finished)

@@ -4,7 +4,6 @@ import json
 import random
 import signal
 import threading
-import time
 import zlib
 from concurrent.futures import Future
 from dataclasses import replace
@@ -120,7 +119,6 @@ def test_a_steps_chains_are_graded_during_the_next(job, engine, monkeypatch):
     last = []
 
     def waiting_step():
-        time.sleep(0.002)
         assert all(begun.acquire(timeout=30) for _ in last)
         last[:] = step()
         return list(last)
@@ -133,7 +131,7 @@ def test_a_steps_chains_are_graded_during_the_next(job, engine, monkeypatch):
     plain = [update.records for update in solving(job)]
     monkeypatch.setattr(engine, "step", waiting_step)
     monkeypatch.setattr(Rules, "begin", counting)
-    monkeypatch.setattr("graft.backends.local._SHORT_STEP_SECONDS", 0)
+    monkeypatch.setattr("graft.backends.local._SHORT_STEP_SECONDS", -1)
     assert [update.records for update in solving(job)] == plain
 
 

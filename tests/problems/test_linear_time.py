@@ -4,7 +4,6 @@ import importlib
 import pkgutil
 import random
 import re
-import time
 from contextlib import suppress
 
 from graft import GraftError
@@ -15,12 +14,13 @@ from graft.rewrites.spans import protected
 from graft.rewrites.written import cleaned
 from graft.rollouts.faults import detokenised
 from graft.tables.cells import guarded, restored
+from tests.helpers import hang_guard
 
 UNITS = [*" \n\t1a,.'\"{$(#|A", "\\,", "1,", "1.", "a ", "A) ", "\\text{", "\\boxed{", "####", "www.", "as ", "Ġ", "▁"]
 OPENERS = ["", "", "sep=,", "A) ", "$", "\\text", "[", "'", "1", "The "]
 # Only ever given a short text, or tried at its start alone.
 ANCHORED = {"_AMOUNT", "_FORMULA", "_GUARDED", "_LABELLED", "_FILE", "_INLINE", "_DEED", "_OPENS_LEANING", "_SEP"}
-SIZE, SECONDS = 12_000, 0.25  # a quadratic pattern takes seconds
+SIZE = 120_000  # a linear pattern takes milliseconds, and a quadratic one minutes
 
 
 def texts(rng, count):
@@ -40,21 +40,9 @@ def readers():
     yield "Passage", lambda text: Passage(Problem("0", text, "1")).is_english
 
 
-def seconds(read, text):
-    started = time.process_time()
-    with suppress(GraftError):
-        read(text)
-    return time.process_time() - started
-
-
-def slow(count):
+def test_repeated_units_take_linear_time():
     rng = random.Random(0)
     for name, read in readers():
-        for text in texts(rng, count):
-            if all(seconds(read, text) > SECONDS for _ in range(2)):  # once may be the garbage collector
-                yield name, text[:20]
-                break
-
-
-def test_repeated_units_take_linear_time():
-    assert not list(slow(3))
+        for text in texts(rng, 3):
+            with hang_guard((name, text[:20])), suppress(GraftError):
+                read(text)

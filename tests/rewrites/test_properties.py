@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from collections import Counter
 from dataclasses import replace
 
@@ -19,6 +18,7 @@ from graft.rewrites import BASELINES, DISTRACTOR, REWRITES, make_twins, protecte
 from graft.rewrites.names import FRESH, GENDER
 from graft.rewrites.ordinary import ORDINARY
 from graft.rewrites.typos import misspellings
+from tests.helpers import hang_guard
 
 SPANS = [
     r"$x + 2y = 14$",
@@ -126,11 +126,10 @@ def test_the_hash_seed_does_not_matter():
 
 
 @pytest.mark.parametrize("piece", ["Alice has 12 apples. ", "$5 and ", "$x$ ", "\\( ", "\\a{", "“", "(", "1", "a", " "])
-def test_a_long_question_is_quick(piece):
-    text = f"Alice has the 3 apples that she bought. {piece * (40_000 // len(piece))} How many does she have?"
-    start = time.process_time()
-    make_twins(Problem("p", text, "3"))
-    assert time.process_time() - start < 2
+def test_a_long_question_takes_linear_time(piece):
+    text = f"Alice has the 3 apples that she bought. {piece * (130_000 // len(piece))} How many does she have?"
+    with hang_guard(piece):
+        make_twins(Problem("p", text, "3"))
 
 
 def test_the_word_lists_are_sound():
