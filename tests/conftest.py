@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,15 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The slowest file goes first, or it would end the run alone on one worker."""
     items.sort(key=lambda item: item.path.name != "test_ray.py")
+
+
+def pytest_configure():
+    """A full collection walks all of torch and transformers, so at the usual rate the collector slows every test."""
+    gc.set_threshold(50_000, 10, 10)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -49,8 +59,9 @@ def study(checkpoint, data):
 
 @pytest.fixture(scope="session")
 def finished(study, tmp_path_factory):
-    """A whole run of `study`. Copy it before changing it."""
-    return graft.run(study, out=tmp_path_factory.mktemp("runs") / "finished", progress=False)
+    """A whole run of `study`, with empty figures. Copy it before changing it."""
+    with no_figures():
+        return graft.run(study, out=tmp_path_factory.mktemp("runs") / "finished", progress=False)
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +71,8 @@ def twinned(study, tmp_path_factory):
     story = "Anna has {} apples in a basket. Peter brings nothing today. How many apples does Anna have, modulo 4?"
     rows = [{"id": f"p{i}", "question": story.format(i + 2), "answer": str((i + 2) % 4)} for i in range(16)]
     settings = {"twins": "builtin", "twin_count": 3, "twin_samples": 4, "twin_grafts": True, "probes": 0}
-    return graft.run(study, data=write_jsonl(folder / "apples.jsonl", rows), out=folder / "run", **settings)
+    with no_figures():
+        return graft.run(study, data=write_jsonl(folder / "apples.jsonl", rows), out=folder / "run", **settings)
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,6 @@ def test_own_vector(execute, checkpoint):
     assert execute("own_vector.py", model=checkpoint)["agree"]
 
 
-@pytest.mark.slow
 def test_robustness(execute, twinned):
     names = execute("robustness.py", out=twinned.path)
     rings = names["figure"].axes[0].collections[-1].get_offsets()
@@ -51,7 +50,8 @@ def test_robustness(execute, twinned):
 
 
 @contextmanager
-def served(name, folder, *arguments):
+def served(folder, *arguments):
+    """Gives a function that opens any of the notebooks, from one server and in one browser."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [
@@ -59,7 +59,7 @@ def served(name, folder, *arguments):
         "-m",
         "marimo",
         "run",
-        NOTEBOOKS / name,
+        NOTEBOOKS,
         "--headless",
         "--port",
         str(port),
@@ -68,39 +68,42 @@ def served(name, folder, *arguments):
     ]
     offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(folder), "MARIMO_SKIP_UPDATE_CHECK": "1"}
     with subprocess.Popen(command, cwd=folder, env=offline) as server, launched() as browser:
+
+        def open_page(name):
+            page = browser.new_page(viewport={"width": 900, "height": 800})
+            page.set_default_timeout(180_000)
+            page.goto(f"http://127.0.0.1:{port}/?file={name}.py")
+            return page
+
         try:
-            for _ in range(300):
+            while True:
+                assert server.poll() is None
                 with socket.socket() as probe:
                     if not probe.connect_ex(("127.0.0.1", port)):
                         break
                 time.sleep(0.1)
-            page = browser.new_page(viewport={"width": 900, "height": 800})
-            page.set_default_timeout(90_000)
-            page.goto(f"http://127.0.0.1:{port}")
-            yield page
+            yield open_page
         finally:
             server.terminate()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "last"),
-    [
-        ("first_diagnosis", "Each problem"),
-        ("one_problem", "The logit lens"),
-        ("own_vector", "Load a model"),
-        ("robustness", "rewrite"),
-    ],
-)
-def test_it_opens_on_the_demo_with_no_model(name, last, tmp_path):
-    with served(f"{name}.py", tmp_path) as page:
-        page.get_by_text(last).first.wait_for()
-        page.locator("img").first.wait_for()
-        boxes = [chain.bounding_box() for chain in page.locator(".chain").all()]
-        assert len(boxes) == 3 * (name == "one_problem") and all(box["x"] + box["width"] <= 900 for box in boxes)
+def test_each_opens_on_the_demo_with_no_model(tmp_path):
+    last_words = {
+        "first_diagnosis": "Each problem",
+        "one_problem": "The logit lens",
+        "own_vector": "Load a model",
+        "robustness": "rewrite",
+    }
+    with served(tmp_path) as open_page:
+        for name, last in last_words.items():
+            with open_page(name) as page:
+                page.get_by_text(last).first.wait_for()
+                page.locator("img").first.wait_for()
+                boxes = [chain.bounding_box() for chain in page.locator(".chain").all()]
+            assert len(boxes) == 3 * (name == "one_problem"), name
+            assert all(box["x"] + box["width"] <= 900 for box in boxes), name
 
 
-@pytest.mark.slow
 def test_an_error_is_shown(tmp_path):
-    with served("one_problem.py", tmp_path, "--out", "nowhere") as page:
-        assert "run" in page.get_by_text("nowhere").first.inner_text()
+    with served(tmp_path, "--out", "nowhere") as open_page:
+        assert "run" in open_page("one_problem").get_by_text("nowhere").first.inner_text()

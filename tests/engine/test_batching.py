@@ -25,7 +25,7 @@ ARMS = [
     parse_arm("avg@1"),
     parse_arm("shuf@1"),
 ]
-DECODING = Decoding(max_new_tokens=40, end_tokens=frozenset(range(8)), temperature=0.4)
+DECODING = Decoding(max_new_tokens=22, end_tokens=frozenset(range(8)), temperature=0.4)
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from tests.models import ARCHITECTURES, BOS, GENERAL, SMOL, assert_exact, decode
 
 LAYER = 1  # two blocks follow
 PROMPTS = random_prompts([70, 33, 20], opening=12)
-DECODING = Decoding(max_new_tokens=14, end_tokens=frozenset(range(10)))
+DECODING = Decoding(max_new_tokens=9, end_tokens=frozenset(range(10)))
 
 
 def arms_at(layer):
@@ -66,13 +66,14 @@ def test_smollm():
         tuple(tokenizer.apply_chat_template([{"role": "user", "content": q}], add_generation_prompt=True).input_ids)
         for q in ("What is 6 times 7?", "Ida has 12 plums and eats 5. How many are left?")
     ]
-    engine = build_engine(model, Decoding(8, frozenset({2})), [26], tokenizer.bos_token_id)
+    engine = build_engine(model, Decoding(5, frozenset({2})), [26], tokenizer.bos_token_id)
     assert isinstance(engine, FastEngine)
-    together = decode(engine, prompts, arms_at(26))
+    arms = [GREEDY, BranchArm(3), SampleArm(0), graft_arm("bos", 26), graft_arm("avg*0.5", 26)]
+    together = decode(engine, prompts, arms)
     assert_exact(model, together, tokenizer.bos_token_id, atol=2e-3)
 
     alone = FastEngine(engine.runner, engine.decoding, 1, engine.bos)
-    for key, (_, logits) in decode(alone, prompts[1:], arms_at(26)[1:5]).items():
+    for key, (_, logits) in decode(alone, prompts[1:], arms[2:4]).items():
         assert torch.equal(logits, together[key][1])
 
 

@@ -1,5 +1,6 @@
 """Batch invariance does not depend on the processor's instruction set."""
 
+import multiprocessing
 import os
 import platform
 import subprocess
@@ -44,15 +45,21 @@ def assert_invariant(dtype):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86's")
-@pytest.mark.parametrize("name", SETS)
-def test_each_instruction_set(name):
-    flag = FLAGS.get(name, "avx2")
-    if not torch.cpu.get_capabilities().get(flag):
-        pytest.skip(f"this processor has no {flag}")
-    environment = {**os.environ, "ONEDNN_MAX_CPU_ISA": name, "ATEN_CPU_CAPABILITY": SETS[name]}
-    command = [sys.executable, "-m", "tests.engine.test_processors"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+def test_each_instruction_set_that_this_processor_has():
+    names = [name for name in SETS if torch.cpu.get_capabilities().get(FLAGS.get(name, "avx2"))]
+    if not names:
+        pytest.skip("this processor has no AVX2")
+    command = [sys.executable, "-m", "tests.engine.test_processors", *names]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
+
+
+def assert_invariant_on(name):
+    """Both libraries read their variable when they first compute, so this needs a process that has only imported."""
+    os.environ |= {"ONEDNN_MAX_CPU_ISA": name, "ATEN_CPU_CAPABILITY": SETS[name]}
+    assert torch.backends.cpu.get_cpu_capability() == SETS[name].upper()
+    assert_invariant(torch.float32)
+    assert_invariant(torch.bfloat16)
 
 
 def by_the_batch(matrix, bias):
@@ -75,5 +82,10 @@ def test_a_product_that_varies_is_passed_over(dtype):
 
 
 if __name__ == "__main__":
-    assert_invariant(torch.float32)
-    assert_invariant(torch.bfloat16)
+    from transformers import LlamaForCausalLM  # noqa: F401 (once, and not in each fork)
+
+    for instruction_set in sys.argv[1:]:
+        fork = multiprocessing.get_context("fork").Process(target=assert_invariant_on, args=[instruction_set])
+        fork.start()
+        fork.join()
+        assert fork.exitcode == 0, instruction_set

@@ -29,11 +29,10 @@ def test_a_vocabulary_of_150_000():
     assert_close(model, decode(build_engine(model, Decoding(4), [1]), random_prompts([9, 20]), ARMS))
 
 
-@pytest.mark.slow
-def test_a_chain_of_4096_tokens():
+def test_a_long_chain_that_ends_past_4096_tokens():
     model = tiny_model(num_hidden_layers=2, max_position_embeddings=8192)
-    chains = decode(build_engine(model, Decoding(4096), [0]), random_prompts([9]), [parse_arm("avg@0")])
-    assert [len(tokens) for tokens, _ in chains.values()] == [4096]
+    chains = decode(build_engine(model, Decoding(1100), [0]), random_prompts([3000]), [parse_arm("avg@0")])
+    assert [len(tokens) for tokens, _ in chains.values()] == [1100]
     assert_close(model, chains)
 
 

@@ -227,13 +227,12 @@ def broken(*_):
 def test_a_wrong_kernel_is_caught_at_load(owner, name, planted, reason, monkeypatch, caplog):
     monkeypatch.setattr(owner, name, planted)
     monkeypatch.setattr("graft.engine.build._CPU_CHECK_ROWS", 17 if planted is by_the_batch else 3)
-    model = small("llama")
+    model = small("llama", num_hidden_layers=1)
     engine = build_engine(model, Decoding(4), [0], BOS, 16, kernels="triton")
     assert engine.setup.kernels == "torch" and [reason in record.message for record in caplog.records] == [True]
     assert_exact(model, decode(engine, random_prompts([28]), ARMS))
 
 
-@pytest.mark.slow
 def test_the_first_try_is_in_a_child_and_its_verdict_is_remembered(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     model, decoding = small("qwen3_next"), Decoding(4)

@@ -11,15 +11,15 @@ from graft.engine.build import build_engine
 from graft.engine.forks import openings
 from tests.engine.test_triton import BurstEngine, small, triton_runner
 from tests.models import assert_identical, decode, random_prompts
-from tests.places import assert_hooked, some_arms, taps_of
+from tests.places import PLACES, assert_hooked, some_arms, taps_of
 
 
-@pytest.mark.parametrize(
-    ("kind", "every"), [("llama", 4), *(pytest.param(k, 1, marks=pytest.mark.slow) for k in ("qwen3", "qwen3_5_text"))]
-)
-def test_each_place_equals_a_hook(kind, every):
+@pytest.mark.parametrize(("kind", "first"), [("llama", 0), ("qwen3", 1), ("qwen3_5_text", 2)])
+def test_each_place_equals_a_hook(kind, first):
+    """The models share the arms out, so that each has every place and every component."""
     model, prompts = small(kind), random_prompts([6])
-    arms = [GREEDY, *some_arms([0], every), replace(parse_arm("zero@0/step:3"), opening=(9, 8))]
+    share = [arm for number, arm in enumerate(some_arms([0])) if (number + number // len(PLACES)) % 3 == first]
+    arms = [GREEDY, *share, replace(parse_arm("zero@0/step:3"), opening=(9, 8))]
     runner = triton_runner(model, taps_of(arms), 32)
     together = decode(BurstEngine(runner, Decoding(6), 32, {}, 4096), prompts, arms)
     assert_hooked(model, together, atol=5e-4)

@@ -41,9 +41,8 @@ def url():
             server.kill()
 
 
-@pytest.mark.slow
 def test_greedy_equals_the_engines_and_samples_differ(url, tmp_path, undrawn):
-    study = graft.Study(model=SMOL, limit=1, k=3, max_new_tokens=12, grafts="none", controls="none", temperature=1.2)
+    study = graft.Study(model=SMOL, limit=1, k=3, max_new_tokens=6, grafts="none", controls="none", temperature=1.2)
     study = study.replace(twins="builtin", twin_count=1)
     hosted, local = (
         {

@@ -1,5 +1,7 @@
 """`graft.grafted` at every place and component, against a hook written by hand and against the engine."""
 
+# nnsight runs a trace's body itself, so a `with` inside one cannot be merged with it.
+
 import pytest
 import torch
 

@@ -1,5 +1,7 @@
 """The same grafts through transformers, TransformerLens and nnsight."""
 
+# nnsight runs a trace's body itself, so a `with` inside one cannot be merged with it.
+
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -63,25 +65,34 @@ def fingerprint(model):
     return found, [(p.dtype, p.sum().item()) for p in root.parameters()], root.config.to_dict()
 
 
-@pytest.fixture(scope="module")
-def smol_chains():
-    tokenizer = AutoTokenizer.from_pretrained(SMOL)
+@pytest.fixture(scope="module", params=["tiny", "SmolLM2"])
+def engine_chains(request, checkpoint):
+    """Every graft on the tiny model, and one on real weights."""
+    if request.param == "tiny":
+        name, layer, grafts = checkpoint, 1, ("identity", *DEFAULT_GRAFTS)
+    else:
+        name, layer, grafts = SMOL, 20, ("identity", "shuf")
+    tokenizer = AutoTokenizer.from_pretrained(name)
     prompts = [
         tuple(tokenizer(text).input_ids) for text in ("Ann has 3 pens and buys 4 more. She has", "Two and two is")
     ]
-    arms = [graft_arm(name, 20) for name in ("identity", *DEFAULT_GRAFTS)]
-    engine = build_engine(load("transformers", SMOL), Decoding(STEPS, seed=2), [20], tokenizer.bos_token_id)
-    chains = decode(engine, prompts, arms)
-    return prompts, {arm.edit.graft: [chains[prompt, arm][0] for prompt in prompts] for arm in arms}
+    arms = [graft_arm(each, layer) for each in grafts]
+    engine = build_engine(load("transformers", name), Decoding(STEPS, seed=2), [layer], tokenizer.bos_token_id)
+    decoded = decode(engine, prompts, arms)
+    chains = {arm.edit.graft: [decoded[prompt, arm][0] for prompt in prompts] for arm in arms}
+    assert len({tuple(rows) for rows in chains.values()}) > len(grafts) / 2
+    if name == SMOL:
+        del chains["identity"]  # it only had to show that the graft does something
+    return name, layer, prompts, chains
 
 
 @pytest.mark.parametrize("host", HOSTS)
-def test_every_host_gives_the_engines_tokens_on_a_padded_batch(host, smol_chains):
-    (prompts, chains), model = smol_chains, load(host, SMOL)
-    assert len({tuple(rows) for rows in chains.values()}) > 4
-    for name, want in chains.items():
-        with graft.grafted(model, name, layer=20, seed=2):
-            assert generate(host, model, prompts) == want, name
+def test_every_host_gives_the_engines_tokens_on_a_padded_batch(host, engine_chains):
+    name, layer, prompts, chains = engine_chains
+    model = load(host, name)
+    for vector, want in chains.items():
+        with graft.grafted(model, vector, layer=layer, seed=2):
+            assert generate(host, model, prompts) == want, vector
 
 
 @pytest.mark.parametrize("host", HOSTS)

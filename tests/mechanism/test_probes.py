@@ -15,7 +15,7 @@ from graft.probes.divergence import Prober
 from graft.stats.mechanism import CELLS
 from graft.vectors.surroundings import Posed, Surroundings
 from tests.designs import graft_arm
-from tests.helpers import assert_refused, exported, parse_jsonl
+from tests.helpers import assert_refused, exported, no_figures, parse_jsonl
 from tests.models import BOS, SMOL, plain_logits, random_prompts, tiny_model
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -95,7 +95,8 @@ def test_smollm_and_its_logit_lens():
 
 @pytest.fixture(scope="module")
 def probed(finished, tmp_path_factory):
-    return graft.probe(shutil.copytree(finished.path, tmp_path_factory.mktemp("probed") / "run"), progress=False)
+    with no_figures():
+        return graft.probe(shutil.copytree(finished.path, tmp_path_factory.mktemp("probed") / "run"), progress=False)
 
 
 def test_a_run_probes_a_sample_and_probe_the_rest(finished, probed):
@@ -108,6 +109,8 @@ def test_a_run_probes_a_sample_and_probe_the_rest(finished, probed):
     assert {"divergence.png", "steps.png", "attention.png", "lens.png"} <= {
         p.name for p in probed.path.glob("figures/*")
     }
+    for name in ("divergence", "attention", "lens"):  # "steps" is drawn below
+        probed.figure(name).draw_without_rendering()
 
 
 def test_token_or_cache_equals_plain_decoding(probed, checkpoint):

@@ -12,7 +12,7 @@ from graft.grading.rules import Rules
 from graft.pipeline import execute, regrade
 from graft.records import Chain, Problem
 from graft.store.ledger import Ledger
-from tests.helpers import write_jsonl
+from tests.helpers import no_figures, write_jsonl
 
 
 class LongWayError(Exception):
@@ -25,8 +25,7 @@ def original(study, checkpoint, tmp_path_factory):
     data = write_jsonl(home / "data.jsonl", [{"question": f"What is {n}?", "answer": str(n)} for n in range(3)])
     model = shutil.copytree(checkpoint, home / "model")
     brief = study.replace(model=model, data=data, k=1, grafts=(), controls=(), max_new_tokens=2)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("graft.runs.publish._drawn", lambda section: {"png": b"", "pdf": b""})
+    with no_figures():
         return brief, graft.run(brief, out=home / "run")
 
 

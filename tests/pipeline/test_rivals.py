@@ -16,7 +16,7 @@ from graft.grading import canonical
 from graft.problems.hints import hint_of, hinted
 from graft.records import Problem
 from tests.engine.test_places import engine_for
-from tests.helpers import exported, write_jsonl
+from tests.helpers import exported, no_figures, write_jsonl
 from tests.models import decode, random_prompts, tiny_model
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -29,7 +29,8 @@ def rivalled(study, tmp_path_factory):
     rows = [{"question": f"What is {i} mod 4?", "answer": i % 4, "solution": SOLUTION.format(i % 4)} for i in range(24)]
     settings = {"controls": "resample,fork,hot", "depth": 5, "hints": "0.5", "grafts": "zero,avg", "probes": 0}
     asked = study.replace(data=write_jsonl(folder / "worked.jsonl", rows), **settings)
-    return asked, graft.run(asked, out=folder / "run", progress=False)
+    with no_figures():
+        return asked, graft.run(asked, out=folder / "run", progress=False)
 
 
 @torch.no_grad()
