@@ -58,10 +58,10 @@ class Peer(ABC):
     def graft(self, rows: Sequence[Row], inputs: Tensor, outputs: Tensor) -> None:
         """Edit the graft block's `outputs` for a batch of whole prompts, each row with its own vector."""
         for index, row in enumerate(rows):
-            if row.arm.kind == "graft":
+            if row.arm.edit:
                 prompt = self.workload.prompts[row.prompt]
                 states = outputs[index, -len(prompt) :]
-                outputs[index, -1] = replacement(row.arm, prompt, 0, states, inputs[index, -1], self.bos)
+                outputs[index, -1] = replacement(row.arm.edit, prompt, 0, states, inputs[index, -1], self.bos)
 
     def options(self, rows: Sequence[Row], cap: int) -> dict[str, Any]:
         """Arguments of transformers' `generate`."""
