@@ -5,7 +5,7 @@ PYTEST := OMP_NUM_THREADS=1 RAY_worker_niceness=0 $(BIN)/pytest -n 2 --dist load
 # Tests start many processes, and without cached bytecode each would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-slow lint install
+.PHONY: run demo test lint install install-dev
 
 run: .venv/.run
 	$(BIN)/graft run $(or $(ARGS),--limit 6 --out runs/first)
@@ -14,10 +14,7 @@ demo: .venv/.run
 	$(BIN)/graft demo $(ARGS)
 
 test: lint
-	$(PYTEST) -m "not slow" $(ARGS)
-
-test-slow: .venv/.dev
-	$(PYTEST) -m slow $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -26,6 +23,8 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 
 install: .venv/.run
+
+install-dev: .venv/.dev
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
