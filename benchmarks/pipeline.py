@@ -75,7 +75,7 @@ def recorded_script(job: "Job", encode: Callable[[str], list[int]]) -> Script:
     return {(key, arm.name): tokens for key, tokens in replies.items() for arm in job.design.arms}
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Setup:
     kernels: str = "none"
     batch_invariant: bool = True
