@@ -13,7 +13,7 @@ from graft.backends.replies import Reply
 from graft.endings import Endings
 from graft.errors import GraftError
 from graft.records import Problem
-from tests.hosted.standin import CAP, ask, completion, encoded, event, read, refusal, right
+from tests.backends.standin import CAP, ask, completion, encoded, event, read, refusal, right
 
 LOOP = "So we add the two numbers, and then we look at the sum again.\n"
 

@@ -11,8 +11,8 @@ from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.models.taps import Tap
 from tests.designs import graft_arm
-from tests.mechanism.places import by_hand, is_greedy
-from tests.mechanism.test_hosts import HOSTS, STEPS, fingerprint, generate, load, padded
+from tests.interop.by_hand import by_hand, is_greedy
+from tests.interop.test_hosts import HOSTS, STEPS, fingerprint, generate, load, padded
 from tests.models import BOS, decode, random_prompts, save_checkpoint, tiny_model
 
 PROMPTS = random_prompts([12, 7])
@@ -144,9 +144,8 @@ def test_inside_a_trace(checkpoint):
         with grafted(model, *CASES[0]):
             inside = tracer.result.save()
     assert torch.equal(after, inside) and is_greedy(plain, PROMPTS[0], after[0, 12:].tolist(), *CASES[0])
-    with model.trace(inputs):
-        with graft.grafted(model, "zero", layer=1, component="attn", at="prompt:3"):
-            state = model.model.layers[1].self_attn.output[0].save()
+    with model.trace(inputs), graft.grafted(model, "zero", layer=1, component="attn", at="prompt:3"):
+        state = model.model.layers[1].self_attn.output[0].save()
     assert state[0].any(-1).tolist() == [position != 3 for position in range(12)]
 
 

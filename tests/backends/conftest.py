@@ -4,7 +4,7 @@ from http.server import ThreadingHTTPServer
 import pytest
 
 import graft
-from tests.hosted.standin import KEY, Handler, right
+from tests.backends.standin import KEY, Handler, right
 
 
 @pytest.fixture

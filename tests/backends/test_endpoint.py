@@ -9,8 +9,8 @@ import httpx2
 import pytest
 
 import graft
+from tests.backends.standin import KEY, completion, right
 from tests.helpers import assert_refused, exported, parse_jsonl, write_jsonl
-from tests.hosted.standin import KEY, completion, right
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -8,7 +8,7 @@ from graft.arms.sample import SampleArm
 from graft.backends.dialect import Dialect
 from graft.backends.servers import Server
 from graft.errors import GraftError
-from tests.hosted.standin import CAP, PROBLEM, ask, refusal, right
+from tests.backends.standin import CAP, PROBLEM, ask, refusal, right
 
 OPENAI_FIELDS = {"model", "messages", "max_tokens", "temperature", "top_p", "seed", "stream", "stream_options"}
 

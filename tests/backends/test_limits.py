@@ -10,7 +10,7 @@ from graft.backends.endpoint import Endpoint, TooLong
 from graft.backends.limits import default_cap
 from graft.endings import CAP, THINKING_CAP
 from graft.errors import EndpointError
-from tests.hosted.standin import PROBLEM, ask, completion, refusal, right
+from tests.backends.standin import PROBLEM, ask, completion, refusal, right
 
 CONTEXT = 512
 CONTEXT_ERRORS = [

@@ -5,7 +5,7 @@ import pytest
 from graft.backends.credentials import headers_for
 from graft.backends.endpoint import Failed
 from graft.errors import GraftError
-from tests.hosted.standin import KEY, ask, completion, refusal
+from tests.backends.standin import KEY, ask, completion, refusal
 
 OPENAI = {
     "OPENAI_API_KEY": "private-key",

@@ -15,7 +15,7 @@ import pytest
 
 import graft
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_manuals_table_is_up_to_date():

@@ -11,7 +11,7 @@ from graft.models.checkpoints import open_checkpoint
 from graft.store.header import FORMAT
 from tests.helpers import exported
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def within(old, new):

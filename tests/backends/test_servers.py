@@ -5,8 +5,8 @@ import json
 import pytest
 
 import graft
+from tests.backends.standin import CAP, ask, completion, read, refusal, right
 from tests.helpers import exported
-from tests.hosted.standin import CAP, ask, completion, read, refusal, right
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 BOX = "\\boxed{1}"
