@@ -1,6 +1,7 @@
 """`graft.grafted` at every place and component, against a hook written by hand and against the engine."""
 
 # nnsight runs a trace's body itself, so a `with` inside one cannot be merged with it.
+# ruff: noqa: SIM117
 
 import pytest
 import torch
@@ -144,8 +145,9 @@ def test_inside_a_trace(checkpoint):
         with grafted(model, *CASES[0]):
             inside = tracer.result.save()
     assert torch.equal(after, inside) and is_greedy(plain, PROMPTS[0], after[0, 12:].tolist(), *CASES[0])
-    with model.trace(inputs), graft.grafted(model, "zero", layer=1, component="attn", at="prompt:3"):
-        state = model.model.layers[1].self_attn.output[0].save()
+    with model.trace(inputs):
+        with graft.grafted(model, "zero", layer=1, component="attn", at="prompt:3"):
+            state = model.model.layers[1].self_attn.output[0].save()
     assert state[0].any(-1).tolist() == [position != 3 for position in range(12)]
 
 

@@ -1,6 +1,7 @@
 """The same grafts through transformers, TransformerLens and nnsight."""
 
 # nnsight runs a trace's body itself, so a `with` inside one cannot be merged with it.
+# ruff: noqa: SIM117
 
 import pytest
 import torch
@@ -150,10 +151,11 @@ def test_lens_pads_strings_itself(side, checkpoint):
 def test_inside_a_trace_only_that_invoke_is_grafted(checkpoint):
     model, texts = load("nnsight", checkpoint), ("a short one", "a rather longer prompt", "clean")
     with model.trace() as tracer:
-        with tracer.invoke(texts[0]), graft.grafted(model, "avg", layer=1):
-            early = model.model.layers[0].output.save()
-            first = model.model.layers[1].output.save()
-            _ = model.model.layers[3].output
+        with tracer.invoke(texts[0]):
+            with graft.grafted(model, "avg", layer=1):
+                early = model.model.layers[0].output.save()
+                first = model.model.layers[1].output.save()
+                _ = model.model.layers[3].output
         with tracer.invoke(texts[1]):
             with graft.grafted(model, "zero", layer=1):
                 pass
