@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import graft
-from graft.report.figures.style import encode
-from graft.report.sections import sections
-from graft.runs.repeating import shown_settings
-from graft.stats.summary import Summary
+from graft.analyses.base import Summary
+from graft.analyses.presenting import sections
+from graft.analyses.repeating import shown_settings
+from graft.report.style import encode
 from graft.store.folder import Folder
 
 ROOT = Path(__file__).parent.parent

@@ -1,6 +1,6 @@
 """Designs and arms, in few words."""
 
-from graft.arms.design import Design
+from graft.analyses.base import design_for
 from graft.arms.graft import GraftArm
 from graft.edits import DEFAULT_GRAFTS, LAST, Edit
 from graft.study import Study
@@ -8,7 +8,7 @@ from graft.study import Study
 
 def design_of(k, layers, grafts=DEFAULT_GRAFTS, controls=("resample", "branch"), places=(LAST,), **settings):
     at = [place.name for place in places]
-    return Design(Study(k=k, layer=layers or None, grafts=grafts, controls=controls, at=at, **settings))
+    return design_for(Study(k=k, layer=layers or None, grafts=grafts, controls=controls, at=at, **settings))
 
 
 def graft_arm(graft, layer, *where):

@@ -18,7 +18,7 @@ _HANG_SECONDS = 20  # of CPU, which a busy machine does not use up
 def no_figures():
     """Spares runs that are not about the report the seconds that its figures take."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("graft.runs.publish._drawn", lambda section: {"png": b"", "pdf": b""})
+        patch.setattr("graft.analyses.publish._drawn", lambda section: {"png": b"", "pdf": b""})
         yield
 
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 import graft
+from graft.analyses.table import Table
 from graft.pipeline.importing import build_run
-from graft.stats.summary import summarise
-from graft.stats.table import Table
 from tests.designs import design_of, vector_of
 from tests.helpers import write_jsonl
 
@@ -14,7 +13,7 @@ DESIGN = design_of(6, (26,))
 
 def table_of(results, design=DESIGN):
     """`results` maps arm names to a column of 1, 0 and -1; other arms are missing."""
-    table = Table.blank(len(next(iter(results.values()))), [*design.arms, *design.measures], design.deep_samples)
+    table = Table.blank(len(next(iter(results.values()))), [*design.arms, *design.measures], design.measures)
     table.gold[:] = np.arange(len(table))
     for column, arm in enumerate(table.arms):
         if arm.name in results:
@@ -29,10 +28,6 @@ def simulated(rng, problems, advantage=0.0, shape=(0.5, 1.0)):
     rate = rng.beta(*shape, problems)
     chances = {arm.name: rate + (1 - rate) * advantage * (arm.kind == "graft") for arm in DESIGN.arms}
     return table_of({name: rng.random(problems) < chance for name, chance in chances.items()})
-
-
-def summary_of(table, design=DESIGN):
-    return summarise(table, design, table.failed(design.samples), {}, seed=0, matched=True)
 
 
 def imported(folder, rows, **settings):

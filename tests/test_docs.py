@@ -10,7 +10,7 @@ import typer.main
 
 import graft
 from graft.cli import app
-from tests.fragility.test_predict import planted
+from tests.analyses.fragility.test_predict import planted
 from tests.helpers import exported, write_jsonl
 
 ROOT = Path(__file__).parent.parent

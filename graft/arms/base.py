@@ -27,6 +27,7 @@ class Look(NamedTuple):
     plural: str  # for its chains together
     colour: str = "#777777"
     marker: str = "P"
+    gloss: str = ""  # a clause that explains the title to a newcomer
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,11 @@ class Arm:
     def title(cls, key: str) -> str:
         """The title of the ladder with this key."""
         return cls.look.title
+
+    @classmethod
+    def attempt(cls, tries: int) -> str:
+        """What is done in that many tries, as the subject of "recovers"."""
+        return f"{cls.look.title}, with {tries:,} of its chains,"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class BranchArm(NumberedArm):
     kind = "branch"
-    look = Look("branch", "Branching", "branches", "#009E73", "^")
+    look = Look("branch", "Branching", "branches", "#009E73", "^", gloss="which forces another first token")
     order = 30
     control = "branch"
     in_headline = True
@@ -29,3 +29,8 @@ class BranchArm(NumberedArm):
     @classmethod
     def ladder(cls, design: "Design") -> Sequence[Arm]:
         return [GREEDY, *(cls(rank) for rank in range(2, design.k + 1))]
+
+    @classmethod
+    def attempt(cls, tries: int) -> str:
+        tokens = "likeliest first token" if tries == 1 else f"{tries:,} likeliest first tokens"
+        return f"Branching on the {tokens}"

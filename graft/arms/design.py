@@ -1,6 +1,6 @@
 """The arms of a study, and the part that each plays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,11 +10,15 @@ from graft.arms.graft import GraftArm
 from graft.arms.greedy import GREEDY
 from graft.arms.needs import Group, Need
 from graft.arms.registry import kinds
-from graft.arms.sample import samples
+from graft.arms.sample import SampleArm, samples
 from graft.edits import LAST, RANDOM, Component, Edit, Place
 
 if TYPE_CHECKING:
     from graft.study import Study
+
+# The keys of the two ladders that the headline is about.
+GRAFTS = GraftArm.look.key
+RESAMPLE = SampleArm.look.key
 
 
 class Spot(NamedTuple):
@@ -29,6 +33,7 @@ class Spot(NamedTuple):
 class Design:
     study: "Study"  # whose layers are blocks' indices, if it has any
     dead: frozenset[str] = frozenset()  # grafts that run, but that no comparison counts as a try
+    analyses_needs: tuple[Need, ...] = ()  # the chains that analyses ask for, beside those of the kinds of arm
 
     @property
     def k(self) -> int:
@@ -53,39 +58,34 @@ class Design:
 
     @cached_property
     def ladders(self) -> dict[str, Sequence[Arm]]:
-        """The headline's kinds of retry, each as arms in the order in which they are tried. Empty if it is off."""
-        return {kind.look.key: kind.ladders(self).get(kind.look.key, []) for kind in kinds() if kind.in_headline}
+        """Each kind of retry, as arms in the order in which they are tried.
+
+        The headline's kinds are always there, and are empty if they are off.
+        """
+        ladders: dict[str, Sequence[Arm]] = {kind.look.key: [] for kind in kinds() if kind.in_headline}
+        for kind in kinds():
+            ladders |= kind.ladders(self)
+        return ladders
 
     @cached_property
-    def rivals(self) -> dict[str, Sequence[Arm]]:
-        """The other kinds' ladders."""
-        others = (kind for kind in kinds() if not kind.in_headline)
-        return {key: ladder for kind in others for key, ladder in kind.ladders(self).items()}
+    def compared(self) -> dict[str, Sequence[Arm]]:
+        """The tries of each kind that the headline compares."""
+        return {kind.look.key: self.ladders[kind.look.key][: self.chains] for kind in kinds() if kind.in_headline}
 
     @property
     def resamples(self) -> Sequence[Arm]:
-        return self.ladders["resample"]
+        return self.ladders[RESAMPLE]
 
     # What runs
 
     @cached_property
     def needed(self) -> dict[Group, list[Arm]]:
         """The arms that each group of problems gets."""
-        needs = [*self._analyses_needs(), *(need for kind in kinds() for need in kind.needs(self))]
+        needs = [*self.analyses_needs, *(need for kind in kinds() for need in kind.needs(self))]
         return {
             group: list(dict.fromkeys(arm for need in needs if need.group is group for arm in need.arms))
             for group in Group
         }
-
-    def _analyses_needs(self) -> Iterator[Need]:
-        yield Need(Group.MEASURED, self.deep_samples)
-        yield Need(Group.ONE_RIGHT, self.substitutes)
-        if self.study.twins:
-            yield Need(Group.ORIGINAL, self.wording_arms)
-            yield Need(Group.TWIN, self.wording_arms)
-        if self.study.twins and self.study.twin_grafts:
-            yield Need(Group.TWIN, self.samples)
-            yield Need(Group.TWIN_STRATUM, self.ladders["grafts"])
 
     @property
     def retries(self) -> list[Arm]:
@@ -106,27 +106,12 @@ class Design:
     def every_arm(self) -> list[Arm]:
         """All that any problem may get."""
         asked = (arm for arms in self.needed.values() for arm in arms)
-        return list(dict.fromkeys([*self.arms, *self.wording_arms, *asked]))
+        return list(dict.fromkeys([*self.arms, *self.needed[Group.TWIN], *asked]))
 
     @cached_property
     def read_arms(self) -> frozenset[str]:
         """The names of the arms whose chains other arms read."""
         return frozenset(arm.name for kind in kinds() for arm in kind.reads(self))
-
-    @cached_property
-    def deep_samples(self) -> list[Arm]:
-        """The rarity test's. They are apart from the resamples, whose recoveries they judge."""
-        return samples(self.study.depth, start=2 * self.k)
-
-    @cached_property
-    def wording_arms(self) -> list[Arm]:
-        """What a twin and its original are compared on."""
-        return [GREEDY, *samples(self.study.twin_samples)]
-
-    @cached_property
-    def substitutes(self) -> list[GraftArm]:
-        """The graft that also runs where just one sample is right, so that substitution is unbiased."""
-        return [arm for arm in self.graft_arms[: len(self.study.grafts)] if arm.edit.graft in ("avg", "avg-rest")]
 
     # Where the grafts act
 

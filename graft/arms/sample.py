@@ -34,6 +34,10 @@ class SampleArm(NumberedArm):
     def settings_for(cls, arms: Sequence[Self], k: int) -> dict[str, Any]:
         return super().settings_for([arm for arm in arms if arm.index >= k], k)
 
+    @classmethod
+    def attempt(cls, tries: int) -> str:
+        return "Drawing 1 more sample" if tries == 1 else f"Drawing {tries:,} more samples"
+
 
 def samples(count: int, start: int = 0) -> list[Arm]:
     return [SampleArm(index) for index in range(start, start + count)]

@@ -62,9 +62,9 @@ def predict(
     **settings: Any,
 ) -> None:
     """Train and score the fragility predictor, or rank new problems with it."""
-    from graft.report.sections import predictor, sections
+    from graft.analyses.contents import Contents
+    from graft.analyses.fragility.predictor.words import predictor_section
     from graft.report.terminal import print_sections
-    from graft.runs.contents import Contents
 
     options: dict[str, Any] = {"encoder": encoder, "epochs": epochs, "kl": kl, "seeds": seeds, "probe": probe}
     result = graft.predict(folder, data=data, to=to, solver=solver or (), **options, **settings)
@@ -75,7 +75,7 @@ def predict(
     elif as_json:
         print(json.dumps(result, indent=2))
     else:
-        print_sections(sections(Contents(folder).summary, [predictor]), tables=True)
+        print_sections(predictor_section(Contents(folder).summary), tables=True)
 
 
 def grade(

@@ -22,8 +22,8 @@ def locate(
     **settings: Any,
 ) -> None:
     """Find where a wrong chain went wrong, and which blocks turn it."""
+    from graft.analyses.locating.words import print_located
     from graft.commands.locate import locate_chain
-    from graft.report.locating import print_located
 
     sizes = {"samples": samples, "boundaries": boundaries, "layer": layer, "grafts": grafts}
     drawn = locate_chain(run, problem, arm, sizes, settings)

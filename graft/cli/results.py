@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def print_run(run: "Run") -> None:
-    from graft.report.terminal import print_summary
+    from graft.analyses.presenting import print_summary
 
     print_summary(run.typed_summary, str(run.path))
     log.info("Report: %s", run.path / "report.html")
@@ -40,9 +40,9 @@ def report(folder: RunFolder, as_json: Json = False) -> None:
 
 def status(folder: RunFolder, as_json: Json = False) -> None:
     """Say what is done, left and failed. It needs no model, and works while others write."""
+    from graft.analyses.contents import Contents
     from graft.pipeline.status import status_of
     from graft.report.words import about, count
-    from graft.runs.contents import Contents
 
     found = status_of(Contents(folder))
     if as_json:
@@ -94,8 +94,9 @@ def show(
     arms: Annotated[str | None, Option(help="Only these, such as greedy,zero@26.")] = None,
 ) -> None:
     """Print one problem's chains side by side."""
+    from graft.analyses.contents import Contents
+    from graft.analyses.details import problem_facts
     from graft.report.chains import print_chains
-    from graft.runs.contents import Contents
 
     run = Contents(folder)
     found, verdict = run.find(problem)
@@ -104,7 +105,7 @@ def show(
     if unknown := [name for name in wanted if name not in chains]:
         raise GraftError(f"Problem {problem} has no chain {unknown[0]!r}. {suggest(unknown[0], chains)}")
     greedy = chains["greedy"][0].text if "greedy" in chains else None
-    facts = run.triage.of(run.problems.index(found)) if found.twin_of is None else {}
+    facts = problem_facts(run, run.problems.index(found)) if found.twin_of is None else {}
     if facts.get("rate") is not None:
         verdict += f"; about {facts['rate']:.0%} of samples solve it"
     if facts.get("cause"):
@@ -115,11 +116,12 @@ def show(
 def print_comparison(folders: list[Path], form: str = "terminal", to: Path | None = None) -> None:
     from rich.console import Console
 
+    from graft.analyses.comparison import tables as forms
     from graft.commands.compare import compare_runs
-    from graft.report import comparison as forms
+    from graft.report.tables import FORMATS
     from graft.report.terminal import plain, table
 
-    if form not in (known := ["terminal", *forms.FORMATS, "json"]):
+    if form not in (known := ["terminal", *FORMATS, "json"]):
         raise GraftError(f"There is no format {form!r}. {suggest(form, known)}")
     comparison = compare_runs(folders, to)
     if form == "json":
@@ -130,7 +132,7 @@ def print_comparison(folders: list[Path], form: str = "terminal", to: Path | Non
             console.print(plain(title, "bold"), table(rows))
         console.print(plain(forms.LEGEND))
     else:
-        print("\n".join(forms.FORMATS[form](title, rows) for title, rows in forms.tables(comparison).items()))
+        print("\n".join(FORMATS[form](title, rows) for title, rows in forms.tables(comparison).items()))
     for warning in comparison.warnings:
         log.warning("Warning: %s", warning)
 

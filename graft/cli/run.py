@@ -61,10 +61,11 @@ def probe(
 ) -> None:
     """Measure what the grafts do inside the model, on the stratum."""
     probed = graft.probe(run, limit=limit, steps=steps, token_or_cache=token_or_cache, **settings)
-    from graft.report.sections import mechanism, sections
+    from graft.analyses import mechanism
+    from graft.analyses.presenting import sections_of
     from graft.report.terminal import print_sections
 
-    print_sections(sections(probed.typed_summary, [mechanism]))
+    print_sections(sections_of(mechanism.ANALYSIS, probed.typed_summary))
     log.info("Report: %s", probed.path / "report.html")
 
 

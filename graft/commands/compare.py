@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from graft.analyses.comparison import numbers as comparing
+from graft.analyses.comparison.results import RunComparison
+from graft.analyses.comparison.writing import write
 from graft.commands.open_run import Location, Run, paths_of
-from graft.runs import compare as comparing
-from graft.stats.comparison import RunComparison
 from graft.store.guard import check_destination
 
 
@@ -20,5 +21,5 @@ def compare_runs(folders: list[Path], to: Path | None) -> RunComparison:
         check_destination(to, folders)
     comparison = comparing.compare(folders)
     if to:
-        comparing.write(comparison, to)
+        write(comparison, to)
     return comparison

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graft.analyses.contents import Contents
+from graft.analyses.locating.numbers import Located
 from graft.arms.registry import parse_arm
 from graft.commands.open_run import Location, Run, paths_of
 from graft.edits import DEFAULT_GRAFTS, Edit
@@ -13,8 +15,6 @@ from graft.grading.rules import Rules
 from graft.pipeline.open_job import reopened, take_loaded_model
 from graft.pipeline.regrade import grade_chains
 from graft.records import Chain, Grade, Problem
-from graft.runs.contents import Contents
-from graft.stats.locating import Located
 from graft.store.drawn import write_drawn
 from graft.study import Study
 
@@ -127,7 +127,7 @@ def _listed(value: Any) -> str:
 
 def _draw(located: Located, folder: Path) -> dict[str, Path]:
     """Returns each figure's PNG, which has a PDF beside it."""
-    from graft.report.figures.locating import NAMES, figures
+    from graft.analyses.locating.figures import NAMES, figures
 
     drawn = figures(located)
     # None removes the figure of a call that found another place.

@@ -5,11 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from graft.analyses.base import Summary
+from graft.analyses.contents import Contents
+from graft.analyses.presenting import finding
 from graft.errors import GraftError, suggest
 from graft.records import Problem
-from graft.report.findings import finding
-from graft.runs.contents import Contents
-from graft.stats.summary import Summary
 from graft.store.guard import check_destination
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Run:
 
     def report(self) -> Path:
         """Write report.html and the figures in the run folder, and return the page's path."""
-        from graft.runs.publish import write_report
+        from graft.analyses.publish import write_report
 
         return write_report(self._contents)
 
@@ -69,7 +69,7 @@ class Run:
 
     def figure(self, name: str) -> "Figure":
         """One of the report's figures, by its file name without the suffix, under your matplotlib settings."""
-        from graft.report.sections import sections
+        from graft.analyses.presenting import sections
 
         found = {section.name: section for section in sections(self._contents.summary)}
         if name not in found:
@@ -79,7 +79,7 @@ class Run:
         return figure
 
     def _repr_html_(self) -> str:
-        from graft.runs.publish import notebook_view
+        from graft.analyses.publish import notebook_view
 
         return notebook_view(self._contents)
 

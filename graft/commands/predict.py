@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from graft.analyses.contents import Contents
+from graft.analyses.fragility.predictor import training as predicting
+from graft.analyses.fragility.predictor.words import described
+from graft.analyses.publish import write_report
 from graft.commands.open_run import Location, Run, paths_of
 from graft.errors import GraftError, log
 from graft.pipeline.open_job import reopened
 from graft.problems import read_problems
-from graft.report.sections.predictor import described
-from graft.runs import predicting
-from graft.runs.contents import Contents
-from graft.runs.publish import write_report
 from graft.store.guard import check_destination
 from graft.study import Role, Study
 from graft.tables.writing import write_table
@@ -61,7 +61,7 @@ def predict(
 
             measure = probing(job, options)
     if not saved:
-        saved = predicting.train(contents, options, solvers, measure, study.device)
+        saved = predicting.train(contents, options, [Contents(path) for path in solvers], measure, study.device)
         write_report(contents)
     if not data:
         return saved.evaluation.to_json()

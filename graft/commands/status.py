@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from graft.analyses.contents import Contents
 from graft.commands.open_run import Location, Run, paths_of
 from graft.pipeline.status import status_of
-from graft.runs.contents import Contents
 
 
 def status(run: Run | Location) -> dict[str, Any]:

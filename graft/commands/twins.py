@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from graft.analyses.fragility.numbers import twin_row
 from graft.commands.open_run import Location
 from graft.errors import GraftError, log, suggest
 from graft.pipeline.request import read_source
@@ -11,7 +12,6 @@ from graft.problems import sample
 from graft.records import BASELINES, REWRITES
 from graft.rewrites import Dealt, make_twins
 from graft.rewrites.written import REQUESTS
-from graft.runs.fragility import twin_row
 from graft.study import Study
 
 _CAP = 512  # for a model that writes twins

@@ -1,24 +1,27 @@
 """The tables that `graft export` writes."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import compress, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from graft.analyses.base import analyses
+from graft.analyses.contents import Contents
+from graft.analyses.details import problem_facts
+from graft.analyses.fragility.numbers import fragility_of
+from graft.analyses.mechanism.numbers import mechanism_of
+from graft.analyses.rates.numbers import success_bound
+from graft.analyses.sampling.numbers import first_success
+from graft.analyses.table import RIGHT, UNKNOWN
 from graft.arms.registry import parse_arm
 from graft.errors import GraftError, log, suggest
 from graft.export.keep import write_kept
 from graft.export.recovered import chat_rows, identity, trl_rows
 from graft.export.verl import verl_rows
 from graft.records import Problem
-from graft.runs.contents import Contents
-from graft.stats.result import Result
-from graft.stats.sampling import first_success
-from graft.stats.table import RIGHT, UNKNOWN
-from graft.stats.verdicts import success_bound
 from graft.tables.writing import write_table
 
 if TYPE_CHECKING:
@@ -76,7 +79,7 @@ def problem_rows(run: Contents) -> Rows:
     table, samples = run.table, run.design.samples
     bounds, right_samples = success_bound(table), table.right(samples).sum(1)
     (taken, succeeded), tries = first_success(table), table.result[:, table.columns(table.tries)]
-    fragility = run.fragility.problem_columns() if run.fragility else repeat({})
+    fragility = twins.problem_columns() if (twins := fragility_of(run)) else repeat({})
     for row, (problem, verdict) in enumerate(zip(run.problems, run.verdicts, strict=True)):
         ours = {
             **identity(problem),
@@ -87,19 +90,24 @@ def problem_rows(run: Contents) -> Rows:
             "first_success": int(taken[row]) if succeeded[row] else None,
             "success_bound": float(bounds[row]) if verdict == "unsolved" else None,
             **next(fragility),
-            **run.triage.of(row),
+            **problem_facts(run, row),
         }
         yield _merged(problem, ours)
+
+
+def twin_rows(run: Contents) -> Rows:
+    if fragility := fragility_of(run):
+        yield from fragility.twin_rows()
 
 
 _TABLES: dict[str, dict[str | None, Callable[[Contents], Rows]]] = {
     "chains": {None: chain_rows},
     "problems": {None: problem_rows},
     "recovered": {None: chat_rows, "trl": trl_rows, "verl": verl_rows},
-    "twins": {None: lambda run: run.fragility.twin_rows() if run.fragility else iter(())},
-    "probes": {None: lambda run: run.mechanism.probe_rows()},
-    "attention": {None: lambda run: run.mechanism.attention_rows()},
-    "lens": {None: lambda run: run.mechanism.lens_rows()},
+    "twins": {None: twin_rows},
+    "probes": {None: lambda run: mechanism_of(run).probe_rows()},
+    "attention": {None: lambda run: mechanism_of(run).attention_rows()},
+    "lens": {None: lambda run: mechanism_of(run).lens_rows()},
 }
 
 
@@ -111,31 +119,11 @@ def frame(run: Contents, what: str) -> "pd.DataFrame":
     """An export's rows, or one analysis of the summary, for pandas."""
     import pandas as pd
 
-    def rows(results: Iterable[Result] | None, **first: str) -> list[dict[str, Any]]:
-        return [first | result.to_json() for result in results or ()]
-
-    summary, mechanism, fragility = run.summary, run.summary.mechanism, run.summary.fragility
-    analyses = {
-        "recovery": [row for kind, curve in summary.recovery.curves.items() for row in rows(curve, kind=kind)],
-        "pass_at_k": rows(summary.pass_at_k.measured) if summary.pass_at_k else [],
-        "substitution": rows(summary.substitution),
-        "label_free": rows(summary.label_free.budgets) if summary.label_free else [],
-        "arm_health": rows(summary.arm_health),
-        "breakdowns": [row for by, groups in summary.breakdowns.items() for row in rows(groups, by=by)],
-        "token_or_cache": rows(mechanism.token_or_cache) if mechanism else [],
-        "rewrites": rows(fragility.rewrites) if fragility else [],
-        "invariance": rows(fragility.invariance) if fragility else [],
-        "layers": rows(summary.recovery.layers),
-        "rivals": [row for rival in summary.rivals or () for row in rows(rival.curve, kind=rival.kind)],
-        "places": rows(found.places) if (found := summary.interventions) else [],
-        "steering": [
-            row for c in (found.steering if found else ()) for row in rows(c.doses, vector=c.vector, where=c.where)
-        ],
-    }
-    if what in analyses:
-        return pd.json_normalize(analyses[what], sep="_")
+    tables = {name: table for analysis in analyses() for name, table in analysis.tables.items()}
+    if what in tables:
+        return pd.json_normalize(list(tables[what](run.summary)), sep="_")
     if what not in _TABLES:
-        raise GraftError(f"There is no table {what!r}. {suggest(what, [*_TABLES, *analyses])}")
+        raise GraftError(f"There is no table {what!r}. {suggest(what, [*_TABLES, *tables])}")
     return pd.DataFrame(_TABLES[what][None](run))
 
 
@@ -146,7 +134,7 @@ def export(run: Contents, what: str, format: str | None, to: Path, options: dict
         raise GraftError(f"{what} has no format {format!r}. Only recovered has formats: trl and verl.")
     if extra := [name for name in options if what != "keep" or name not in ("where", "data")]:
         raise GraftError(f"--{extra[0].replace('_', '-')} does not go with --what {what}. Leave it out.")
-    if what in ("probes", "attention", "lens") and run.rated.any() and not next(run.mechanism.observations(), None):
+    if what in ("probes", "attention", "lens") and run.rated.any() and not next(mechanism_of(run).observations(), None):
         raise GraftError(f"{run.path} has no probes. First: graft probe {run.path}")
     if what == "twins" and not run.twins:
         raise GraftError(f"{run.path} has no twins. First: graft run --out {run.path} --twins builtin")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from graft.analyses.contents import Contents
 from graft.arms.base import Arm
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
@@ -15,7 +16,6 @@ from graft.pipeline.job import Job
 from graft.pipeline.open_job import reopened, take_loaded_model
 from graft.pipeline.work import donor_texts
 from graft.problems import seeded_order
-from graft.runs.contents import Contents
 from graft.store.guard import check_destination
 from graft.study import Study
 from graft.util.atomic import replacing

@@ -7,12 +7,12 @@ from pathlib import Path
 from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
+from graft.analyses.contents import Contents
 from graft.errors import GraftError
 from graft.export.replies import CONTROL_TOKEN, FinishedReply
 from graft.messages import chat_of
 from graft.records import Problem
 from graft.rollouts.fields import messages_in
-from graft.runs.contents import Contents
 
 Message = dict[str, str]
 

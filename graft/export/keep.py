@@ -10,6 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from graft.analyses.causes.numbers import CAUSES
+from graft.analyses.contents import Contents
+from graft.analyses.verdicts import VERDICTS
 from graft.errors import GraftError, log
 from graft.export.matching import matches
 from graft.export.verl import is_verl_dump, training_rows
@@ -18,9 +21,6 @@ from graft.problems.columns import Columns, normal
 from graft.problems.layouts import layout_of
 from graft.records import Problem
 from graft.rollouts import Group, RolloutReader, read_groups
-from graft.runs.contents import Contents
-from graft.stats.causes import CAUSES
-from graft.stats.verdicts import VERDICTS
 from graft.study import Role, Study
 from graft.tables.conditions import select
 from graft.tables.writing import write_table

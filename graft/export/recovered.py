@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from graft.analyses.contents import Contents
 from graft.arms.registry import parse_arm
 from graft.errors import log
 from graft.export.chats import ChatFormat, Message, prompt_chat
@@ -12,7 +13,6 @@ from graft.export.replies import FinishedReply, Unfit, finished_reply
 from graft.grading.notation.boxes import boxes
 from graft.records import Chain, Grade, Problem
 from graft.report.words import count
-from graft.runs.contents import Contents
 
 _SIGN_OFF = 200  # characters that may follow an answer which ends its reply
 _WHY_LEFT_OUT: dict[Unfit, str] = {

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain as chained
 from typing import Any
 
+from graft.analyses.contents import Contents
 from graft.errors import log
 from graft.export.chats import Message, prompt_chat
 from graft.export.forms import Form, expected_form
 from graft.export.recovered import recovered_problems, right_tries
 from graft.records import Problem
 from graft.report.words import count
-from graft.runs.contents import Contents
 
 # For each form, the name that is given to other sources, and all the names whose rule reads that form.
 _RULES: dict[Form, tuple[str, re.Pattern[str]]] = {

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from graft.analyses.table import NONE, Table
 from graft.arms.base import Arm
 from graft.arms.greedy import GREEDY
-from graft.stats.table import NONE, Table
 
 _PRIOR = 50  # problems' worth of weight that an arm's kind has beside its own record
 _OVERHEAD = 8  # tokens that any chain costs, so that an empty one is not free

@@ -6,12 +6,12 @@ from itertools import takewhile
 
 import numpy as np
 
+from graft.analyses.tabulating import tabulate
 from graft.pipeline.allocation import by_yield, reaches
 from graft.pipeline.plan import Effort, Plan, stratum_of
 from graft.problems import first_keys
 from graft.problems.golds import is_unreadable
 from graft.records import Problem
-from graft.runs.tabulating import tabulate
 from graft.store.ledger import Ledger
 
 _FEWEST, _MOST = 10, 200  # stratum problems that get every arm, where no audit says how many

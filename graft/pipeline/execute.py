@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from graft.analyses.contents import Contents
+from graft.analyses.noise.numbers import is_batch_invariant, noise_of
 from graft.arms.greedy import GREEDY
 from graft.errors import log
 from graft.pipeline.budget import budget_passes, pilot_size
@@ -17,8 +19,6 @@ from graft.pipeline.solve import warn_of_skipped
 from graft.pipeline.work import is_unfinished
 from graft.problems import seeded_order
 from graft.records import ENDPOINT
-from graft.runs.contents import Contents
-from graft.runs.noise import is_batch_invariant
 from graft.store.header import ModelFacts
 from graft.store.ledger import Ledger, Prompted
 
@@ -100,7 +100,9 @@ def _measure_noise(job: Job, dispatcher: Dispatcher, run: Contents) -> None:
     if is_batch_invariant(run.header) is not False:
         return
     own = {problem.key for problem in job.work}
-    sample, repeats = [problem for problem in run.noise.sample if problem.key in own], run.noise.repeats
+    noise = noise_of(run)
+    sample = [problem for problem in noise.sample if problem.key in own]
+    repeats = noise.repeats
     with repeats.writing():
         new = [problem.key for problem in sample if not repeats.prompt_tokens(problem.key)]
         repeats.add([Prompted(key, tuple(run.ledger.prompt_tokens(key) or ())) for key in new])

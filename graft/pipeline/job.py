@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from graft.analyses.base import design_for
 from graft.arms.design import Design
 from graft.errors import GraftError
 from graft.grading.rules import Rules
@@ -45,7 +46,7 @@ class Job:
 
     @cached_property
     def design(self) -> Design:
-        return Design(self.study)
+        return design_for(self.study)
 
     @property
     def checkpoint(self) -> "Checkpoint":

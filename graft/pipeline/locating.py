@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from graft.analyses.locating.numbers import Boundary, Located, Turn, Turning, largest_fall
 from graft.arms.base import Arm
 from graft.arms.graft import GraftArm
 from graft.arms.greedy import GREEDY
@@ -18,7 +19,6 @@ from graft.pipeline.plan import FixedPlan
 from graft.pipeline.regrade import regrade
 from graft.pipeline.resuming import check_header
 from graft.records import Chain, Estimate, Problem, was_stopped
-from graft.stats.locating import Boundary, Located, Turn, Turning, largest_fall
 from graft.stats.proportions import wilson
 from graft.store.folder import Folder
 from graft.store.ledger import Prompted

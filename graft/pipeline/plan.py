@@ -7,6 +7,7 @@ effort it gets.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from graft.analyses.base import design_for
 from graft.arms.base import Arm
 from graft.arms.design import Design
 from graft.arms.greedy import GREEDY
@@ -135,7 +136,7 @@ def is_recovered(task: Task) -> bool:
 def first_plan(header: Header) -> Plan:
     """The plan before any round has found the audit, or the solvable problems."""
     effort = Effort(whole=frozenset()) if header.study.audit else Effort()
-    return Plan(Design(header.study), header.imported.k if header.imported else 0, effort)
+    return Plan(design_for(header.study), header.imported.k if header.imported else 0, effort)
 
 
 def settled_plan(header: Header, ledger: Ledger) -> Plan:

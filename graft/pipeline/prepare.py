@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 
 import graft
+from graft.analyses.health.words import first_token_only
 from graft.arms.design import Design
 from graft.arms.registry import kinds
 from graft.backends import cluster
@@ -29,7 +30,6 @@ from graft.pipeline.job import Job
 from graft.pipeline.request import Request
 from graft.pipeline.resuming import check_header, check_settings
 from graft.records import ENDPOINT, Problem, digest
-from graft.report.cautions import first_token_only
 from graft.store.header import Environment, Header, ModelFacts
 from graft.study import Study
 from graft.study.presets import with_sampling

@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from statistics import fmean
 
+from graft.analyses.contents import Contents
+from graft.analyses.mechanism.numbers import Mechanism, mechanism_of
 from graft.arms.graft import GraftArm
 from graft.arms.greedy import GREEDY
 from graft.backends.donors import posed
@@ -16,8 +18,6 @@ from graft.pipeline.progress import Spent
 from graft.pipeline.regrade import regrade
 from graft.problems import seeded_order
 from graft.records import Problem
-from graft.runs.contents import Contents
-from graft.runs.mechanism import Mechanism
 from graft.store.ledger import Prompted
 from graft.util.progress import counted
 from graft.vectors.surroundings import Surroundings
@@ -40,10 +40,10 @@ def probe(dispatcher: Dispatcher, limit: int | None, steps: int = STEPS, cross: 
     run = Contents(dispatcher.job.folder.path)
     if run.design.graft_arms and not run.design.probed_arms:
         raise GraftError(f"Probes follow grafts on a block's output at the last prompt token, and {run.path} has none.")
-    ready = _ready(run.mechanism, dispatcher.job)
+    ready = _ready(mechanism_of(run), dispatcher.job)
     if not ready and run.table.failed(run.design.samples).any():
         raise GraftError(f"{run.path} has no grafted chains to probe. First: graft run --out {run.path}")
-    _fill(dispatcher, run.mechanism, ProbeSample(ready[:limit], run.design.probed_arms, steps, cross))
+    _fill(dispatcher, mechanism_of(run), ProbeSample(ready[:limit], run.design.probed_arms, steps, cross))
 
 
 def probe_after_run(dispatcher: Dispatcher, run: Contents) -> bool:
@@ -52,7 +52,7 @@ def probe_after_run(dispatcher: Dispatcher, run: Contents) -> bool:
     # By default, a driver that has loaded no model loads none for this.
     if study.probes == 0 or not study.grafts or study.shard or (dispatcher.remote and not study.probes):
         return True
-    mechanism = run.mechanism
+    mechanism = mechanism_of(run)
     if ready := _ready(mechanism, job):
         if study.probes:
             _fill(dispatcher, mechanism, ProbeSample(ready[: study.probes], mechanism.design.probed_arms, STEPS, True))

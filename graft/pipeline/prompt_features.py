@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from graft.analyses.fragility.predictor.training import Options, Probing
 from graft.arms.graft import GraftArm
 from graft.backends.local import load_model, prompter_for
 from graft.edits import DEFAULT_GRAFTS, Edit
@@ -13,8 +14,7 @@ from graft.pipeline.job import Job
 from graft.probes.before import NAMES, before_answering
 from graft.probes.first_token import first_token_kl
 from graft.records import Problem
-from graft.runs.predicting import Options, Probing
-from graft.stats.bootstrap import Floats
+from graft.stats.arrays import Floats
 from graft.util.progress import counted
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from graft.analyses.noise.numbers import FOLDER as REPEATS
 from graft.grading.ahead import graded_ahead
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.records import Chain, Grade, Problem
-from graft.runs.noise import FOLDER as REPEATS
 from graft.store.folder import Folder
 from graft.store.ledger import Graded, Ledger
 from graft.store.probes import FOLDER as PROBES

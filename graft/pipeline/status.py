@@ -3,13 +3,13 @@
 from collections import Counter
 from contextlib import suppress
 
+from graft.analyses.contents import Contents
+from graft.analyses.repeating import resume_flags
 from graft.errors import GraftError
 from graft.pipeline.forecast import Forecast, forecast
 from graft.pipeline.plan import settled_plan
 from graft.pipeline.work import work_of
 from graft.report.commands import grade_command, resume_command
-from graft.runs.contents import Contents
-from graft.runs.repeating import resume_flags
 from graft.stats.result import Result
 from graft.store.folder import Folder
 

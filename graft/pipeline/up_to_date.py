@@ -6,6 +6,8 @@ from pathlib import Path
 
 import graft
 from graft import grading
+from graft.analyses.base import ANALYSES, Summary
+from graft.analyses.contents import Contents
 from graft.edits import resolve_layer
 from graft.errors import GraftError
 from graft.pipeline.job import Job
@@ -14,8 +16,6 @@ from graft.pipeline.request import Request
 from graft.pipeline.solve import warn_of_skipped
 from graft.pipeline.work import is_unfinished
 from graft.records import digest
-from graft.runs.contents import Contents
-from graft.stats.summary import Summary
 from graft.store.header import Header
 from graft.store.receipt import DRAWN, READ, Receipt, hashes, read_receipt, write_receipt
 from graft.study import Role, Study
@@ -78,7 +78,8 @@ def _terms(study: Study, path: Path) -> str:
     # A clone's code can change while its version stays.
     code_changed_at = max(file.stat().st_mtime_ns for file in Path(graft.__file__).parent.rglob("*.py"))
     model_files = _stamps(Path(study.model))
-    return digest(graft.__version__, code_changed_at, grading.VERSION, path.resolve().name, unstored, model_files)
+    code = graft.__version__, code_changed_at, grading.VERSION, sorted(ANALYSES)
+    return digest(*code, path.resolve().name, unstored, model_files)
 
 
 def _stamps(model: Path) -> list[tuple[str, int, int, int, int]] | None:

@@ -1,1 +1,1 @@
-"""Turns a summary into words, figures and a page. Knows no model and no folder."""
+"""The page, the terminal, shared words and the figures' style. It is handed what to show, and knows no folder."""

@@ -8,8 +8,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from graft.report import findings, words
-from graft.report.browser import FILTERS
 from graft.report.privacy import without_paths
 
 _TEMPLATES = Environment(
@@ -34,4 +32,4 @@ def render(template: str, **values: Any) -> str:
     # The page's policy lets this one script run, and nothing load.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     assets = {"style": Markup(_asset("page.css")), "script": Markup(script), "script_hash": script_hash}
-    return _TEMPLATES.get_template(template).render(words=words, findings=findings, filters=FILTERS, **assets, **values)
+    return _TEMPLATES.get_template(template).render(**assets, **values)

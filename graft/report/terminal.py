@@ -1,26 +1,14 @@
 """Terminal output. Text from users and models is never read as markup or as control codes."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from graft.report import pile, words
-from graft.report.advice import next_steps
-from graft.report.findings import WHAT_IS_A_GRAFT, finding
-from graft.stats.summary import Summary
+from graft.report.section import Rows, Section
 from graft.util.text import printable
-
-if TYPE_CHECKING:
-    from graft.report.sections import Section
-
-_TERMS = (
-    "A chain is one reply, and a block one layer. More samples and branching, which forces another first token, "
-    "show what luck alone recovers; chance is what the same answers score against other problems' golds."
-)
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -37,27 +25,7 @@ def table(rows: Sequence[Sequence[str]]) -> Table:
     return grid
 
 
-def print_summary(summary: Summary, folder: str) -> None:
-    console = Console()
-    for sentence in finding(summary):
-        console.print(plain(sentence), soft_wrap=not console.is_terminal)
-    if len(rows := words.recovery_rows(summary)) > 1:
-        console.print(table(rows))
-    if summary.pile:
-        console.print(table([[*row[:3], row[4]] for row in pile.cause_rows(summary.pile)]))
-    sound = pile.without_faults(summary.pile) if summary.pile else None
-    told = pile.conversation_answer(summary.conversation) if summary.conversation else None
-    rare = pile.rarity_answer(summary.rarity) if summary.rarity else None
-    for sentence in filter(None, (sound, rare, told)):
-        console.print(plain(sentence), soft_wrap=not console.is_terminal)
-    for caution in summary.warnings:
-        console.print(plain(f"Note: {caution}", "yellow"), soft_wrap=not console.is_terminal)
-    console.print(plain(f"\n{WHAT_IS_A_GRAFT} {_TERMS}", "dim"), soft_wrap=not console.is_terminal)
-    for sentence, command in next_steps(summary, folder):
-        console.print(plain(f"{sentence} {command}"), soft_wrap=True)
-
-
-def print_sections(sections: Iterable["Section"], tables: bool = False) -> None:
+def print_sections(sections: Iterable[Section], tables: bool = False) -> None:
     """Each reading, and the tables that have no figure, or else all with their notes."""
     console = Console()
     for section in sections:
@@ -66,3 +34,21 @@ def print_sections(sections: Iterable["Section"], tables: bool = False) -> None:
             console.print(table(section.rows))
         for note in section.notes if tables else ():
             console.print(plain(note), soft_wrap=not console.is_terminal)
+
+
+def print_report(
+    parts: Iterable[str | Rows], warnings: Iterable[str], terms: str, steps: Iterable[tuple[str, str]]
+) -> None:
+    """Prints sentences and tables, then the warnings, what the terms mean, and each next step with its command."""
+    console = Console()
+    soft_wrap = not console.is_terminal
+    for part in parts:
+        if isinstance(part, str):
+            console.print(plain(part), soft_wrap=soft_wrap)
+        else:
+            console.print(table(part))
+    for warning in warnings:
+        console.print(plain(f"Note: {warning}", "yellow"), soft_wrap=soft_wrap)
+    console.print(plain(f"\n{terms}", "dim"), soft_wrap=soft_wrap)
+    for sentence, command in steps:
+        console.print(plain(f"{sentence} {command}"), soft_wrap=True)

@@ -1,45 +1,12 @@
 """Results in plain sentences and cells, shared by the terminal and the page."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
+from graft.arms.registry import kind_of
 from graft.records import Estimate
 from graft.stats.bootstrap import Interval
 from graft.stats.proportions import Rate
-from graft.stats.recovery import Best, OrderRange
-from graft.stats.sampling import MeasuredPassRate
-from graft.stats.summary import BatchNoise, Summary
-
-KINDS = {"grafts": "Grafts", "resample": "More samples", "branch": "Branching"}
-ENDPOINTS = {
-    "accuracy": "Accuracy",
-    "stratum": "In stratum",
-    "recovery": "Recovered",
-    "length": "Tokens",
-    "cut_off": "Unfinished",
-}
-MARKS = "M marks a comparison that is unavailable, and NM one that is present but not measurable."
-MEASURES = {
-    "frail_pi": "Frail-π",
-    "frail_pi_partial": "Frail-π, baselines partialled out",
-    "frail_pi_beyond_reroll": "Frail-π, beyond a re-roll",
-    "first_token_entropy": "First-token entropy",
-    "prompt_surprisal": "Surprise at the prompt",
-    "answer_entropy": "Answer entropy",
-    "miss_rate": "1 − pass rate",
-    "solution_length": "Solution length",
-    "gold_steps": "Gold steps",
-    "declared_level": "Declared level",
-    "solver_difficulty": "Other solvers' miss rate",
-    "base_incorrect": "Other solvers' greedy misses",
-    "all_baselines": "All baselines, linear",
-    "first_token_kl": "First-token KL",
-}
-
-
-def kind_name(kind: str) -> str:
-    if kind.startswith("hint:"):
-        return f"Hint of {float(kind[5:]):.0%} (no recovery)"
-    return (KINDS | {"fork": "Forking", "hot": "Hotter samples"})[kind]
 
 
 def count(n: int, noun: str, plural: str = "") -> str:
@@ -92,7 +59,15 @@ def cell(estimate: Estimate | Rate | None) -> str:
     return f"{percent(estimate.rate)} ({interval(estimate)})" if estimate else "–"
 
 
-def interval(estimate: Estimate | Rate | Interval | MeasuredPassRate | OrderRange) -> str:
+class Bounded(Protocol):
+    @property
+    def low(self) -> float: ...
+
+    @property
+    def high(self) -> float: ...
+
+
+def interval(estimate: Bounded) -> str:
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
@@ -108,39 +83,11 @@ def p_value(p: float | None) -> str:
     return "–" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
-def held_out(kind: str, best: Best) -> str:
-    control = f", and as many samples {cell(best.resample)} ({p_value(best.p)})" if best.resample else ""
-    return (
-        f"The best {kind} on one half of the stratum is {'block ' * (kind != 'graft')}{best.choice}, "
-        f"at {bare(best.chosen_on)}; "
-        f"on the other half it recovers {cell(best.held_out)}{control}."
-    )
-
-
 def spot(layer: int | None, component: str, place: str) -> str:
     part = {"attn": "'s attention", "mlp": "'s MLP"}.get(component, "")
     return f"block {layer}{part}" + ("" if place == "last" else f" ({place})")
 
 
-def batch_noise(noise: BatchNoise) -> str:
-    changed, recovered = noise.changed, noise.recovered
-    return (
-        f"With no graft, another batch alone changes {changed.hits:,} of {count(changed.n, 'greedy chain')} "
-        f"({rate(changed)}), and turns {recovered.hits:,} right ({rate(recovered)})."
-    )
-
-
-def recovery_rows(summary: Summary) -> list[list[str]]:
-    """The headline as a table, with its header first."""
-    rows = [["Retry", "Chains", "Recovered", "Rate", "95% interval", "Chance", "Tokens"]]
-    points = {kind: summary.recovery.point(kind) for kind in KINDS}
-    for kind, point in (
-        points | {rival.kind: rival.curve[-1] for rival in summary.rivals or () if rival.curve}
-    ).items():
-        if point:
-            rest = interval(point), percent(point.chance), number(point.tokens)
-            hits = f"{point.hits:,} of {point.n:,}"
-            rows.append([kind_name(kind), str(point.chains), hits, percent(point.rate), *rest])
-    if noise := summary.batch_noise:
-        return [[*rows[0], "Changed by batch"], *([*row, percent(noise.changed.rate)] for row in rows[1:])]
-    return rows
+def kind_name(key: str) -> str:
+    """Gives the title of a ladder, such as `resample` or `hint:0.5`."""
+    return kind_of(key).title(key)

@@ -1,1 +1,1 @@
-"""Pure functions from a table of outcomes to estimates."""
+"""Intervals, tests and resampling, which know nothing of grafts."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from graft.stats.arrays import Floats
 from graft.stats.result import Result
 
 DRAWS = 2000
-Floats = NDArray[np.float64]
 
 
 class Interval(Result):

@@ -1,20 +1,25 @@
 """Rank correlation, and predictions that never saw their own target."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
-from graft.stats.bootstrap import DRAWS, Floats, Interval
+from graft.stats.arrays import Floats
+from graft.stats.bootstrap import DRAWS, Interval
 
 FOLDS = 5
 
 
 def pearson(a: Floats, b: Floats) -> Floats:
     """Along the last axis; NaN where either side is constant."""
-    a, b = a - a.mean(-1, keepdims=True), b - b.mean(-1, keepdims=True)
-    spread = np.sqrt((a * a).sum(-1) * (b * b).sum(-1))
-    return np.asarray((a * b).sum(-1) / np.where(spread > 1e-12, spread, np.nan))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", scipy.stats.DegenerateDataWarning)
+        correlation = scipy.stats.pearsonr(a, b, axis=-1).statistic
+    spread = a.std(-1) * b.std(-1) * a.shape[-1]
+    return np.where(spread > 1e-12, correlation, np.nan)  # rounding alone can make a constant vary
 
 
 def spearman(scores: Floats, target: Floats, seed: int = 0) -> Interval | None:
@@ -23,11 +28,10 @@ def spearman(scores: Floats, target: Floats, seed: int = 0) -> Interval | None:
     known = np.isfinite(scores).all(0) & np.isfinite(target)
     scores, target, n = scores[:, known], target[known], int(known.sum())
 
-    against, *levels = (np.unique(values, return_inverse=True)[1] for values in (target, *scores))
-
     def statistic(rows: NDArray[np.int_]) -> Floats:
-        ranks = _ranks(against[rows])
-        return np.asarray(np.mean([pearson(_ranks(level[rows]), ranks) for level in levels], axis=0))
+        ranks = scipy.stats.rankdata(target[rows], axis=-1)
+        by_seed = [pearson(scipy.stats.rankdata(row[rows], axis=-1), ranks) for row in scores]
+        return np.asarray(np.mean(by_seed, axis=0))
 
     if n < 4 or np.isnan(value := float(statistic(np.arange(n)[None])[0])):
         return None
@@ -36,20 +40,12 @@ def spearman(scores: Floats, target: Floats, seed: int = 0) -> Interval | None:
     return Interval(value, *np.nanquantile(drawn, [0.025, 0.975]).tolist())
 
 
-def _ranks(levels: NDArray[np.int_]) -> Floats:
-    """Each row's ranks, with ties averaged. They are counted, since sorting each draw is not linear."""
-    ranks = np.empty(levels.shape)
-    for row, level in zip(ranks, levels, strict=True):
-        counts = np.bincount(level)
-        row[:] = (counts.cumsum() - (counts - 1) / 2)[level]
-    return ranks
-
-
 def folds(groups: NDArray[np.int_], seed: int) -> Iterator[tuple[NDArray[np.int_], NDArray[np.int_]]]:
     """(training rows, held-out rows), with each of `groups`, numbered from 0, on one side."""
+    from sklearn.model_selection import PredefinedSplit
+
     fold = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % FOLDS
-    for held in np.unique(fold):
-        yield np.flatnonzero(fold != held), np.flatnonzero(fold == held)
+    yield from PredefinedSplit(fold).split()
 
 
 def linear_fit(features: Floats, target: Floats, train: NDArray[np.int_]) -> Floats:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from scipy.special import bdtr, ndtri
 
 from graft.records import Estimate
+from graft.stats.arrays import Mask
 from graft.stats.result import Result
-from graft.stats.table import Mask
 
 Z = float(ndtri(0.975))
 ALPHA = 0.05
@@ -42,27 +42,28 @@ def known_share(hits: Mask) -> Estimate:
     return found
 
 
-class Paired(Result):
-    """Grafts against a control, on the problems that have both."""
+class McNemar(Result):
+    """Two outcomes of the same cases, set against each other."""
 
     n: int
-    only_grafts: int
-    only_control: int
+    only_first: int
+    only_second: int
     p: float  # exact two-sided McNemar
 
 
-def mcnemar(grafts: Mask, control: Mask) -> Paired | None:
-    if not len(grafts):
+def mcnemar(first: Mask, second: Mask) -> McNemar | None:
+    if not len(first):
         return None
-    wins, losses = int((grafts & ~control).sum()), int((control & ~grafts).sum())
+    wins = int((first & ~second).sum())
+    losses = int((second & ~first).sum())
     p = min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if wins != losses else 1.0
-    return Paired(len(grafts), wins, losses, p)
+    return McNemar(len(first), wins, losses, p)
 
 
-def pairs_needed(test: Paired, difference: float = 0.05, power: float = 0.8) -> int:
-    """The stratum size at which McNemar's test finds `difference`, given how often the two disagreed here."""
-    # Smoothed, since a small stratum may hold no disagreement at all.
-    discordant = max((test.only_grafts + test.only_control + 1) / (test.n + 2), difference)
+def pairs_needed(disagreements: int, n: int, difference: float = 0.05, power: float = 0.8) -> int:
+    """The number of pairs at which McNemar's test finds `difference`, given the disagreements among `n` pairs."""
+    # Smoothed, since a few pairs may hold no disagreement at all.
+    discordant = max((disagreements + 1) / (n + 2), difference)
     spread = Z * math.sqrt(discordant) + float(ndtri(power)) * math.sqrt(discordant - difference**2)
     # The second term allows for the exact test's caution, as a continuity correction does.
     return math.ceil((spread / difference) ** 2 + 2 / difference)

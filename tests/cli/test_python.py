@@ -7,7 +7,7 @@ import json
 import pytest
 
 import graft
-from tests.fragility.test_predict import planted
+from tests.analyses.fragility.test_predict import planted
 from tests.helpers import exported, parse_jsonl, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")

@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact
 from transformers import LlamaConfig, LlamaForCausalLM
 
 import graft
-from graft.stats.locating import largest_of
+from graft.analyses.locating.numbers import largest_of
 from graft.util.sentences import sentence_starts
 from tests.helpers import assert_refused, exported, write_jsonl
 from tests.models import tiny_tokenizer
@@ -50,7 +50,7 @@ def planted(tmp_path_factory):
     ]
     settings = {"k": 1, "grafts": "none", "controls": "none", "max_new_tokens": 8, "prompt": "{question}"}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("graft.runs.publish.write_report", lambda run: None)
+        patch.setattr("graft.analyses.publish.write_report", lambda run: None)
         return graft.run(model=folder, data=write_jsonl(folder / "data.jsonl", rows), out=folder / "run", **settings)
 
 

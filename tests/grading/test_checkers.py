@@ -9,9 +9,9 @@ import pytest
 from scipy import stats
 
 import graft
+from graft.analyses.sampling.numbers import tries
 from graft.grading.sandbox.checker import Checker, _worker
 from graft.records import Problem
-from graft.stats.sampling import tries
 from tests.designs import design_of
 from tests.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
 from tests.planted import table_of

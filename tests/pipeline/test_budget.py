@@ -49,7 +49,7 @@ class Simulated(Solver):
 @pytest.fixture
 def simulate(monkeypatch, checkpoint):
     monkeypatch.setattr(Dispatcher, "backend", property(lambda self: Simulated(self.job)))
-    monkeypatch.setattr("graft.runs.publish.write_report", lambda run: None)
+    monkeypatch.setattr("graft.analyses.publish.write_report", lambda run: None)
     return lambda out, **given: graft.run(
         out=out, model=checkpoint, probes=0, progress=False, max_new_tokens=100, **given
     )

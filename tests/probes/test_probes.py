@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
+from graft.analyses.mechanism.divergence import CELLS
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
 from graft.probes.divergence import Prober
-from graft.stats.mechanism import CELLS
 from graft.vectors.surroundings import Posed, Surroundings
 from tests.designs import graft_arm
 from tests.helpers import assert_refused, exported, no_figures, parse_jsonl

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import graft
+from graft.analyses.contents import Contents
+from graft.analyses.presenting import sections
 from graft.report.markup import ANSWER, DEPARTS, SHARED, Formulas, answer_span, pieces
-from graft.report.sections import sections
-from graft.runs.contents import Contents
 from tests.planted import imported, planted_rows
 
 

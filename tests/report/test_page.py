@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from graft.report import browser as browser_data
-from graft.runs.compare import compare, write
+from graft.analyses import browser as browser_data
+from graft.analyses.comparison.numbers import compare
+from graft.analyses.comparison.writing import write
 from tests.browser import launched
 from tests.planted import imported, planted_rows
 

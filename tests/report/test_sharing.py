@@ -9,10 +9,10 @@ import shutil
 import pytest
 
 import graft
+from graft.analyses.contents import Contents
+from graft.analyses.publish import repeat_command
+from graft.analyses.repeating import repeat_commands
 from graft.report.privacy import name_of, without_paths
-from graft.runs.contents import Contents
-from graft.runs.publish import repeat_command
-from graft.runs.repeating import repeat_commands
 from graft.store.header import Header
 from graft.study import Study
 from tests.helpers import exported, write_jsonl

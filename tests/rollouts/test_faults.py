@@ -3,9 +3,9 @@
 import pytest
 
 import graft
+from graft.analyses.contents import Contents
+from graft.analyses.publish import repeat_command
 from graft.rollouts.faults import detokenised, is_failure
-from graft.runs.contents import Contents
-from graft.runs.publish import repeat_command
 from tests.helpers import assert_refused, exported, write_jsonl
 from tests.planted import imported
 

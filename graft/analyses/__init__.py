@@ -1,0 +1,28 @@
+"""The questions that a report answers. Each is one folder here, with its numbers, words and figures.
+
+A summary must not load matplotlib, so a section imports its figures only when it is built.
+"""
+
+# Importing an analysis registers it.
+from graft.analyses import (  # noqa: F401
+    agreement,
+    breakdowns,
+    causes,
+    controls,
+    conversation,
+    fragility,
+    health,
+    label_free,
+    mechanism,
+    noise,
+    overlap,
+    overview,
+    paper,
+    places,
+    rarity,
+    rates,
+    recovery,
+    sampling,
+    source,
+    substitution,
+)

@@ -1,0 +1,28 @@
+"""What ranking by disagreement finds, in words."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from graft.analyses.base import Summary, lacking
+from graft.analyses.label_free.numbers import LabelFreeResults
+from graft.report.section import Section
+from graft.report.words import number, percent
+
+
+def lift_section(summary: Summary) -> Iterator[Section]:
+    from graft.analyses.label_free import figures
+
+    title, found = "Finding them without golds", summary.of(LabelFreeResults).label_free
+    if not found or not summary.stratum:
+        flag = "--k 2" if summary.k < 2 else f"--audit {summary.stratum}" if summary.audit else "--scope all"
+        yield Section("lift", title, lacking(summary, flag))
+        return
+    tenth = found.budgets[1]
+    reading = f"The top tenth by disagreement holds stratum problems at {tenth.stratum_lift:.1f}× the base rate"
+    reading += f", and recovered ones at {tenth.lift:.1f}× ({found.targets:,} in all)." if found.targets else "."
+    rows = [
+        [f"{b.percent}%", percent(b.precision), percent(b.recall), number(b.lift, 2), number(b.stratum_lift, 2)]
+        for b in found.budgets[:3]
+    ]
+    header = ["Top", "Precision", "Recall", "Lift", "Lift for the stratum alone"]
+    yield Section("lift", title, reading, partial(figures.lift, found.budgets), rows=[header, *rows])

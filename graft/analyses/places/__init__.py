@@ -1,0 +1,15 @@
+"""Where, how hard and with whose state does a graft recover most?"""
+
+from graft.analyses.base import Analysis, register
+from graft.analyses.places import numbers, words
+
+ANALYSIS = register(
+    Analysis(
+        name="places",
+        order=160,
+        results=numbers.PlaceResults,
+        compute=numbers.compute,
+        sections=[words.places_section, words.steering_section, words.donors_section],
+        tables={"places": numbers.place_records, "steering": numbers.steering_records},
+    )
+)

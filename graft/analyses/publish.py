@@ -1,0 +1,88 @@
+"""Writes a run's report and figures."""
+
+from pathlib import Path
+
+from graft.analyses import browser
+from graft.analyses.advice import next_steps
+from graft.analyses.contents import Contents
+from graft.analyses.details import ProblemReader
+from graft.analyses.presenting import brief, finding, sections
+from graft.analyses.recovery.words import WHAT_IS_A_GRAFT, named_controls, recovery_rows, verdict
+from graft.analyses.repeating import repeat_commands, shown_settings
+from graft.report.page import render
+from graft.report.privacy import without_paths
+from graft.report.section import Section
+from graft.report.style import FILE_KINDS, encode, encoded
+from graft.store.drawn import write_drawn
+from graft.store.folder import PAGE
+from graft.store.header import Header
+
+
+def write_report(run: Contents) -> Path:
+    parts = sections(run.summary)
+    images = {section.name: _drawn(section) for section in parts if section.drawing}
+    # A section that has no figure may have had one before a setting changed.
+    files = {
+        f"figures/{section.name}.{kind}": images.get(section.name, {}).get(kind)
+        for section in parts
+        for kind in FILE_KINDS
+    }
+    page = render(
+        "report.html",
+        name=f"{run.model_name} on {run.data_name}",
+        summary=run.summary,
+        sections=parts,
+        images=images,
+        verdict=verdict(run.summary),
+        about=WHAT_IS_A_GRAFT,
+        controls=named_controls(run.summary),
+        brief=brief(run.summary),
+        findings=finding(run.summary),
+        filters=browser.FILTERS,
+        browser=browser.collect(run.verdicts, ProblemReader(run).of),
+        steps=next_steps(run.summary, _shown(run.path)),
+        settings=_settings(run.header),
+        command=repeat_command(run),
+    )
+    write_drawn(run.path, files | {PAGE: page.encode("utf-8", errors="replace")})
+    return run.path / PAGE
+
+
+def _drawn(section: Section) -> dict[str, bytes]:
+    figure = section.figure()
+    assert figure
+    return encoded(figure)
+
+
+def _settings(header: Header) -> dict[str, object]:
+    settings = {name: value for name, value in shown_settings(header).items() if value not in (None, {})}
+    model = header.model.to_json() if header.model else {}
+    settings |= {f"model {name}": without_paths(str(value)) for name, value in model.items()}
+    for number, environment in enumerate(header.environments, 1):
+        facts = ", ".join(f"{name} {value}" for name, value in environment.to_json().items())
+        settings[f"environment {number}"] = without_paths(facts)
+    return settings
+
+
+def _shown(path: Path) -> str:
+    """A page gets passed on, so it names the run's folder only where that names no other but `runs`."""
+    whole = path.resolve()
+    plain = (Path(whole.name), Path("runs", whole.name))
+    return next((str(place) for place in plain if place.resolve() == whole), "RUN")
+
+
+def notebook_view(run: Contents) -> str:
+    figure = sections(run.summary)[0].figure()
+    assert figure
+    return render(
+        "notebook.html",
+        summary=run.summary,
+        verdict=verdict(run.summary),
+        brief=brief(run.summary),
+        rows=recovery_rows(run.summary),
+        image=encode(figure, "png"),
+    )
+
+
+def repeat_command(run: Contents) -> str:
+    return "\n".join(repeat_commands(run.header, f"{run.path.resolve().name}-again"))

@@ -1,0 +1,51 @@
+"""The rarity test, in words."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from graft.analyses.base import Summary, lacking
+from graft.analyses.rarity.numbers import GAP, Rarity, RarityResults
+from graft.analyses.recovery.numbers import RecoveryResults
+from graft.report.section import Section
+from graft.report.words import about, cell, count, kind_name, p_value
+
+
+def rarity_answer(found: Rarity) -> str:
+    deep = count(found.depth, "fresh sample")
+    if not found.n:
+        return f"The rarity test awaits its {deep} of each problem."
+    if found.stratum_needed is None:
+        return "The rarity test needs both grafts and the resample control."
+    size = f"Finding a gap of {100 * GAP:.0f} points would take about {about(found.stratum_needed)} stratum problems"
+    grafts, resample = map(found.rare.get, ("grafts", "resample"))
+    if not grafts or not resample:
+        return f"Too few recoveries to test for a blind spot. {size}, and this run has {found.n:,}."
+    shares = (
+        f"{grafts.hits:,} of {grafts.n:,} recovered by grafts, and {resample.hits:,} of {resample.n:,} recovered by "
+        f"more samples, are never reached by {deep} ({p_value(found.p)})"
+    )
+    if found.blind_spot:
+        return f"Grafts reach into a blind spot of sampling: {shares}."
+    if found.n >= found.stratum_needed:
+        return f"Grafts show no blind spot of sampling: {shares}."
+    return f"These data show no blind spot, and cannot rule one out: {shares}. {size}, and this run has {found.n:,}."
+
+
+def rarity_section(summary: Summary) -> Iterator[Section]:
+    from graft.analyses.rarity import figures
+
+    title, found = "Is there a blind spot?", summary.of(RarityResults).rarity
+    if not found:
+        if summary.of(RecoveryResults).recovery.grafts:
+            yield Section("rarity", title, lacking(summary, "--depth 64"))
+        return
+    drawing = partial(figures.rarity, found) if any(found.rare.values()) else None
+    notes = [f"The deep samples reach {cell(found.reached)} of the stratum. Lines are 95% intervals."] * bool(found.n)
+    rows = [[kind_name(kind), f"{share.n:,}", cell(share)] for kind, share in found.rare.items() if share]
+    header = ["Retry", "Recoveries", "Never reached by the deep samples"]
+    yield Section("rarity", title, rarity_answer(found), drawing, notes, [header, *rows] if rows else [])
+
+
+def terminal(summary: Summary) -> Iterator[str]:
+    if found := summary.of(RarityResults).rarity:
+        yield rarity_answer(found)

@@ -1,0 +1,29 @@
+"""pass@k, measured and extrapolated."""
+
+from matplotlib.figure import Figure
+
+from graft.analyses.sampling.numbers import GreedyGap, PassAtK
+from graft.report import style
+from graft.report.style import INK, SAMPLE_COLOUR, as_percent
+
+
+def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
+    measured, beyond = found.measured, found.extrapolated
+    figure, axes = style.subplots(3)
+    ks, colour = [p.k for p in measured], SAMPLE_COLOUR
+    axes.plot(ks, [p.value for p in measured], marker="s", color=colour, label="Measured", clip_on=False)
+    axes.fill_between(ks, [p.low for p in measured], [p.high for p in measured], color=colour, alpha=0.12, linewidth=0)
+    if beyond:
+        line, label = [measured[-1], *beyond], "Extrapolated (beta-binomial)"
+        axes.plot([p.k for p in line], [p.value for p in line], "--", color=colour, label=label)
+    if gap:
+        axes.plot(1, gap.greedy, "D", color=INK, label="Greedy", clip_on=False)
+    axes.set_xscale("log", base=2)
+    ticks = sorted({k for k in ks if k <= 4 or not k & (k - 1)} | {ks[-1], *(p.k for p in beyond)})
+    axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.set(xlabel="Samples (k)", ylabel="pass@k", ylim=(0, 1))
+    axes.minorticks_off()
+    axes.grid(axis="y")
+    as_percent(axes.yaxis)
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure

@@ -1,0 +1,157 @@
+"""What the samples alone say: pass@k and its extrapolation, greedy against one sample, and tries to a success."""
+
+from itertools import takewhile
+
+import numpy as np
+import scipy  # which loads its slow modules on first use
+from numpy.typing import NDArray
+from scipy.special import betaln
+
+from graft.analyses.base import Records, Summary, records
+from graft.analyses.data import RunData
+from graft.analyses.table import NONE, RIGHT, WRONG, Table
+from graft.arms.design import Design
+from graft.arms.greedy import GREEDY
+from graft.records import Estimate
+from graft.stats import bootstrap
+from graft.stats.arrays import Floats, Mask
+from graft.stats.bootstrap import Interval
+from graft.stats.proportions import share
+from graft.stats.result import Result
+
+
+class BetaBinomial(Result):
+    """A model in which each problem's success rate is drawn from Beta(alpha, beta)."""
+
+    alpha: float
+    beta: float
+
+    def pass_at(self, k: int) -> float:
+        return float(-np.expm1(betaln(self.alpha, self.beta + k) - betaln(self.alpha, self.beta)))
+
+
+class PassRate(Result):
+    k: int
+    value: float
+
+
+class MeasuredPassRate(PassRate):
+    low: float
+    high: float
+
+
+class PassAtK(Result):
+    n: int
+    samples: int
+    measured: list[MeasuredPassRate]
+    fit: BetaBinomial | None
+    extrapolated: list[PassRate]  # from the fit, not measured
+
+
+def pass_chances(right: NDArray[np.int_], samples: int, k: int) -> Floats:
+    """1 - C(samples - right, k) / C(samples, k), for each count in `right`."""
+    drawn = np.arange(k)
+    by_count = 1 - (np.maximum(samples - np.arange(samples + 1)[:, None] - drawn, 0) / (samples - drawn)).prod(1)
+    return np.asarray(by_count[right])
+
+
+def fit_beta_binomial(right: NDArray[np.int_], samples: int) -> BetaBinomial | None:
+    """By maximum likelihood. None if no problem was solved only sometimes, which leaves the spread unknown."""
+    counts, hits = np.bincount(right, minlength=samples + 1), np.arange(samples + 1)
+    if not counts[1:-1].any():
+        return None
+
+    def loss(logs: Floats) -> float:
+        alpha, beta = np.exp(logs)
+        return float(-counts @ (betaln(alpha + hits, beta + samples - hits) - betaln(alpha, beta)) / counts.sum())
+
+    best = scipy.optimize.minimize(loss, np.zeros(2), method="Nelder-Mead", bounds=[(-9, 9)] * 2)
+    return BetaBinomial(*np.exp(best.x).tolist())
+
+
+def pass_at_k(table: Table, design: Design, seed: int = 0) -> PassAtK | None:
+    """Uses only the samples that every decided problem has: the stratum's extra ones would pull it down."""
+    decided = table.complete(design.samples)
+    if not decided.any():
+        return None
+    arms = list(takewhile(lambda arm: table.complete([arm])[decided].all(), table.samples))
+    right, samples = table.right(arms)[decided].sum(1), len(arms)
+    ks = sorted({*range(1, min(samples, 16) + 1), *(2**i for i in range(samples.bit_length())), design.k, samples})
+    measured = [MeasuredPassRate(k, **vars(bootstrap.mean(pass_chances(right, samples, k), seed))) for k in ks]
+    fit = fit_beta_binomial(right, samples)
+    beyond = [PassRate(samples * 2**i, fit.pass_at(samples * 2**i)) for i in range(1, 5)] if fit else []
+    return PassAtK(len(right), samples, measured, fit, beyond)
+
+
+class GreedyGap(Result):
+    n: int
+    greedy: float
+    sample: float
+    difference: Interval
+
+
+def greedy_gap(table: Table, design: Design, seed: int = 0) -> GreedyGap | None:
+    both = table.complete([*design.samples, GREEDY])
+    if not table.represents(both, design.samples):
+        return None
+    greedy, sample = table.solved([GREEDY])[both], table.right(design.samples)[both].mean(1)
+    return GreedyGap(len(greedy), float(greedy.mean()), float(sample.mean()), bootstrap.mean(greedy - sample, seed))
+
+
+class Tries(Result):
+    n: int
+    solved: int
+    censored: int
+    median: int | None
+    solved_by_try: list[float]
+    wrong_stated_as_final: Estimate | None
+
+
+class ProblemTries(Result):
+    id: str
+    tries: int
+    censored: bool
+
+
+class ListedTries(Tries):
+    problems: list[ProblemTries]
+
+
+def first_success(table: Table) -> tuple[NDArray[np.int_], Mask]:
+    """Each problem's tries, and whether the last succeeded. An unknown sample ends the count, as running out does."""
+    results = np.pad(table.result[:, table.columns(table.samples)], [(0, 0), (0, 1)], constant_values=-1)
+    misses = (results == WRONG).argmin(1)
+    solved = results[np.arange(len(results)), misses] == RIGHT
+    return misses + solved, solved
+
+
+def tries(table: Table) -> Tries | None:
+    taken, solved = first_success(table)
+    if not taken.any():
+        return None
+    at_risk = np.bincount(taken)[:0:-1].cumsum()[::-1]
+    by_try = 1 - np.cumprod(1 - np.bincount(taken, solved)[1:] / at_risk)  # Kaplan-Meier
+    columns = table.columns(table.samples)
+    wrong, committed = table.result[:, columns] == WRONG, (table.answer != NONE) & (table.explicit | ~table.stopped)
+    median = int(np.argmax(by_try >= 0.5 - 1e-12)) + 1 if by_try[-1] >= 0.5 - 1e-12 else None
+    n, hits = int((taken > 0).sum()), int(solved.sum())
+    return Tries(n, hits, n - hits, median, by_try.tolist(), share(committed[:, columns][wrong]))
+
+
+class SamplingResults(Result):
+    pass_at_k: PassAtK | None
+    first_success: Tries | None
+    greedy_vs_sample: GreedyGap | None
+
+
+def compute(run: RunData) -> SamplingResults:
+    return SamplingResults(
+        pass_at_k=pass_at_k(run.table, run.counted, run.seed),
+        first_success=tries(run.table),
+        greedy_vs_sample=greedy_gap(run.table, run.counted, run.seed),
+    )
+
+
+def pass_at_k_records(summary: Summary) -> Records:
+    found = summary.of(SamplingResults).pass_at_k
+    return records(found.measured if found else None)

@@ -1,0 +1,37 @@
+"""pass@k, in words."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from graft.analyses.base import Summary, lacking
+from graft.analyses.sampling.numbers import SamplingResults
+from graft.report import words
+from graft.report.section import Section
+from graft.report.words import percent, points
+
+
+def pass_at_k_section(summary: Summary) -> Iterator[Section]:
+    from graft.analyses.sampling import figures
+
+    results = summary.of(SamplingResults)
+    if not (found := results.pass_at_k):
+        yield Section("pass_at_k", "pass@k", lacking(summary))
+        return
+    first, last = found.measured[0], found.measured[-1]
+    reading = f"One sample solves {percent(first.value)}"
+    reading += f", and {last.k} solve {percent(last.value)}" if last is not first else ""
+    if beyond := found.extrapolated:
+        reading += f"; a fit extrapolates to {percent(beyond[-1].value)} at {beyond[-1].k}"
+    note = "Greedy against one sample needs greedy on every problem; --scope all adds it."
+    if gap := results.greedy_vs_sample:
+        note = f"Greedy solves {percent(gap.greedy)}: {points(gap.difference)} against one sample."
+    rows = [[str(p.k), percent(p.value), words.interval(p)] for p in found.measured]
+    rows += [[str(p.k), percent(p.value), "extrapolated"] for p in beyond]
+    if (tries := results.first_success) and (final := tries.wrong_stated_as_final):
+        median = tries.median or f"more than {len(tries.solved_by_try)}"
+        note += (
+            f" The median problem's first success takes {median} {'try' if median == 1 else 'tries'}; "
+            f"{percent(final.rate)} of wrong samples state a final answer."
+        )
+    drawing = partial(figures.pass_at_k, found, gap)
+    yield Section("pass_at_k", "pass@k", reading + ".", drawing, [note], [["k", "pass@k", "95% interval"], *rows])

@@ -1,0 +1,17 @@
+"""What a swap does to coverage."""
+
+from matplotlib.figure import Figure
+
+from graft.analyses.substitution.numbers import Substitution
+from graft.report import style
+from graft.report.style import GREY, arm_colour, forest
+
+
+def substitution(rows: list[Substitution]) -> Figure:
+    figure, axes = style.subplots(1 + 0.3 * len(rows))
+    for row in rows:
+        forest(axes, [other.difference if other is row else None for other in rows], color=arm_colour(row.arm))
+    axes.axvline(0, color=GREY, linewidth=1)
+    axes.set_yticks(range(len(rows)), [row.arm for row in rows])
+    axes.set_xlabel("Change in problems solved when the graft replaces one sample")
+    return figure

@@ -1,0 +1,23 @@
+"""What a swap does to coverage, in words."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from graft.analyses.base import Summary, lacking
+from graft.analyses.substitution.numbers import SubstitutionResults
+from graft.report.section import Section
+from graft.report.words import percent, points
+
+
+def substitution_section(summary: Summary) -> Iterator[Section]:
+    from graft.analyses.substitution import figures
+
+    title, found = "A graft in place of one sample", summary.of(SubstitutionResults).substitution
+    if not found:
+        yield Section("substitution", title, lacking(summary, "--scope all"))
+        return
+    reading = f"Swapping a sample for {found[0].arm} changes coverage by {points(found[0].difference)}."
+    notes = ["The other grafts need chains outside the stratum; --scope all adds them."] if len(found) == 1 else []
+    rows = [[row.arm, percent(row.samples), percent(row.substituted), points(row.difference)] for row in found]
+    header = ["Graft", "Samples alone", "With the swap", "Change"]
+    yield Section("substitution", title, reading, partial(figures.substitution, found), notes, [header, *rows])

@@ -1,1 +1,0 @@
-"""A run folder's contents, read into tables."""
