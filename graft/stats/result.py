@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import Any, Self, dataclass_transform
 
-from pydantic import BeforeValidator, GetCoreSchemaHandler, TypeAdapter
+from pydantic import TypeAdapter, model_validator
 
 
 def json_key(key: str) -> dict[str, str]:
@@ -40,10 +40,7 @@ class Result:
         """Raises ValueError if `value` has another shape."""
         return TypeAdapter(cls).validate_python(value)
 
-    @classmethod
-    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
-        return BeforeValidator(cls._by_field).__get_pydantic_core_schema__(source, handler)
-
+    @model_validator(mode="before")
     @classmethod
     def _by_field(cls, value: Any) -> Any:
         """Puts each key of `to_json` back under the field that it came from."""

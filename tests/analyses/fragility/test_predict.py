@@ -122,7 +122,7 @@ def test_a_fine_tuned_encoder(cli, tmp_path):
 
 
 def test_first_token_kl(finished, checkpoint, cli, tmp_path):
-    with reopened(finished, graft.Study()) as job:
+    with reopened(finished.path, graft.Study()) as job:
         probed = probing(job, Options(kl=True, probe=True))(finished.problems[:1])
     (found,) = probed["first_token_kl"]
     model, chat = (

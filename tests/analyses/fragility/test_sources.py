@@ -39,7 +39,7 @@ def test_glass_layouts(rows, tmp_path):
     "asked", [{}, {"twin_count": 12}, {"rewrites": "rename,reorder,inject,typos,distractor,neutral"}]
 )
 def test_a_released_run_keeps_its_twins(asked, tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", tmp_path / "run")
+    folder = shutil.copytree(Path(__file__).parents[2] / "fixtures/format-1", tmp_path / "run")
     held = {problem.key for problem in Folder(folder).read_problems() if problem.twin_of}
     twins = {twin.key for twin in Request(graft.Study(out=folder, **asked)).selection.twins}
     assert held and (held < twins if asked else held == twins)
