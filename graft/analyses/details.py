@@ -31,7 +31,8 @@ class ProblemDetails:
 
 class ProblemReader:
     def __init__(self, run: RunData) -> None:
-        self.run, self.bounds = run, success_bound(run.table).tolist()
+        self.run = run
+        self.bounds = success_bound(run.table).tolist()
         self.tries = {arm.name for arm in run.table.tries}
         self.twins: dict[str | None, list[Problem]] = defaultdict(list)
         for twin in run.twins:
@@ -46,7 +47,9 @@ class ProblemReader:
         return [(chain, grade and replace(grade, answer=self._shown(grade.answer))) for chain, grade in graded]
 
     def of(self, row: int) -> ProblemDetails:
-        run, problem, fragility = self.run, self.run.problems[row], fragility_of(self.run)
+        run = self.run
+        problem = run.problems[row]
+        fragility = fragility_of(run)
         facts = problem_facts(run, row)
         family = [problem, *self.twins[problem.id]]
         return ProblemDetails(

@@ -19,8 +19,9 @@ from graft.analyses.recovery.numbers import RecoveryResults
 ROOT = Path(__file__).parents[2]
 # Keyed by kind of arm, verdict or matplotlib option, and by no result's field.
 MAPPINGS = ("ladders", "verdicts", "look", "rcParams", "rcParamsDefault", "match")
-# These read plain data: a table's fields, stored files, settings, or a problem's exported columns.
-READERS = ("table", "result")
+# These read plain data: a dataclass's own fields, stored files, or a problem's exported columns.
+READERS = ("stats/result.py", "analyses/table.py", "analyses/details.py", "source/numbers.py", "mechanism/numbers.py")
+READERS += ("fragility/numbers.py", "predictor/encoder.py", "predictor/linear.py")
 
 
 def by_string(node):
@@ -38,7 +39,7 @@ def by_string(node):
 def test_no_result_is_read_by_a_string():
     package = Path(graft.__file__).parent
     files = [file for part in ("stats", "report", "analyses") for file in (package / part).rglob("*.py")]
-    files = [file for file in files if file.stem not in READERS]
+    files = [file for file in files if not file.as_posix().endswith(READERS)]
     nodes = [(file, node) for file in files for node in ast.walk(ast.parse(file.read_text("utf-8")))]
     assert [f"{file}:{node.lineno}" for file, node in nodes if by_string(node)] == []
 

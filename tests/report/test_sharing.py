@@ -13,7 +13,7 @@ from graft.analyses.contents import Contents
 from graft.analyses.publish import repeat_command
 from graft.analyses.repeating import repeat_commands
 from graft.report.privacy import name_of, without_paths
-from graft.store.header import Header
+from graft.store.header import Header, ModelFacts
 from graft.study import Study
 from tests.helpers import exported, write_jsonl
 from tests.planted import imported, planted_rows
@@ -97,8 +97,8 @@ def test_the_commands_that_repeat_an_import_and_its_run_work(cli, checkpoint, tm
 
 
 def test_a_repeat_has_no_flag_that_would_be_refused_or_overridden():
-    settings = Study(preset="paper", twin_count=3, request_args={"api_key": "x"}).stored()
-    (command,) = repeat_commands(Header(settings, {"identity": "endpoint:1"}), "again")
+    study = Study(preset="paper", twin_count=3, request_args={"api_key": "x"})
+    (command,) = repeat_commands(Header(study, model=ModelFacts("endpoint:1")), "again")
     words = shlex.split(command)
     assert {"--top-k=0", "--balance=none", "--end-loops", "--endpoint"} <= set(words)
     assert not [word for word in words if word.startswith(("--twin", "--request-args", "--revision"))]

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from graft.analyses.data import RunData
 from graft.analyses.table import Table
 from graft.arms.base import Arm
-from graft.arms.design import Design
+from graft.arms.design import GRAFTS, RESAMPLE, Design
 from graft.arms.needs import Group, Need
 from graft.arms.sample import samples
 from graft.records import Estimate
@@ -40,13 +40,13 @@ def rarity(stratum: Table, design: Design, seed: int = 0) -> Rarity | None:
     if not design.study.depth:
         return None
     ladders = _retries(design)
-    pair = [arm for kind in ("grafts", "resample") for arm in ladders.get(kind, ())]
+    pair = [arm for kind in (GRAFTS, RESAMPLE) for arm in ladders.get(kind, ())]
     rows = stratum.rows(stratum.complete([*deep_samples(design), *pair]))
     rare = ~rows.solved(deep_samples(design))
     shares = {kind: share(rare[rows.complete(arms) & rows.solved(arms)]) for kind, arms in ladders.items()}
     p = needed = None
-    if len(rows) and {"grafts", "resample"} <= ladders.keys():
-        grafts, resamples = rows.solved(ladders["grafts"]), rows.solved(ladders["resample"])
+    if len(rows) and {GRAFTS, RESAMPLE} <= ladders.keys():
+        grafts, resamples = rows.solved(ladders[GRAFTS]), rows.solved(ladders[RESAMPLE])
         p, needed = _swapped(grafts, resamples, rare, seed), _needed(grafts, resamples, rare)
     return Rarity(design.study.depth, len(rows), share(~rare), shares, p, p is not None and p < ALPHA, needed)
 

@@ -6,6 +6,7 @@ from functools import partial
 from graft.analyses.base import Summary, lacking
 from graft.analyses.rarity.numbers import GAP, Rarity, RarityResults
 from graft.analyses.recovery.numbers import RecoveryResults
+from graft.arms.design import GRAFTS, RESAMPLE
 from graft.report.section import Section
 from graft.report.words import about, cell, count, kind_name, p_value
 
@@ -17,7 +18,7 @@ def rarity_answer(found: Rarity) -> str:
     if found.stratum_needed is None:
         return "The rarity test needs both grafts and the resample control."
     size = f"Finding a gap of {100 * GAP:.0f} points would take about {about(found.stratum_needed)} stratum problems"
-    grafts, resample = map(found.rare.get, ("grafts", "resample"))
+    grafts, resample = map(found.rare.get, (GRAFTS, RESAMPLE))
     if not grafts or not resample:
         return f"Too few recoveries to test for a blind spot. {size}, and this run has {found.n:,}."
     shares = (
