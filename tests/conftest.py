@@ -16,8 +16,9 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest file goes first, or it would end the run alone on one worker."""
-    items.sort(key=lambda item: item.path.name != "test_ray.py")
+    """The slowest files go first, or one would end the run alone on one worker."""
+    slowest = {"test_ray.py", "test_notebooks.py", "test_triton.py"}
+    items.sort(key=lambda item: item.path.name not in slowest)
 
 
 def pytest_configure():

@@ -78,7 +78,7 @@ def test_verls_log_with_thinking_off(shared_data):
     assert tokenizer.decode(prompt).startswith("<|im_start|>user")
 
 
-def test_a_run_grades_no_thinking_that_its_prompt_opened(study, tmp_path):
+def test_a_run_grades_no_thinking_that_its_prompt_opened(study, tmp_path, undrawn):
     folder = save_checkpoint(tmp_path / "model", num_hidden_layers=2)
     tokenizer = tiny_tokenizer()
     tokenizer.chat_template += "<think>"
