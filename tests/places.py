@@ -1,6 +1,6 @@
 """Any graft as a hook on an uncached forward pass, written from the definitions and with none of the engine's code."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 
@@ -32,7 +32,7 @@ def some_arms(layers, every=1, components=("block", "attn", "mlp")):
 
 
 def taps_of(arms):
-    return [Tap.of(arm.edit) for arm in arms if arm.kind == "graft"]
+    return [Tap.of(arm.edit) for arm in arms if arm.edit]
 
 
 def positions(arm, prompt, length):
@@ -67,7 +67,7 @@ def editing(model, layer, component, edit):
 
 @torch.no_grad()
 def forward(model, ids, arm, edit):
-    with editing(model, arm.edit.layer, arm.edit.component, edit):
+    with editing(model, arm.edit.layer, arm.edit.component, edit) if arm.edit else nullcontext():
         return model(torch.tensor([list(ids)], device=model.device), use_cache=False).logits[0]
 
 
@@ -82,7 +82,7 @@ def expected_logits(model, prompt, tokens, arm, own=None):
 
     def edit(given, made):
         clean, name = made.clone(), vector_of(arm).removeprefix("random:")
-        for at in positions(arm, prompt, len(made)) if arm.kind == "graft" else ():
+        for at in positions(arm, prompt, len(made)):
             h = clean[at]
             vectors = {
                 "zero": 0 * h,
