@@ -9,7 +9,6 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 from graft.arms.greedy import GREEDY
 from graft.records import seed_of
-from tests.designs import vector_of
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VOCABULARY = 300
@@ -121,12 +120,12 @@ def plain_logits(model, prompt, tokens, arm, bos=BOS, seed=0):
     """The logits behind each of `tokens`, with the vectors written out from their definitions."""
 
     last, bos_state = len(prompt) - 1, []
-    if vector_of(arm) == "bos" and bos is not None:
+    if arm.edit and arm.edit.vector == "bos" and bos is not None:
         hooked_logits(model, [bos], arm.edit.layer, lambda _, out: bos_state.append(out[0].clone()))
 
     def edit(entering, out):
         h = out[last].clone()
-        rng = torch.Generator().manual_seed(seed_of(seed, list(prompt), vector_of(arm), arm.edit.layer))
+        rng = torch.Generator().manual_seed(seed_of(seed, list(prompt), arm.edit.vector, arm.edit.layer))
 
         def direction():
             return torch.nn.functional.normalize(torch.randn(len(h), generator=rng), dim=0).to(h)
@@ -141,7 +140,7 @@ def plain_logits(model, prompt, tokens, arm, bos=BOS, seed=0):
             "shuf": lambda: h[torch.randperm(len(h), generator=rng)],
             "unit": direction,
             "identity": lambda: h,
-        }[vector_of(arm)]()
+        }[arm.edit.vector]()
         out[last] = arm.edit.strength * new + (1 - arm.edit.strength) * h
 
     ids = [*prompt, *tokens[:-1]]
@@ -171,7 +170,7 @@ def assert_exact(model, chains, bos=BOS, atol=2e-4):
             likeliest[0] = want[0].topk(arm.index).indices[-1].item()
         if arm.kind != "sample":
             assert list(tokens) == likeliest
-        if vector_of(arm) == "identity":
+        if arm.edit and arm.edit.vector == "identity":
             assert tokens == chains[prompt, GREEDY][0]
 
 

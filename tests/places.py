@@ -7,7 +7,6 @@ import torch
 from graft.arms.registry import parse_arm
 from graft.models.taps import Tap
 from graft.records import seed_of
-from tests.designs import vector_of
 
 PLACES = ["last", "prompt:0", "prompt:3", "prompt:-2", "prompt:90", "step:1", "step:4", "step:90", "every"]
 GRAFTS = ["zero", "avg-rest*0.5", "add:noise*0.3", "shuf", "prev", "add:random:first*2", "add:gaussian*-0.5"]
@@ -81,7 +80,7 @@ def expected_logits(model, prompt, tokens, arm, own=None):
         return torch.nn.functional.normalize(torch.randn(len(h), generator=rng(name)), dim=0).to(h)
 
     def edit(given, made):
-        clean, name = made.clone(), vector_of(arm).removeprefix("random:")
+        clean, name = made.clone(), arm.edit.vector.removeprefix("random:")
         for at in positions(arm, prompt, len(made)):
             h = clean[at]
             vectors = {
@@ -94,7 +93,7 @@ def expected_logits(model, prompt, tokens, arm, own=None):
                 "gaussian": direction(name, h) * h.norm(),
             }
             if (v := own(at) if own else vectors[name]) is not None:
-                v = v if name == vector_of(arm) else direction(vector_of(arm), h) * v.norm()
+                v = v if name == arm.edit.vector else direction(arm.edit.vector, h) * v.norm()
                 made[at] = h + arm.edit.strength * (v if arm.edit.operation == "add" else v - h)
 
     ids, last = [*prompt, *tokens[:-1]], len(prompt) - 1

@@ -1,6 +1,9 @@
 """The benchmark compares like with like. Nothing here is timed."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +32,16 @@ def test_generate_batch_returns_each_prompts_own_chains(workload):
     # So small a top-p leaves one token to draw, which makes the samples comparable.
     narrow = replace(workload, arms=workload.arms[:2], decoding=replace(workload.decoding, top_p=1e-6))
     assert contest.generate_batch_turn(narrow).chains == contest.graft_turn(narrow).chains
+
+
+def test_what_runs_on_a_gpu_imports_without_the_libraries_that_such_a_machine_may_lack():
+    code = (
+        "import sys; sys.modules.update(pydantic=None, datasets=None, math_verify=None);"
+        "import benchmarks.speed, benchmarks.invariance, benchmarks.steering, graft.engine.build;"
+        "import tests.models, tests.places; benchmarks.workload.usual_arms(1)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
 
 
 def test_useful_flops_count_shared_tokens_once(workload):
