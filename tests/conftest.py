@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import graft
 from graft.cli import app
-from tests import interpreter
-from tests.helpers import no_figures, write_jsonl
+from tests.support import interpreter
+from tests.support.helpers import no_figures, write_jsonl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -42,7 +42,7 @@ def shared_data():
 @pytest.fixture(scope="session")
 def checkpoint(tmp_path_factory):
     """A tiny random chat model that boxes digits."""
-    from tests.models import save_checkpoint
+    from tests.support.models import save_checkpoint
 
     return save_checkpoint(tmp_path_factory.mktemp("models") / "tiny")
 

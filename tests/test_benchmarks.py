@@ -38,7 +38,7 @@ def test_what_runs_on_a_gpu_imports_without_the_libraries_that_such_a_machine_ma
     code = (
         "import sys; sys.modules.update(pydantic=None, datasets=None, math_verify=None);"
         "import benchmarks.speed, benchmarks.invariance, benchmarks.steering, graft.engine.build;"
-        "import tests.models, tests.places; benchmarks.workload.usual_arms(1)"
+        "import tests.support.models, tests.support.places; benchmarks.workload.usual_arms(1)"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]

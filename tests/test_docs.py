@@ -11,7 +11,7 @@ import typer.main
 import graft
 from graft.cli import app
 from tests.analyses.fragility.test_predict import planted
-from tests.helpers import exported, write_jsonl
+from tests.support.helpers import exported, write_jsonl
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "experiments/README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import graft
-from tests.browser import launched
+from tests.support.browser import launched
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 pytest.importorskip("marimo")

@@ -4,9 +4,9 @@ import pytest
 from graft.analyses.rarity.numbers import rarity
 from graft.analyses.rates.numbers import fit_rates, posterior
 from graft.grading import by_value
-from tests.designs import design_of
-from tests.helpers import exported
-from tests.planted import DESIGN, imported, table_of
+from tests.support.designs import design_of
+from tests.support.helpers import exported
+from tests.support.planted import DESIGN, imported, table_of
 
 DEEP = design_of(6, (26,), depth=32)
 

@@ -13,8 +13,8 @@ from graft.analyses.fragility import figures as fragility
 from graft.analyses.presenting import sections
 from graft.analyses.recovery.words import verdict
 from graft.report import style
-from tests.designs import vector_of
-from tests.planted import DESIGN, imported, planted_rows
+from tests.support.designs import vector_of
+from tests.support.planted import DESIGN, imported, planted_rows
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -10,8 +10,8 @@ from scipy import stats
 
 import graft
 from graft.models.checkpoints import Checkpoint
-from tests.helpers import assert_refused, exported, flags
-from tests.planted import imported, planted_rows
+from tests.support.helpers import assert_refused, exported, flags
+from tests.support.planted import imported, planted_rows
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 ROOT = Path(__file__).parents[2]

@@ -12,7 +12,7 @@ import graft
 from graft.analyses.base import ANALYSES
 from graft.arms.base import KINDS
 from graft.arms.registry import parse_arm
-from tests.helpers import exported
+from tests.support.helpers import exported
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from graft.analyses.recovery.numbers import curves
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
 from graft.edits import Place
-from tests.designs import design_of, vector_of
-from tests.planted import DESIGN, imported, table_of
+from tests.support.designs import design_of, vector_of
+from tests.support.planted import DESIGN, imported, table_of
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 LIVE = ["greedy", "zero@26", "gaussian@26", "avg@26", "shuf@26", "unit@26"]

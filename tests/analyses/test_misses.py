@@ -16,9 +16,9 @@ from graft.analyses.verdicts import verdicts
 from graft.grading.rules import Rules
 from graft.records import Chain, Problem
 from graft.store.ledger import Ledger
-from tests.designs import design_of
-from tests.helpers import exported
-from tests.planted import DESIGN, imported, table_of
+from tests.support.designs import design_of
+from tests.support.helpers import exported
+from tests.support.planted import DESIGN, imported, table_of
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -24,8 +24,8 @@ from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
 from graft.stats.proportions import holm
 from graft.stats.ranking import expected_hits
-from tests.designs import design_of
-from tests.planted import DESIGN, simulated, table_of
+from tests.support.designs import design_of
+from tests.support.planted import DESIGN, simulated, table_of
 
 SMALL = design_of(2, (1,), ("zero", "avg"))
 

@@ -13,7 +13,7 @@ import graft
 from graft.analyses.presenting import sections
 from graft.edits import PAPER_GRAFTS
 from graft.study.presets import form_of
-from tests.helpers import assert_refused, exported, write_jsonl
+from tests.support.helpers import assert_refused, exported, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -8,8 +8,8 @@ from graft.analyses.agreement.numbers import agreement
 from graft.analyses.places.numbers import interventions
 from graft.analyses.recovery.curves import best
 from graft.edits import Place
-from tests.designs import design_of
-from tests.planted import DESIGN, simulated, table_of
+from tests.support.designs import design_of
+from tests.support.planted import DESIGN, simulated, table_of
 
 PLACES = tuple(map(Place.parse, ("last", "step:5", "every")))
 SWEEP = design_of(6, (4, 8, 12), ("zero", "avg"), component=("block", "mlp"), places=PLACES)

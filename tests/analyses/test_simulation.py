@@ -10,7 +10,7 @@ from graft.analyses.sampling.numbers import greedy_gap, pass_at_k
 from graft.analyses.substitution.numbers import substitution
 from graft.arms.registry import parse_arm
 from graft.stats.proportions import mcnemar, pairs_needed
-from tests.planted import DESIGN, simulated
+from tests.support.planted import DESIGN, simulated
 
 RUNS = 600
 

@@ -5,9 +5,9 @@ import pytest
 
 import graft
 from graft.analyses.recovery.curves import best
-from tests.designs import design_of
-from tests.helpers import assert_refused, exported
-from tests.planted import table_of
+from tests.support.designs import design_of
+from tests.support.helpers import assert_refused, exported
+from tests.support.planted import table_of
 
 SWEEP = design_of(6, (4, 8, 16, 26))
 

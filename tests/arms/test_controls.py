@@ -16,8 +16,8 @@ from graft.grading import canonical
 from graft.problems.hints import hint_of, hinted
 from graft.records import Problem
 from tests.engine.test_places import engine_for
-from tests.helpers import exported, no_figures, write_jsonl
-from tests.models import decode, random_prompts, tiny_model
+from tests.support.helpers import exported, no_figures, write_jsonl
+from tests.support.models import decode, random_prompts, tiny_model
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 SOLUTION = "First divide by four and then look at what remains, which is {}."

@@ -10,7 +10,7 @@ import pytest
 
 import graft
 from tests.backends.standin import KEY, completion, right
-from tests.helpers import assert_refused, exported, parse_jsonl, write_jsonl
+from tests.support.helpers import assert_refused, exported, parse_jsonl, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -11,7 +11,7 @@ import graft
 from graft.backends import cluster
 from graft.pipeline.execute import execute
 from graft.pipeline.prepare import prepare
-from tests.helpers import assert_refused, exported, flags, once_stored, signalled_run, stored
+from tests.support.helpers import assert_refused, exported, flags, once_stored, signalled_run, stored
 
 ray = pytest.importorskip("ray")
 

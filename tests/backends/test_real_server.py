@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import graft
-from tests.helpers import exported
-from tests.models import SMOL
+from tests.support.helpers import exported
+from tests.support.models import SMOL
 
 
 @pytest.fixture

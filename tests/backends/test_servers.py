@@ -6,7 +6,7 @@ import pytest
 
 import graft
 from tests.backends.standin import CAP, ask, completion, read, refusal, right
-from tests.helpers import exported
+from tests.support.helpers import exported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 BOX = "\\boxed{1}"

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from graft.models import checkpoints as model_module
 from graft.models.checkpoints import Checkpoint
 from graft.util.text import from_flag, to_flag
-from tests.helpers import assert_refused, exported, flags, write_jsonl
-from tests.models import save_checkpoint
+from tests.support.helpers import assert_refused, exported, flags, write_jsonl
+from tests.support.models import save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -8,7 +8,7 @@ import pytest
 
 import graft
 from graft.tables.writing import write_table
-from tests.helpers import assert_refused, exported, parse_jsonl, write_jsonl
+from tests.support.helpers import assert_refused, exported, parse_jsonl, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 
 import graft
-from tests.helpers import assert_refused, exported
+from tests.support.helpers import assert_refused, exported
 
 
 def test_it_is_whole_and_says_that_it_was_recorded(tmp_path):

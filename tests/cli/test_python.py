@@ -8,7 +8,7 @@ import pytest
 
 import graft
 from tests.analyses.fragility.test_predict import planted
-from tests.helpers import exported, parse_jsonl, write_jsonl
+from tests.support.helpers import exported, parse_jsonl, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 ROWS = [

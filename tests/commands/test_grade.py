@@ -6,7 +6,7 @@ import pytest
 
 import graft
 from graft.commands.grade import grade_file
-from tests.helpers import exported, write_jsonl
+from tests.support.helpers import exported, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

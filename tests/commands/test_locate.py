@@ -11,8 +11,8 @@ from transformers import LlamaConfig, LlamaForCausalLM
 import graft
 from graft.analyses.locating.numbers import largest_of
 from graft.util.sentences import sentence_starts
-from tests.helpers import assert_refused, exported, write_jsonl
-from tests.models import tiny_tokenizer
+from tests.support.helpers import assert_refused, exported, write_jsonl
+from tests.support.models import tiny_tokenizer
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 GOOD = [f"A sound turn, number {n}.\n" for n in range(5)]

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from graft.endings import Endings
-from tests.helpers import parse_jsonl
+from tests.support.helpers import parse_jsonl
 
 WORK = "A crate holds 6 jars, and there are 7 crates. We multiply the two.\n\n"
 LOOPS = {

@@ -10,8 +10,8 @@ import graft
 from graft.endings import Endings
 from graft.pipeline.estimate import estimate
 from graft.pipeline.open_job import prepared
-from tests.helpers import exported, write_jsonl
-from tests.models import save_checkpoint, tiny_model, tiny_tokenizer
+from tests.support.helpers import exported, write_jsonl
+from tests.support.models import save_checkpoint, tiny_model, tiny_tokenizer
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -15,7 +15,7 @@ from graft.engine.fast import FastEngine
 from graft.engine.kernels import matmul as products
 from graft.engine.runner import Runner
 from graft.errors import GraftError
-from tests.models import BOS, assert_identical, decode, random_prompts, tiny_model
+from tests.support.models import BOS, assert_identical, decode, random_prompts, tiny_model
 
 PROMPTS = random_prompts([90, 64, 33, 32, 7], opening=20)
 ARMS = [

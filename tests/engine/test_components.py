@@ -13,8 +13,8 @@ from graft.engine.reference import plain_logits
 from graft.models.anatomy import check_stored_taps, joint_of
 from graft.models.taps import Tap
 from graft.probes.states import StateReader
-from tests.models import BOS, UNUSUAL_BLOCKS, decode, random_prompts, tiny_model
-from tests.places import assert_hooked, expected_logits, some_arms, taps_of
+from tests.support.models import BOS, UNUSUAL_BLOCKS, decode, random_prompts, tiny_model
+from tests.support.places import assert_hooked, expected_logits, some_arms, taps_of
 
 PROMPT = random_prompts([7])[0]
 PARTS = [Tap(1, "attn"), Tap(1, "mlp")]

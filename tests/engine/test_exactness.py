@@ -15,8 +15,8 @@ from graft.engine.general import GeneralEngine
 from graft.engine.kernels.suite import fused_suite
 from graft.engine.runner import Runner
 from graft.models.anatomy import bos_states
-from tests.designs import graft_arm
-from tests.models import ARCHITECTURES, BOS, GENERAL, SMOL, assert_exact, decode, random_prompts, tiny_model
+from tests.support.designs import graft_arm
+from tests.support.models import ARCHITECTURES, BOS, GENERAL, SMOL, assert_exact, decode, random_prompts, tiny_model
 
 LAYER = 1  # two blocks follow
 PROMPTS = random_prompts([70, 33, 20], opening=12)

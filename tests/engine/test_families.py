@@ -14,8 +14,8 @@ from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.runner import Runner
 from graft.models.taps import Tap
-from tests.designs import graft_arm
-from tests.models import (
+from tests.support.designs import graft_arm
+from tests.support.models import (
     BOS,
     NEW_FAMILIES,
     assert_exact,

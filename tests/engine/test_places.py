@@ -12,8 +12,8 @@ from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.runner import Runner
 from graft.vectors.surroundings import Surroundings
-from tests.models import ARCHITECTURES, GENERAL, assert_identical, decode, random_prompts, tiny_model
-from tests.places import assert_hooked, expected_logits, forward, some_arms, taps_of
+from tests.support.models import ARCHITECTURES, GENERAL, assert_identical, decode, random_prompts, tiny_model
+from tests.support.places import assert_hooked, expected_logits, forward, some_arms, taps_of
 
 
 def engine_for(model, arms, batch_size=64, cap=7, general=False, **cache):

@@ -15,7 +15,7 @@ from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.kernels import matmul as products
-from tests.models import assert_identical, decode, random_prompts, tiny_model
+from tests.support.models import assert_identical, decode, random_prompts, tiny_model
 
 # oneDNN's sets, each beside the nearest of ATen's. A set that the processor lacks selects the best that it has.
 SETS = {

@@ -11,7 +11,7 @@ from graft.engine.build import build_engine
 from graft.engine.sampler import Draw, Picker, pick, sample, uniforms
 from graft.errors import GraftError
 from graft.models.prompts import Prompter
-from tests.models import decode, hooked_logits, plain_logits, random_prompts, tiny_model, tiny_tokenizer
+from tests.support.models import decode, hooked_logits, plain_logits, random_prompts, tiny_model, tiny_tokenizer
 
 
 def nucleus(logits, temperature, top_p):

@@ -14,7 +14,7 @@ from graft.engine.fast import FastEngine
 from graft.engine.general import GeneralEngine
 from graft.engine.reference import compare, tolerance
 from graft.models.anatomy import bos_states
-from tests.models import BOS, decode, plain_logits, random_prompts, tiny_model
+from tests.support.models import BOS, decode, plain_logits, random_prompts, tiny_model
 
 ARMS = [GREEDY, SampleArm(0), parse_arm("avg@1"), parse_arm("gaussian@1")]
 

@@ -15,7 +15,7 @@ from graft.arms.branch import BranchArm
 from graft.arms.hot import HotArm
 from graft.arms.registry import parse_arm
 from graft.arms.sample import SampleArm
-from tests import interpreter
+from tests.support import interpreter
 
 triton = pytest.importorskip("triton")
 
@@ -33,7 +33,7 @@ from graft.errors import GraftError
 from graft.models.anatomy import bos_states
 from graft.models.taps import Tap
 from graft.models.tokens import Thinking
-from tests.models import BOS, NEW_FAMILIES, assert_exact, assert_identical, decode, random_prompts, tiny_model
+from tests.support.models import BOS, NEW_FAMILIES, assert_exact, assert_identical, decode, random_prompts, tiny_model
 
 interpreter.hasten()
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

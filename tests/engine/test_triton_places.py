@@ -10,8 +10,8 @@ from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.forks import openings
 from tests.engine.test_triton import BurstEngine, small, triton_runner
-from tests.models import assert_identical, decode, random_prompts
-from tests.places import PLACES, assert_hooked, some_arms, taps_of
+from tests.support.models import assert_identical, decode, random_prompts
+from tests.support.places import PLACES, assert_hooked, some_arms, taps_of
 
 
 @pytest.mark.parametrize(("kind", "first"), [("llama", 0), ("qwen3", 1), ("qwen3_5_text", 2)])

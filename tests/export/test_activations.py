@@ -5,9 +5,9 @@ from transformers import AutoModelForCausalLM
 
 import graft
 from graft.arms.registry import parse_arm
-from tests.helpers import assert_refused, exported, parse_jsonl
-from tests.models import save_checkpoint
-from tests.places import expected_logits
+from tests.support.helpers import assert_refused, exported, parse_jsonl
+from tests.support.models import save_checkpoint
+from tests.support.places import expected_logits
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -3,7 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import graft
-from tests.helpers import assert_refused, parse_jsonl, write_jsonl
+from tests.support.helpers import assert_refused, parse_jsonl, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 TRAINING = [

@@ -6,8 +6,8 @@ import random
 import pytest
 
 import graft
-from tests.helpers import exported, parse_jsonl
-from tests.training import HASHES, imported
+from tests.support.helpers import exported, parse_jsonl
+from tests.support.training import HASHES, imported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 ANSWER = "It is \\boxed{5}."

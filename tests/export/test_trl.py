@@ -8,7 +8,7 @@ from jinja2 import TemplateError
 
 from graft.export.chats import ChatFormat
 from graft.export.replies import FinishedReply
-from tests.training import imported
+from tests.support.training import imported
 
 trl = pytest.importorskip("trl")
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -35,7 +35,7 @@ def test_trl_trains_on_what_the_model_generated_and_nothing_else(
     monkeypatch.delitem(sys.modules, "marimo", raising=False)
     from datasets import Dataset
 
-    from tests.models import tiny_model, tiny_tokenizer
+    from tests.support.models import tiny_model, tiny_tokenizer
 
     tokenizer = tiny_tokenizer()
     tokenizer.chat_template = (TEMPLATES / f"{template}.jinja").read_text()

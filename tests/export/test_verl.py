@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import graft
-from tests.helpers import write_jsonl
-from tests.training import BOXED, HASHES, LINE, imported
+from tests.support.helpers import write_jsonl
+from tests.support.training import BOXED, HASHES, LINE, imported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 # The Makefile puts it apart from the other packages, since its wheel also holds one named `tests`.

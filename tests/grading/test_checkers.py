@@ -12,9 +12,9 @@ import graft
 from graft.analyses.sampling.numbers import tries
 from graft.grading.sandbox.checker import Checker, _worker
 from graft.records import Problem
-from tests.designs import design_of
-from tests.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
-from tests.planted import table_of
+from tests.support.designs import design_of
+from tests.support.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
+from tests.support.planted import table_of
 
 EXAMPLE = Path(__file__).parents[2] / "experiments/spearman"
 pytestmark = pytest.mark.usefixtures("undrawn")

@@ -12,7 +12,7 @@ from graft.grading.find.question import Question
 from graft.grading.find.selections import SelectionFinder
 from graft.grading.find.values import ValueFinder
 from graft.grading.find.words import BracketFinder, TextFinder, VerdictFinder, WordFinder
-from tests.helpers import hang_guard
+from tests.support.helpers import hang_guard
 
 UNITS = [
     *r"\, \\ \boxed{ \text{ \frac \pm \in \forall \mathbb{R} { } ( ) [ $ * = , . ^ _ / - < : ? 1 ,000 x A".split(),  # noqa: SIM905

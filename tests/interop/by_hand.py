@@ -3,7 +3,7 @@
 import torch
 
 from graft.records import seed_of
-from tests.places import editing
+from tests.support.places import editing
 
 
 def positions(at, prompt_length, length):

@@ -8,8 +8,8 @@ from graft.arms.registry import parse_arm
 from graft.edits import DEFAULT_GRAFTS
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
-from tests.designs import graft_arm
-from tests.models import BOS, decode, plain_logits, random_prompts, tiny_model
+from tests.support.designs import graft_arm
+from tests.support.models import BOS, decode, plain_logits, random_prompts, tiny_model
 
 PROMPTS = random_prompts([21, 9])
 

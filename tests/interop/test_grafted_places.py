@@ -11,10 +11,10 @@ from graft.edits import Place
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.models.taps import Tap
-from tests.designs import graft_arm
 from tests.interop.by_hand import by_hand, is_greedy
 from tests.interop.test_hosts import HOSTS, STEPS, fingerprint, generate, load, padded
-from tests.models import BOS, decode, random_prompts, save_checkpoint, tiny_model
+from tests.support.designs import graft_arm
+from tests.support.models import BOS, decode, random_prompts, save_checkpoint, tiny_model
 
 PROMPTS = random_prompts([12, 7])
 # A graft, a block, a component and a place. The shorter prompt has no position 9.

@@ -11,9 +11,9 @@ import graft
 from graft.edits import DEFAULT_GRAFTS
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
-from tests.designs import graft_arm
-from tests.helpers import exported
-from tests.models import SMOL, decode, hooked_logits, random_prompts, save_checkpoint
+from tests.support.designs import graft_arm
+from tests.support.helpers import exported
+from tests.support.models import SMOL, decode, hooked_logits, random_prompts, save_checkpoint
 
 HOSTS = ("transformers", "lens", "nnsight")
 STEPS = 5

@@ -3,7 +3,7 @@ from collections import defaultdict
 import pytest
 
 import graft
-from tests.helpers import exported
+from tests.support.helpers import exported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -15,8 +15,8 @@ from graft.backends.solver import Solver
 from graft.pipeline.dispatch import Dispatcher
 from graft.records import Chain
 from graft.store.folder import Folder
-from tests.helpers import exported, flags, stored, write_jsonl
-from tests.planted import imported
+from tests.support.helpers import exported, flags, stored, write_jsonl
+from tests.support.planted import imported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 SKILL = {"branch": 0.12, "sample": 0.04, "graft": 0.015, "greedy": 0.03}

@@ -12,7 +12,7 @@ from graft.grading.rules import Rules
 from graft.pipeline import execute, regrade
 from graft.records import Chain, Problem
 from graft.store.ledger import Ledger
-from tests.helpers import no_figures, write_jsonl
+from tests.support.helpers import no_figures, write_jsonl
 
 
 class LongWayError(Exception):

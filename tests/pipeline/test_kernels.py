@@ -13,8 +13,8 @@ from graft.arms.registry import parse_arm
 from graft.edits import Place
 from graft.engine.kernels import matmul as products
 from graft.engine.sites import Sites
-from tests.helpers import assert_refused, exported, flags
-from tests.models import plain_logits, save_checkpoint
+from tests.support.helpers import assert_refused, exported, flags
+from tests.support.models import plain_logits, save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -8,7 +8,7 @@ from graft.arms.needs import Task
 from graft.arms.registry import parse_arm
 from graft.pipeline.plan import Effort, Plan
 from graft.records import Problem
-from tests.designs import design_of
+from tests.support.designs import design_of
 
 PROBLEM = Problem("p", "What is 2 + 2?", "4")
 DESIGN = design_of(2, [1], grafts=["zero"], controls=["resample"], depth=1)

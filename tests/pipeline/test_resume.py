@@ -12,8 +12,8 @@ import pytest
 import graft
 from graft.models.checkpoints import Checkpoint
 from graft.pipeline.prepare import prepare
-from tests.helpers import assert_refused, exported, flags, once_stored, signalled_run, stored, write_jsonl
-from tests.models import save_checkpoint
+from tests.support.helpers import assert_refused, exported, flags, once_stored, signalled_run, stored, write_jsonl
+from tests.support.models import save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

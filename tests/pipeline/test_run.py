@@ -9,8 +9,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import graft
 from graft.arms.registry import parse_arm
 from graft.edits import DEFAULT_GRAFTS
-from tests.helpers import exported, write_jsonl
-from tests.models import plain_logits, save_checkpoint
+from tests.support.helpers import exported, write_jsonl
+from tests.support.models import plain_logits, save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -32,8 +32,8 @@ from graft.pipeline.solve import solve
 from graft.records import Chain
 from graft.store.journal import Journal, read_at
 from graft.store.ledger import Graded
-from tests.helpers import exported, stored
-from tests.models import tiny_tokenizer
+from tests.support.helpers import exported, stored
+from tests.support.models import tiny_tokenizer
 
 TEXT = "It 's 3 , is n't it ? Yes . <think>naïve 数学 🙂</think>  \\boxed{7}\n\n"
 

@@ -14,9 +14,9 @@ from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
 from graft.probes.divergence import Prober
 from graft.vectors.surroundings import Posed, Surroundings
-from tests.designs import graft_arm
-from tests.helpers import assert_refused, exported, no_figures, parse_jsonl
-from tests.models import BOS, SMOL, plain_logits, random_prompts, tiny_model
+from tests.support.designs import graft_arm
+from tests.support.helpers import assert_refused, exported, no_figures, parse_jsonl
+from tests.support.models import BOS, SMOL, plain_logits, random_prompts, tiny_model
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -14,7 +14,7 @@ from graft.records import Problem
 from graft.rewrites import make_twins
 from graft.rewrites.files import read_twins
 from graft.tables.writing import write_table
-from tests.helpers import write_jsonl
+from tests.support.helpers import write_jsonl
 
 WORDS = ["iron", "tin", "zinc", "lead"]
 DIGITS = ["1", "2", "3", "4"]

@@ -6,7 +6,7 @@ from graft import GraftError
 from graft.problems import read_problems
 from graft.problems.golds import gold_of
 from graft.problems.layouts import Columns, to_problem
-from tests.helpers import write_jsonl
+from tests.support.helpers import write_jsonl
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Double 4.\n"}]
 COLOURS = ("red", "green", "blue")

@@ -14,7 +14,7 @@ from graft.rewrites.spans import protected
 from graft.rewrites.written import cleaned
 from graft.rollouts.faults import detokenised
 from graft.tables.cells import guarded, restored
-from tests.helpers import hang_guard
+from tests.support.helpers import hang_guard
 
 UNITS = [*" \n\t1a,.'\"{$(#|A", "\\,", "1,", "1.", "a ", "A) ", "\\text{", "\\boxed{", "####", "www.", "as ", "Ġ", "▁"]
 OPENERS = ["", "", "sep=,", "A) ", "$", "\\text", "[", "'", "1", "The "]

@@ -12,7 +12,7 @@ from graft.problems.columns import DETECTED
 from graft.tables import read_rows
 from graft.tables.values import text_of
 from graft.tables.writing import write_table
-from tests.helpers import exported, write_jsonl
+from tests.support.helpers import exported, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 METALS = ["iron", "tin", "zinc"]

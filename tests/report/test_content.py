@@ -9,7 +9,7 @@ import graft
 from graft.analyses.contents import Contents
 from graft.analyses.presenting import sections
 from graft.report.markup import ANSWER, DEPARTS, SHARED, Formulas, answer_span, pieces
-from tests.planted import imported, planted_rows
+from tests.support.planted import imported, planted_rows
 
 
 @pytest.fixture(scope="module")

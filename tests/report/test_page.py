@@ -8,8 +8,8 @@ import pytest
 from graft.analyses import browser as browser_data
 from graft.analyses.comparison.numbers import compare
 from graft.analyses.comparison.writing import write
-from tests.browser import launched
-from tests.planted import imported, planted_rows
+from tests.support.browser import launched
+from tests.support.planted import imported, planted_rows
 
 MATHS = (
     r"Up $ x + 1 $ by $50% + y$, for $ 3 and $ 4. \[\begin{aligned} a &= 1 \\ bcd &= 2 \end{aligned}\] "

@@ -15,8 +15,8 @@ from graft.analyses.repeating import repeat_commands
 from graft.report.privacy import name_of, without_paths
 from graft.store.header import Header, ModelFacts
 from graft.study import Study
-from tests.helpers import exported, write_jsonl
-from tests.planted import imported, planted_rows
+from tests.support.helpers import exported, write_jsonl
+from tests.support.planted import imported, planted_rows
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 CHECKER = "def check(problem, response):\n    return problem.gold in response\n"

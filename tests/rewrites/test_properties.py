@@ -18,7 +18,7 @@ from graft.rewrites import BASELINES, DISTRACTOR, REWRITES, make_twins, protecte
 from graft.rewrites.names import FRESH, GENDER
 from graft.rewrites.ordinary import ORDINARY
 from graft.rewrites.typos import misspellings
-from tests.helpers import hang_guard
+from tests.support.helpers import hang_guard
 
 SPANS = [
     r"$x + 2y = 14$",

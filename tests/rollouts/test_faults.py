@@ -6,8 +6,8 @@ import graft
 from graft.analyses.contents import Contents
 from graft.analyses.publish import repeat_command
 from graft.rollouts.faults import detokenised, is_failure
-from tests.helpers import assert_refused, exported, write_jsonl
-from tests.planted import imported
+from tests.support.helpers import assert_refused, exported, write_jsonl
+from tests.support.planted import imported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -14,7 +14,7 @@ from graft.errors import GraftError
 from graft.pipeline.importing import build_run
 from graft.rollouts.staging import staged
 from graft.store.folder import Folder
-from tests.helpers import assert_refused, exported, write_jsonl
+from tests.support.helpers import assert_refused, exported, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

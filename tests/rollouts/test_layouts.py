@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import graft
-from tests.helpers import assert_refused, exported, parse_jsonl, write_jsonl
+from tests.support.helpers import assert_refused, exported, parse_jsonl, write_jsonl
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -183,7 +183,7 @@ def test_a_run_fills_in_the_stratum_only_and_sets_unknowns_once(cli, checkpoint,
     ],
 )
 def test_the_sources_prompt_is_templated_exactly_once(cli, tmp_path, layout, prompt):
-    from tests.models import save_checkpoint, tiny_tokenizer
+    from tests.support.models import save_checkpoint, tiny_tokenizer
 
     model = save_checkpoint(tmp_path / "model")
     template = "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>\n{% endfor %}<s>assistant{{ '\n' }}"
@@ -197,7 +197,7 @@ def test_the_sources_prompt_is_templated_exactly_once(cli, tmp_path, layout, pro
 def test_a_stripped_prompt_keeps_its_own_date():
     from graft.models.prompts import Prompter
     from graft.rollouts import RolloutReader
-    from tests.models import tiny_tokenizer
+    from tests.support.models import tiny_tokenizer
 
     tokenizer = tiny_tokenizer()
     tokenizer.chat_template = (

@@ -10,8 +10,8 @@ from graft.errors import GraftError
 from graft.rollouts.facts import Facts
 from graft.rollouts.stops import breaks_off
 from graft.store.folder import Folder
-from tests.helpers import assert_refused, exported, write_jsonl
-from tests.planted import imported
+from tests.support.helpers import assert_refused, exported, write_jsonl
+from tests.support.planted import imported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 ROW = {"question": "What is 6 times 7?", "gold": "42"}

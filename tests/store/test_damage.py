@@ -10,7 +10,7 @@ import graft
 from graft.pipeline.execute import execute
 from graft.pipeline.prepare import prepare
 from graft.store.folder import Folder
-from tests.helpers import assert_refused, exported, flags, write_jsonl
+from tests.support.helpers import assert_refused, exported, flags, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 FORMAT_1 = Path(__file__).parent.parent / "fixtures/format-1"

@@ -9,7 +9,7 @@ import pytest
 import graft
 from graft.models.checkpoints import open_checkpoint
 from graft.store.header import FORMAT
-from tests.helpers import exported
+from tests.support.helpers import exported
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

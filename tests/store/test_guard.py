@@ -8,7 +8,7 @@ import pytest
 
 import graft
 from graft.store.guard import check_destination
-from tests.helpers import assert_refused, write_jsonl
+from tests.support.helpers import assert_refused, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

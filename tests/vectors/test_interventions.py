@@ -14,9 +14,9 @@ from graft.models.checkpoints import Checkpoint
 from graft.problems import seeded_order
 from graft.problems.blinding import without_gold
 from graft.vectors.definitions import built_in, check_own_vectors, lookup
-from tests.helpers import stored, write_jsonl
-from tests.models import save_checkpoint
-from tests.places import expected_logits, forward
+from tests.support.helpers import stored, write_jsonl
+from tests.support.models import save_checkpoint
+from tests.support.places import expected_logits, forward
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 QUICK = {"probes": 0, "controls": "none", "scope": "all", "k": 1, "progress": False}

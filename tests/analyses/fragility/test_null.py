@@ -15,9 +15,9 @@ from graft.analyses.fragility.rerolling import centred_ccd, own_misses
 from graft.analyses.fragility.selection import withheld
 from graft.analyses.fragility.twins import Twins, wording_arms
 from graft.records import REWRITES, Problem
-from tests.designs import design_of
-from tests.helpers import exported
-from tests.planted import imported, table_of, twin_rows
+from tests.support.designs import design_of
+from tests.support.helpers import exported
+from tests.support.planted import imported, table_of, twin_rows
 
 DESIGN = design_of(6, (26,))
 WORDS = np.array(["lamp", "chair", "river", "apple", "stone", "train", "cloud", "spoon", "tiger", "piano", "bread"])

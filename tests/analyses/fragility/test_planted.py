@@ -14,8 +14,8 @@ from graft.analyses.fragility.rewording import moved
 from graft.analyses.fragility.twins import Twins, wording_arms
 from graft.records import REWRITES
 from graft.stats.correlation import cross_fitted, spearman
-from tests.designs import design_of
-from tests.planted import table_of
+from tests.support.designs import design_of
+from tests.support.planted import table_of
 
 DESIGN = design_of(10, (26,), twin_samples=10)
 

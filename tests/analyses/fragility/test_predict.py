@@ -19,10 +19,10 @@ from graft.pipeline.open_job import reopened
 from graft.pipeline.prompt_features import probing
 from graft.records import Problem
 from graft.stats.correlation import spearman
-from tests.designs import graft_arm
-from tests.helpers import assert_refused, parse_jsonl, write_jsonl
-from tests.models import plain_logits
-from tests.planted import imported, twin_rows
+from tests.support.designs import graft_arm
+from tests.support.helpers import assert_refused, parse_jsonl, write_jsonl
+from tests.support.models import plain_logits
+from tests.support.planted import imported, twin_rows
 
 WORDS = ("lamp", "chair", "river", "apple", "stone", "train", "cloud", "spoon", "tiger", "piano", "bread", "glove")
 pytestmark = pytest.mark.usefixtures("undrawn")

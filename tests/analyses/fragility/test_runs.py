@@ -6,8 +6,8 @@ import pytest
 
 import graft
 from graft.records import BASELINES
-from tests.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
-from tests.planted import imported, twin_rows
+from tests.support.helpers import assert_refused, exported, parse_jsonl, stored, write_jsonl
+from tests.support.planted import imported, twin_rows
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

@@ -13,7 +13,7 @@ from graft.pipeline.request import Request
 from graft.records import Problem
 from graft.rewrites.files import read_twins
 from graft.store.folder import Folder
-from tests.helpers import exported
+from tests.support.helpers import exported
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 BASE, TWIN = "Ann has 2 cats and 3 dogs. How many pets?", "Bo has 2 cats and 3 dogs. How many pets?"

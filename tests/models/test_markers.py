@@ -10,8 +10,8 @@ from graft.models.markers import KNOWN
 from graft.models.prompts import Prompter
 from graft.records import Problem
 from graft.rollouts import RolloutReader
-from tests.helpers import exported
-from tests.models import save_checkpoint, tiny_tokenizer
+from tests.support.helpers import exported
+from tests.support.models import save_checkpoint, tiny_tokenizer
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{{ '\\n' }}{% endfor %}"

@@ -1,7 +1,7 @@
 """Planted runs for the tests of the rows that trainers read."""
 
 import graft
-from tests.helpers import write_jsonl
+from tests.support.helpers import write_jsonl
 
 BOXED = "Answer in \\boxed{}."
 HASHES = 'Put the answer after "####".'

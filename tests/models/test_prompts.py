@@ -10,8 +10,8 @@ from graft.models.markers import HARMONY
 from graft.models.prompts import Prompter
 from graft.models.templates import spelled_turn_end, turn_ends_of
 from graft.records import Problem
-from tests.engine.test_markers import CHATML, OPENING, QWEN3, ids, tokenizer_with
-from tests.models import BOS, save_checkpoint, tiny_model, tiny_tokenizer
+from tests.models.test_markers import CHATML, OPENING, QWEN3, ids, tokenizer_with
+from tests.support.models import BOS, save_checkpoint, tiny_model, tiny_tokenizer
 
 PROBLEM = Problem("p", "What is 4+4?", "8")
 TURNS = ["<|im_start|>", "<|im_end|>"]

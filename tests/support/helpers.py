@@ -10,7 +10,7 @@ import pytest
 
 import graft
 
-ROOT = next(folder for folder in Path(__file__).parents if folder.name == "tests").parent
+ROOT = Path(__file__).parents[2]
 _HANG_SECONDS = 20  # of CPU, which a busy machine does not use up
 
 
@@ -58,7 +58,7 @@ def once_stored(folder, chains, act):
 
 def signalled_run(study, out, number, *more):
     """Starts `graft run` in a process that sends itself a signal once ten chains are stored."""
-    command = [sys.executable, "-m", "tests.signalled", str(int(number)), out, *flags(study), *more]
+    command = [sys.executable, "-m", "tests.support.signalled", str(int(number)), out, *flags(study), *more]
     return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
 
 

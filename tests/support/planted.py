@@ -5,8 +5,8 @@ import numpy as np
 import graft
 from graft.analyses.table import Table
 from graft.pipeline.importing import build_run
-from tests.designs import design_of, vector_of
-from tests.helpers import write_jsonl
+from tests.support.designs import design_of, vector_of
+from tests.support.helpers import write_jsonl
 
 DESIGN = design_of(6, (26,))
 

@@ -19,9 +19,17 @@ from graft.models.anatomy import private_copy
 from graft.models.checkpoints import open_checkpoint
 from graft.pipeline.estimate import estimate
 from graft.pipeline.prepare import prepare
-from tests.designs import graft_arm
-from tests.helpers import exported
-from tests.models import COMMON, GATED, plain_logits, random_prompts, save_checkpoint, tiny_model, tiny_tokenizer
+from tests.support.designs import graft_arm
+from tests.support.helpers import exported
+from tests.support.models import (
+    COMMON,
+    GATED,
+    plain_logits,
+    random_prompts,
+    save_checkpoint,
+    tiny_model,
+    tiny_tokenizer,
+)
 
 pytestmark = [pytest.mark.usefixtures("undrawn"), pytest.mark.filterwarnings("ignore::UserWarning:peft")]
 CPU = torch.device("cpu")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from graft.cli import main
-from tests.helpers import no_figures, once_stored
+from tests.support.helpers import no_figures, once_stored
 
 if __name__ == "__main__":
     number, out, *flags = sys.argv[1:]
