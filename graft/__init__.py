@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from graft.version import __version__ as __version__
+
 if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from graft.commands.check import check as check
     from graft.commands.compare import compare as compare
@@ -21,8 +23,6 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from graft.problems import load_problems as load_problems
     from graft.study import Study as Study
     from graft.vectors.definitions import vector as vector
-
-__version__ = "0.2.0"
 
 # Each public name, and its module. That is imported on first use, so that reading a run never pays for torch.
 _MODULES = {

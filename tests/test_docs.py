@@ -87,3 +87,8 @@ def test_the_python_examples(study, tmp_path, monkeypatch):
     Path("check.py").write_text(blocks(ROOT / "docs/hosted.md", "python")[0])
     checked = graft.run(grafts="flipped", checker="check.py", scope="all", out="own")
     assert {row["outcome"] for row in exported(checked) if row["arm"] == "flipped@1"} == {"no_answer"}
+
+
+def test_the_examples_of_extending_are_those_that_the_tests_run():
+    examples = [ROOT / f"tests/analyses/extensions/{name}.py" for name in ("new_retry", "new_analysis")]
+    assert blocks(ROOT / "docs/architecture.md", "python") == [example.read_text() for example in examples]

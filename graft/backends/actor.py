@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import torch
 
-import graft
 from graft.arms.needs import Task
 from graft.backends import Round, Update
 from graft.backends.local import LocalBackend, load_model
@@ -19,6 +18,7 @@ from graft.grading.rules import Rules
 from graft.models.checkpoints import Checkpoint, open_checkpoint
 from graft.study import Study
 from graft.vectors.definitions import VectorFn, vector
+from graft.version import __version__
 
 _REPLY_SECONDS = 1.0
 
@@ -75,8 +75,8 @@ class RayWorker:
 
     def _checkpoint(self) -> Checkpoint | None:
         """None if the driver's model folder is not on this node."""
-        if self.version != graft.__version__:
-            raise GraftError(f"A worker has graft {graft.__version__}, not {self.version}. Install the same one.")
+        if self.version != __version__:
+            raise GraftError(f"A worker has graft {__version__}, not {self.version}. Install the same one.")
         local = self.identity.startswith("files:")
         name = self.copy.name if self.copy else self.study.model
         if local and not any(Path(name, file).exists() for file in ("config.json", "adapter_config.json")):

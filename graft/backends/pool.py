@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import graft
 from graft.arms.needs import Task
 from graft.backends import Backend, Round, Update, cluster
 from graft.backends.actor import RayWorker, WorkerReply
@@ -17,6 +16,7 @@ from graft.models.checkpoints import Checkpoint
 from graft.records import Problem
 from graft.study import Study
 from graft.vectors.definitions import is_built_in, lookup
+from graft.version import __version__
 
 _BLOCK = 8  # problems
 _RESTARTS = 3
@@ -42,7 +42,7 @@ class RayBackend(Backend):
         remote = self.ray.remote(max_restarts=_RESTARTS, max_task_retries=_RESTARTS, scheduling_strategy="SPREAD")
         actor, arguments = remote(RayWorker), (study, checkpoint.identity, checkpoint.end_tokens, rules, vectors)
         self.workers = [
-            _Remote(actor.options(**share).remote(*arguments, max(int(share["num_cpus"]), 1), graft.__version__))
+            _Remote(actor.options(**share).remote(*arguments, max(int(share["num_cpus"]), 1), __version__))
             for share in cluster.worker_shares(study.workers, on_gpus)
         ]
         self._queue: deque[Task] = deque()

@@ -20,7 +20,7 @@ from graft.problems import read_problems
 from graft.problems.columns import Columns, normal
 from graft.problems.layouts import layout_of
 from graft.records import Problem
-from graft.rollouts import Group, RolloutReader, read_groups
+from graft.rollouts import RolloutGroup, RolloutReader, read_groups
 from graft.study import Role, Study
 from graft.tables.conditions import select
 from graft.tables.writing import write_table
@@ -139,7 +139,7 @@ def _columns(run: Contents) -> Columns:
     )
 
 
-def _groups(run: Contents) -> Iterator[Group]:
+def _groups(run: Contents) -> Iterator[RolloutGroup]:
     """The imported files, read again."""
     step = run.header.imported.options.get("step") if run.header.imported else None  # no setting of a study
     reader = RolloutReader(_columns(run), step, _source_settings(run).encoding)

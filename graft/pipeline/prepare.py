@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import torch
 
-import graft
 from graft.analyses.health.words import first_token_only
 from graft.arms.design import Design
 from graft.arms.registry import kinds
@@ -36,6 +35,7 @@ from graft.study.presets import with_sampling
 from graft.vectors.definitions import check_own_vectors, is_built_in, lookup
 from graft.vectors.files import check_width, load_vectors
 from graft.vectors.fingerprints import fingerprint, signature
+from graft.version import __version__
 
 
 class _Model(NamedTuple):
@@ -156,7 +156,7 @@ def _with_vectors(header: Header, edits: Sequence[Edit], checkpoint: Checkpoint)
 
 
 def _versions() -> dict[str, str]:
-    versions = {"graft": graft.__version__, "python": platform.python_version()}
+    versions = {"graft": __version__, "python": platform.python_version()}
     for name in ("torch", "transformers", "tokenizers", "math-verify"):
         with suppress(PackageNotFoundError):
             versions[name] = version(name)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import graft
 from graft import grading
 from graft.analyses.base import ANALYSES, Summary
 from graft.analyses.contents import Contents
@@ -19,6 +18,7 @@ from graft.records import digest
 from graft.store.header import Header
 from graft.store.receipt import DRAWN, READ, Receipt, hashes, read_receipt, write_receipt
 from graft.study import Role, Study
+from graft.version import __version__
 
 
 class UpToDateCheck:
@@ -76,9 +76,9 @@ def _terms(study: Study, path: Path) -> str:
     """Returns a digest of what run.json does not say. The folder's name counts, since the report shows it."""
     unstored = study.model_dump(mode="json", include=set(Study.named(Role.UNSTORED)) - {"out"})
     # A clone's code can change while its version stays.
-    code_changed_at = max(file.stat().st_mtime_ns for file in Path(graft.__file__).parent.rglob("*.py"))
+    code_changed_at = max(file.stat().st_mtime_ns for file in Path(__file__).parents[1].rglob("*.py"))
     model_files = _stamps(Path(study.model))
-    code = graft.__version__, code_changed_at, grading.VERSION, sorted(ANALYSES)
+    code = __version__, code_changed_at, grading.VERSION, sorted(ANALYSES)
     return digest(*code, path.resolve().name, unstored, model_files)
 
 

@@ -9,15 +9,15 @@ from graft.problems.columns import normal
 from graft.rollouts import inspect_logs
 from graft.rollouts.facts import step_of_file
 from graft.rollouts.layouts import RolloutReader
-from graft.rollouts.responses import OTHER_TEXTS, TEXT_COLUMNS, Group, Rollout
+from graft.rollouts.responses import OTHER_TEXTS, TEXT_COLUMNS, Rollout, RolloutGroup
 from graft.tables import read_rows
 
-__all__ = ["Group", "Rollout", "RolloutReader", "read_groups"]
+__all__ = ["Rollout", "RolloutGroup", "RolloutReader", "read_groups"]
 
 _SURVEYED = 500  # rows, which are held at once
 
 
-def read_groups(path: Path, reader: RolloutReader) -> Iterator[Group]:
+def read_groups(path: Path, reader: RolloutReader) -> Iterator[RolloutGroup]:
     """Stream `path`. One `reader` serves all the files of an import, since it numbers and checks across them."""
     if inspect_logs.is_log(path):
         rows = inspect_logs.read_samples(path, reader.encoding)

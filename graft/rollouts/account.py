@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graft.rollouts.faults import detokenised, is_failure
-from graft.rollouts.responses import Group, Rollout
+from graft.rollouts.responses import Rollout, RolloutGroup
 
 _FATES = {
     "used": "used",
@@ -30,7 +30,7 @@ class Account:
         self._first: dict[str, tuple[str, int]] = {}
         self._index_varies = self._index_recurs = False
 
-    def is_repeat(self, key: str, group: Group, path: Path) -> bool:
+    def is_repeat(self, key: str, group: RolloutGroup, path: Path) -> bool:
         """Whether an earlier row had this id, sample index and text, as when a resumed job writes it again."""
         if group.sample is None or all(map(_failed, group.rollouts)):
             return False
@@ -48,7 +48,7 @@ class Account:
         self.repeats += len(group.rollouts)
         return True
 
-    def screened(self, key: str, group: Group) -> Iterator[Rollout]:
+    def screened(self, key: str, group: RolloutGroup) -> Iterator[Rollout]:
         """The responses that the model gave, decoded."""
         for rollout in group.rollouts:
             if _failed(rollout):

@@ -15,7 +15,7 @@ from graft.rollouts.copies import Copies
 from graft.rollouts.facts import Step
 from graft.rollouts.grouping import Grouping
 from graft.rollouts.layouts import RolloutReader
-from graft.rollouts.responses import Group, Rollout
+from graft.rollouts.responses import Rollout, RolloutGroup
 from graft.rollouts.stops import ended
 from graft.util.progress import counted
 
@@ -45,7 +45,7 @@ class Collection:
             except GraftError as error:
                 raise GraftError(f"{path}, {group.where}: {error}") from None
 
-    def _take(self, group: Group, path: Path) -> None:
+    def _take(self, group: RolloutGroup, path: Path) -> None:
         problem = group.problem and self.grouping.problem_of(group.problem, path)
         if not group.problem or not problem:
             reason = "repeated_twins" if group.problem else "no_gold"
@@ -68,7 +68,7 @@ class Collection:
         pickle.dump((problem.key, group.until, rollouts), self._spool)
         self._spooled += 1
 
-    def _check_step(self, problem: Problem, group: Group) -> None:
+    def _check_step(self, problem: Problem, group: RolloutGroup) -> None:
         for rollout in group.rollouts:
             if rollout.step is None:
                 continue

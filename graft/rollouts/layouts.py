@@ -25,7 +25,15 @@ from graft.rollouts.fields import (
     verdict_of,
 )
 from graft.rollouts.own_answers import Logged, own_columns
-from graft.rollouts.responses import MISSING, OTHER_TEXTS, TEXT_COLUMNS, Group, rollout_of, rollouts_in, settings_of
+from graft.rollouts.responses import (
+    MISSING,
+    OTHER_TEXTS,
+    TEXT_COLUMNS,
+    RolloutGroup,
+    rollout_of,
+    rollouts_in,
+    settings_of,
+)
 
 _SAMPLE_INDEX = re.compile(
     r"(?:sample|rollout|generation|gen|response|completion|repeat|attempt|trial|run)(?:index|idx|id|number|num|no)"
@@ -81,7 +89,7 @@ class RolloutReader:
         columns = surveyed(fields or documents or [row for row in rows if "resps" not in row], columns, source)
         self.columns = replace(columns, blank=frozenset()) if documents else columns  # lm-eval has its `target`
 
-    def read(self, row: Fields) -> Group | None:
+    def read(self, row: Fields) -> RolloutGroup | None:
         self.layout, read = _layout_for(row)
         if not (group := read(self, row)):
             return None
@@ -128,20 +136,20 @@ def _rounds_are_steps(rows: Sequence[Logged]) -> bool:
     return has_gaps or 2 * sum(len(it) > 1 for it in texts.values()) > len(texts)
 
 
-_LAYOUTS: list[tuple[str, set[str], Callable[[RolloutReader, Fields], Group | None]]] = []
+_LAYOUTS: list[tuple[str, set[str], Callable[[RolloutReader, Fields], RolloutGroup | None]]] = []
 
 
-def layout(name: str, *keys: str) -> Callable[[Callable[[RolloutReader, Fields], Group | None]], None]:
+def layout(name: str, *keys: str) -> Callable[[Callable[[RolloutReader, Fields], RolloutGroup | None]], None]:
     """Register a reader for rows that have all of `keys`. The first that fits is used."""
     return lambda read: _LAYOUTS.append((name, set(keys), read))
 
 
-def _layout_for(row: Fields) -> tuple[str, Callable[[RolloutReader, Fields], Group | None]]:
+def _layout_for(row: Fields) -> tuple[str, Callable[[RolloutReader, Fields], RolloutGroup | None]]:
     return next((name, read) for name, keys, read in _LAYOUTS if keys <= row.keys())
 
 
 @layout("lm-eval", "doc", "resps")
-def _lm_eval(reader: RolloutReader, row: Fields) -> Group | None:
+def _lm_eval(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     arguments = row.get("arguments") or [[None, {}]]
     prompt, options = arguments["gen_args_0"].values() if isinstance(arguments, dict) else arguments[0]
     if not isinstance(options, dict):
@@ -164,7 +172,7 @@ def _lm_eval(reader: RolloutReader, row: Fields) -> Group | None:
     settings = settings_of(stated, greedy) | {"max_new_tokens": stated.cap or (_LM_EVAL_CAP if fits else None)}
     rollouts = [rollout._replace(greedy=greedy, settings=settings) for rollout in rollouts]
     problem, chat = _lm_eval_problem(row, prompt, reader.columns), messages_of(prompt)
-    group = Group(problem and replace(problem, messages=chat, prompt=None if chat else prompt), rollouts)
+    group = RolloutGroup(problem and replace(problem, messages=chat, prompt=None if chat else prompt), rollouts)
     group = group._replace(until=_stop_texts(options.get("until")))
     return _whole(group) if "filter" in row else group._replace(sample="")
 
@@ -186,23 +194,23 @@ def _lm_eval_problem(row: Fields, prompt: Any, columns: Columns) -> Problem | No
         return to_problem({"question": str(prompt), "gold": row["target"]}, name)
 
 
-def _whole(group: Group) -> Group:
+def _whole(group: RolloutGroup) -> RolloutGroup:
     """Marks a row that holds all its problem's samples, so that its like is a repeat."""
     return group if group.is_short else group._replace(sample="")
 
 
 @layout("verl dump", "input", "output", "gts")
-def _verl_dump(reader: RolloutReader, row: Fields) -> Group | None:
+def _verl_dump(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     prompt = content_of(row["input"])
     found = to_problem({"question": prompt, "gold": row["gts"]}, "", Columns(needs_gold=reader.columns.needs_gold))
     chat = messages_in(prompt) or ({"role": "user", "content": prompt},)
     columns = {name: row[name] for name in ("step", "data_source") if name in row}
     problem = found and replace(found, question=chat[-1]["content"], messages=chat, prompt=prompt, columns=columns)
-    return Group(problem, rollouts_in(row, "output"))
+    return RolloutGroup(problem, rollouts_in(row, "output"))
 
 
 @layout("Inspect", "epoch", "input", "target")
-def _inspect(reader: RolloutReader, row: Fields) -> Group | None:
+def _inspect(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     def attached(text: str) -> str:
         return str((row.get("attachments") or {}).get(text.removeprefix("attachment://"), text))
 
@@ -219,15 +227,15 @@ def _inspect(reader: RolloutReader, row: Fields) -> Group | None:
     problem = problem and replace(problem, columns=columns, messages=chat(row.get("messages")) or given)
     choices = (row.get("output") or {}).get("choices")
     if not choices:
-        return Group(problem, [MISSING])  # the request failed: a missing chain, not a wrong one
+        return RolloutGroup(problem, [MISSING])  # the request failed: a missing chain, not a wrong one
     correct = next((verdict_of(score.get("value")) for score in (row.get("scores") or {}).values()), None)
     text = attached(content_of(choices[0]["message"]["content"]))
     rollout = rollout_of(text, {"stop": choices[0].get("stop_reason"), "correct": correct, "generation": config})
-    return Group(problem, [rollout], sample=str(row["epoch"]), until=_stop_texts(config.get("stop_seqs")))
+    return RolloutGroup(problem, [rollout], sample=str(row["epoch"]), until=_stop_texts(config.get("stop_seqs")))
 
 
 @layout("lighteval", "doc", "model_response")
-def _lighteval(reader: RolloutReader, row: Fields) -> Group | None:
+def _lighteval(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     doc, response = decoded(row["doc"]), decoded(row["model_response"])
     if not response.get("text") and response.get("logprobs"):
         raise GraftError("this task scores likelihoods and holds no generated text. Import a generative task.")
@@ -243,11 +251,11 @@ def _lighteval(reader: RolloutReader, row: Fields) -> Group | None:
     problem = problem and replace(problem, messages=chat, prompt=None if chat else content_of(given))
     texts, metrics = response.get("text") or [None], decoded(row.get("metric")) or {}
     scores = list(metrics.values())[: len(texts) == 1]
-    return _whole(Group(problem, rollouts_in({"responses": texts, "score": scores}, "responses")))
+    return _whole(RolloutGroup(problem, rollouts_in({"responses": texts, "score": scores}, "responses")))
 
 
 @layout("Qwen2.5-Math", "code", "gt", "question")
-def _qwen(reader: RolloutReader, row: Fields) -> Group | None:
+def _qwen(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     # `gt` has been normalised with loss.
     gold = next((name for name in ("answer", "gt") if gold_of(row.get(name))), "gt")
     columns = replace(reader.columns, question="question", gold=reader.columns.gold or gold)
@@ -255,18 +263,18 @@ def _qwen(reader: RolloutReader, row: Fields) -> Group | None:
 
 
 @layout("OpenR1", "generations", "problem")
-def _open_r1(reader: RolloutReader, row: Fields) -> Group | None:
+def _open_r1(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     # `messages` there is a training example made from a generation, not the prompt.
     return _general({**row, "messages": None}, "generations", reader.columns)
 
 
 @layout("verl generation", "responses", "reward_model")
-def _verl_generation(reader: RolloutReader, row: Fields) -> Group | None:
+def _verl_generation(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     return _general(row, "responses", reader.columns)
 
 
 @layout("chains")
-def _chains(reader: RolloutReader, row: Fields) -> Group | None:
+def _chains(reader: RolloutReader, row: Fields) -> RolloutGroup | None:
     """graft's own export, and any table with a question, a gold and responses."""
     row, column = _named(row)
     group = _general({name: it for name, it in row.items() if name not in reader.own_answers}, column, reader.columns)
@@ -297,7 +305,7 @@ def _of_problem(row: Fields, column: str, columns: Columns) -> Fields:
     }
 
 
-def _general(row: Fields, column: str, columns: Columns) -> Group:
+def _general(row: Fields, column: str, columns: Columns) -> RolloutGroup:
     problem = to_problem(_of_problem(row, column, columns), "", columns)
     if problem and not problem.messages:
         # Beside a question, a text `prompt` is what the model was given.
@@ -305,7 +313,9 @@ def _general(row: Fields, column: str, columns: Columns) -> Group:
         prompt = prompt if prompt and prompt.strip() != problem.question else None
         chat = messages_of(row.get("messages")) or messages_of(row.get("prompt"))
         problem = replace(problem, messages=chat, prompt=prompt) if chat or prompt else problem
-    group = Group(problem, rollouts_in(row, column), ids_of(row.get("prompt_tokens", row.get("prompt_token_ids"))))
+    group = RolloutGroup(
+        problem, rollouts_in(row, column), ids_of(row.get("prompt_tokens", row.get("prompt_token_ids")))
+    )
     if indexes := [str(row[name]) for name in _index_columns(tuple(row)) if not is_empty(row[name])]:
         return group._replace(sample=" ".join(indexes))
     return _whole(group) if len(group.rollouts) > 1 else group

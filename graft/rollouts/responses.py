@@ -34,7 +34,7 @@ class Rollout(NamedTuple):
 MISSING = Rollout("", failed=True)
 
 
-class Group(NamedTuple):
+class RolloutGroup(NamedTuple):
     problem: Problem | None  # None if the row has no gold; its id is "" if the row has none
     rollouts: Sequence[Rollout]
     prompt_tokens: tuple[int, ...] | None = None

@@ -81,7 +81,6 @@ def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
     assert cost.cache_bytes == pytest.approx(10 * 200 * runner.shape.bytes_per_token, rel=0.05)
 
 
-@pytest.mark.slow
 def test_the_grid_and_its_analysis_on_a_tiny_model(cli, study, tmp_path, monkeypatch, capsys):
     (tmp_path / "broken.toml").write_text('grafts = "nothing"')
     result = cli("run", tmp_path / "broken.toml", *GRID[:11], *flags(study), "--limit", 4, "--out", tmp_path)

@@ -31,7 +31,6 @@ def claims(summary):
     return contrast(summary.grafts_vs_resample, "resample", None)
 
 
-@pytest.mark.slow
 def test_intervals_cover_about_95_percent():
     covered = []
     for table, summary in runs(RUNS, 300):

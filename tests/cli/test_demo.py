@@ -4,8 +4,6 @@ import subprocess
 import sys
 from importlib.resources import files
 
-import pytest
-
 import graft
 from tests.support.helpers import assert_refused, exported
 
@@ -33,7 +31,6 @@ def test_it_overwrites_nothing(cli, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-@pytest.mark.slow
 def test_its_chains_decode_again(tmp_path, undrawn):
     recorded = graft.demo(tmp_path / "demo", report=False)
     chains = {(row["question"], row["arm"]): row["tokens"] for row in exported(recorded)}

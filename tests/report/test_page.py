@@ -215,7 +215,6 @@ def test_a_narrow_window_and_the_comparison(chromium, run, tmp_path):
             assert page.evaluate("document.documentElement.scrollWidth") <= 360 and not page.locator("b").count()
 
 
-@pytest.mark.slow
 def test_a_page_over_its_budget_says_what_it_left_out(chromium, tmp_path, monkeypatch):
     monkeypatch.setattr(browser_data, "BUDGET", 50_000)
     with opened(chromium, imported(tmp_path / "run", planted_rows(60)).report()) as page:

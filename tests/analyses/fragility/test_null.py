@@ -58,7 +58,7 @@ def test_beyond_reroll_covers_the_effect_of_wording(harm):
     assert fragility.headline(twins, DESIGN, 0, 0).ccd.low > 0.2
 
 
-@pytest.mark.parametrize("runs", [40, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [400])
 def test_the_ranker_finds_nothing_where_wording_does_nothing(runs):
     rng = np.random.default_rng(1)
     found = [ranker(*world(rng)[:2]) for _ in range(runs)]

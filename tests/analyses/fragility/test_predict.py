@@ -110,7 +110,6 @@ def test_other_solvers_and_too_few(cli, tmp_path):
     assert rows["solver_difficulty"]["low"] > 0.6 and rows["base_incorrect"]["low"] > 0.6
 
 
-@pytest.mark.slow
 def test_a_fine_tuned_encoder(cli, tmp_path):
     run, name = planted(tmp_path / "run", 30), "sentence-transformers/all-MiniLM-L6-v2"
     found = json.loads(cli("predict", run, "--encoder", name, "--seeds", 1, "--epochs", 3, "--json").stdout)
