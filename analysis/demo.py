@@ -10,7 +10,7 @@ from pathlib import Path
 
 from graft.commands.demo import RECORDED
 
-COMMAND = "graft run --limit 150 --probes 8 --twins builtin --twin-count 3"
+COMMAND = "graft run --limit 150 --probes 8 --twins builtin --twin-count 3 --twin-scope solvable"
 
 
 def main(run: Path) -> None:
