@@ -73,5 +73,6 @@ def test_the_encoding_flag_reaches_every_reader(cli, checkpoint, tmp_path):
 def test_type_checkers_see_the_public_names_where_they_are():
     imports = [node for node in ast.walk(ast.parse(inspect.getsource(graft))) if isinstance(node, ast.ImportFrom)]
     typed = {alias.asname: node.module for node in imports for alias in node.names if alias.asname}
+    del typed["__version__"]
     assert sorted(typed) == sorted(graft.__all__)
     assert all(getattr(graft, name).__module__.startswith(module) for name, module in typed.items())

@@ -57,6 +57,8 @@ def time_out(pool, tmp_path, monkeypatch):
 
     def time_out(name):
         wait_until(lambda: name in log.read_text().split())
+        # The subprocess may begin a request before the pool has set its deadline.
+        wait_until(lambda: any(lane.child and lane.child._deadline == pool.seconds for lane in pool._lanes))
         clock.monotonic = lambda: pool.seconds + 1
 
     return time_out
@@ -93,6 +95,7 @@ def test_a_backlog_fills_the_limit_and_a_lower_limit_is_obeyed(pool, tmp_path):
 def test_a_timeout_or_a_death_costs_only_its_own_request(pool, tmp_path, time_out):
     pool.limit = 1
     futures = ask(pool, ["", "await never", "", "die", *[""] * 300])
+    futures[0].result()
     time_out("1")
     names = [future.result().split()[0] for future in futures]
     assert names == ["0", "timeout", "2", "error", *map(str, range(4, 304))]

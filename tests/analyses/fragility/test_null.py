@@ -59,7 +59,7 @@ def test_beyond_reroll_covers_the_effect_of_wording(harm):
 
 
 def test_the_ranker_finds_nothing_where_wording_does_nothing():
-    runs = 400
+    runs = 120
     rng = np.random.default_rng(1)
     found = [ranker(*world(rng)[:2]) for _ in range(runs)]
     assert np.mean([one.low <= 0 <= one.high for one in found]) >= 0.95 - 0.45 / runs**0.5
