@@ -20,6 +20,7 @@ def test_it_is_whole_and_says_that_it_was_recorded(tmp_path):
     summary = run.summary()
     assert summary["stratum"] >= 50 and summary["mechanism"] and summary["fragility"]["beyond_reroll"]
     assert all(summary["recovery"][kind]["n"] == summary["stratum"] for kind in ("grafts", "resample", "branch"))
+    assert run.settings["max_new_tokens"] == 4096 and summary["chains"]["cut_off"] < 0.02 * summary["chains"]["total"]
     assert graft.status(run)["finished"] and not summary["chains"]["ungraded"]
     assert len((files("graft") / "demo.tar.xz").read_bytes()) <= 3_000_000
 
