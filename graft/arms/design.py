@@ -100,7 +100,7 @@ class Design:
     @property
     def measures(self) -> list[Arm]:
         """The arms that only the problems which feed the rates get."""
-        return self.needed[Group.MEASURED]
+        return [*self.needed[Group.MEASURED], *self.needed[Group.DEEP]]
 
     @cached_property
     def every_arm(self) -> list[Arm]:

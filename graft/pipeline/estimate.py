@@ -41,7 +41,7 @@ def estimate(job: Job) -> Cost:
     study = job.study
     assert study.max_new_tokens
     ledger = job.ledger()
-    plan = first_plan(job.header)
+    plan = first_plan(job.header, job.problems)
     widest_plan = replace(plan, effort=Effort(), solvable=frozenset(problem.id for problem in job.problems))
     fewest_chains = 0
     most_chains = 0

@@ -55,7 +55,7 @@ def _fill(job: Job, dispatcher: Dispatcher, ledger: Ledger, bound: bool) -> Plan
         with ledger.writing(), dispatcher.tracking(foresee):
             regrade(ledger, order if study.shard else ledger.problems.values())
             if dispatcher.meter.bounded and study.scope == "stratum" and foresee(0).due:
-                plan = first_plan(job.header)
+                plan = first_plan(job.header, ledger.problems.values())
                 job = job.rationed(study.audit or job.header.rationed or pilot_size(ledger, plan, order))
                 for problems, budgeted in budget_passes(ledger, plan, order, job.header.rationed):
                     dispatcher.fill(ledger, problems, budgeted)
@@ -75,7 +75,7 @@ def _fill(job: Job, dispatcher: Dispatcher, ledger: Ledger, bound: bool) -> Plan
 
 def _fill_rounds(job: Job, dispatcher: Dispatcher, ledger: Ledger) -> Plan:
     """An audit, and twins of solvable problems only, wait for a first round to find their problems."""
-    first = first_plan(job.header)
+    first = first_plan(job.header, ledger.problems.values())
     dispatcher.fill(ledger, job.work, first)
     ledger.refresh()
     settled = settled_plan(job.header, ledger)

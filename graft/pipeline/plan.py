@@ -13,7 +13,7 @@ from graft.arms.design import Design
 from graft.arms.greedy import GREEDY
 from graft.arms.needs import Group, Task
 from graft.arms.registry import parse_arm
-from graft.problems import first_keys
+from graft.problems import first_keys, seeded_tenth
 from graft.records import Problem
 from graft.store.header import Header
 from graft.store.ledger import Ledger
@@ -40,6 +40,7 @@ class Plan:
     effort: Effort = Effort()
     solvable: frozenset[str] = frozenset()  # the ids whose twins run, under `--twin-scope solvable`
     verdicts_only: bool = False  # a budget's pass leaves out what decides no verdict
+    tenth: frozenset[str] | None = None  # under `--sequential`, the keys of those that still get every sample
 
     def lacking(self, task: Task) -> list[Arm]:
         """The arms that are certain to run."""
@@ -61,6 +62,9 @@ class Plan:
     def gets_every_arm(self, problem: Problem) -> bool:
         return self.effort.whole is None or problem.key in self.effort.whole
 
+    def gets_every_sample(self, problem: Problem) -> bool:
+        return self.tenth is None or problem.key in self.tenth
+
     def runs_twins_of(self, parent: str | None) -> bool:
         return self.design.study.twin_scope == "all" or parent in self.solvable
 
@@ -69,9 +73,21 @@ class Plan:
         is_twin = task.problem.twin_of is not None
         groups = list(self._twin_groups(task, right) if is_twin else self._groups(task, right))
         for group in groups:
-            yield from self.design.needed[group]
+            yield from self._needed(group, task)
         if right == 0 and not is_twin and Group.RETRIED not in groups:
             yield from self._next_retry(task)
+
+    def _needed(self, group: Group, task: Task) -> Sequence[Arm]:
+        """What the group gets, less the samples that `--sequential` spares this problem."""
+        arms = self.design.needed[group]
+        if self.gets_every_sample(task.problem):
+            return arms
+        if group is Group.SCREENED:
+            return until_right(arms, task)
+        if group is Group.DEEP:
+            is_recovered_by_retry = any(task.results.get(arm.name) for arm in self.design.retries if not arm.told)
+            return until_right(arms, task) if is_recovered_by_retry else []
+        return [] if group is Group.ONE_RIGHT else arms
 
     def _groups(self, task: Task, right: int | None) -> Iterator[Group]:
         is_measured = right == 0 and self.gets_every_arm(task.problem)
@@ -85,6 +101,7 @@ class Plan:
             yield Group.RETRIED
         if is_measured:
             yield Group.MEASURED
+            yield Group.DEEP
         if not self.verdicts_only:
             if right == 1 and not self.imported_k:
                 yield Group.ONE_RIGHT
@@ -133,15 +150,16 @@ def is_recovered(task: Task) -> bool:
     return any(right and not parse_arm(arm).told for arm, right in task.results.items())
 
 
-def first_plan(header: Header) -> Plan:
+def first_plan(header: Header, problems: Iterable[Problem]) -> Plan:
     """The plan before any round has found the audit, or the solvable problems."""
     effort = Effort(whole=frozenset()) if header.study.audit else Effort()
-    return Plan(design_for(header.study), header.imported.k if header.imported else 0, effort)
+    tenth = seeded_tenth(list(problems), header.study.seed) if header.study.sequential else None
+    return Plan(design_for(header.study), header.imported.k if header.imported else 0, effort, tenth=tenth)
 
 
 def settled_plan(header: Header, ledger: Ledger) -> Plan:
     """The plan with the audit and the solvable problems, as far as the ledger shows them."""
-    study, plan = header.study, first_plan(header)
+    study, plan = header.study, first_plan(header, ledger.problems.values())
     originals = [problem for problem in ledger.problems.values() if problem.twin_of is None]
     if study.audit:
         audited = first_keys(stratum_of(ledger, plan, originals), study.audit, study.seed)

@@ -97,6 +97,18 @@ def first_keys(problems: Sequence[Problem], count: int, seed: int) -> frozenset[
     return frozenset(problem.key for problem in seeded_order(problems, seed)[:count])
 
 
+def seeded_tenth(problems: Sequence[Problem], seed: int) -> frozenset[str]:
+    """The keys of the 10 to 200 problems that get all their samples under `--sequential`.
+
+    They are spread evenly through the seeded order, so a run that was cut short has its share of them.
+    """
+    order = seeded_order([problem for problem in problems if problem.twin_of is None], seed)
+    chosen = order[::10][:200]
+    others = [problem for place, problem in enumerate(order) if place % 10]
+    chosen += others[: max(10 - len(chosen), 0)]
+    return frozenset(problem.key for problem in chosen)
+
+
 def sample(problems: Sequence[Problem], limit: int | None, seed: int, balance: str | None = None) -> list[Problem]:
     column = balance and subject_column(problems, balance)
     if limit is None:

@@ -98,6 +98,8 @@ class Study(BaseModel):
     audit: Annotated[Count | None,
         Setting("Arms",
                 STORED, "Give this many stratum problems every arm; stop the rest at a first right chain.")] = None
+    sequential: Annotated[bool,
+        Setting("Arms", STORED, "Stop sampling a problem at its first right sample, but for a seeded tenth.")] = False
     max_new_tokens: Annotated[Count | None,
         Setting("Decoding", COMPARED, "The most tokens that one reply may have.",
                 "4096, or 32768 for a model that thinks", "check twins import")] = None

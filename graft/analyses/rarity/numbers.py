@@ -81,7 +81,7 @@ def deep_samples(design: Design) -> list[Arm]:
 
 
 def needs(design: Design) -> Iterator[Need]:
-    yield Need(Group.MEASURED, deep_samples(design))
+    yield Need(Group.DEEP, deep_samples(design))
 
 
 class RarityResults(Result):
