@@ -27,7 +27,7 @@ def plant_run(model: str, source: Path, out: Path, problems: int) -> None:
     question = "Yard %d receives crates on each of several days, and ships some on. How many are left?"
     source.write_text("".join(json.dumps({"question": question % n, "answer": n}) + "\n" for n in range(problems)))
     job = prepare(Study(model=model, data=str(source), out=out)).committed()
-    ledger, plan = job.ledger(), first_plan(job.header)
+    ledger, plan = job.ledger(), first_plan(job.header, job.problems)
     rng = random.Random(0)
     tokens = tuple(rng.randrange(256) for _ in range(TOKENS))
     with ledger.writing():

@@ -111,7 +111,7 @@ def engine(job, monkeypatch):
 
 def solving(job, device="cuda"):
     solver = LocalBackend(job.study, job.checkpoint, SimpleNamespace(device=torch.device(device)), job.rules)
-    return solve(solver, Round(first_plan(job.header)), job.problems)
+    return solve(solver, Round(first_plan(job.header, job.problems)), job.problems)
 
 
 def test_a_steps_chains_are_graded_during_the_next(job, engine, monkeypatch):
