@@ -1,5 +1,7 @@
 """Attention on an accelerator without Triton: gather each sequence's pages, and call torch's own."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from einops import rearrange, repeat
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from graft.engine.cache import PAGE, PagedCache, pages_for
 from graft.engine.kernels.mixer import AttentionParams, Mixer
@@ -15,6 +18,14 @@ from graft.models.hardware import upload
 
 _GATHER_LIMIT = 1 << 19  # cached tokens per call, which bounds the copy
 _SMALL = 1 << 16  # below this, padding costs less than another call
+_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH, SDPBackend.OVERRIDEABLE]
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """Keep torch's attention off cuDNN, which builds a plan for each shape: decoding has a new one at every step."""
+    with sdpa_kernel(_BACKENDS):
+        yield
 
 
 @dataclass(frozen=True)
@@ -57,7 +68,8 @@ class FusedMixer(Mixer):
             if params.cap or params.sinks is not None:
                 mixed = _weights(queries @ keys.mT, group.bias, params, count).to(values.dtype) @ values
             else:
-                mixed = F.scaled_dot_product_attention(queries, keys, values, group.bias, scale=params.scale)
+                with without_cudnn():
+                    mixed = F.scaled_dot_product_attention(queries, keys, values, group.bias, scale=params.scale)
             out[group.tokens] = rearrange(mixed, "r h (n g) d -> r n (h g) d", n=count).to(out.dtype)
         return out
 
