@@ -56,6 +56,8 @@ def check_engine(
     decoding, prompts, arms = check_decoding(decoding), check_prompts(plain), check_arms(taps)
     together = crowded(make, decoding, prompts, [*arms, *_SAMPLES], rows)
     _check_picks(together, prompts, decoding)
+    # Before the plain passes, which unpack the weights.
+    alone = observe(make(decoding, 1, cache_tokens=8 * PAGE), prompts[1:], arms) if rows > 1 else None
     judged = {key: chain for key, chain in together.items() if key[1] in arms and (key[0] == "0" or key[1] == arms[0])}
     results = judge(judged, plain, prompts, decoding.seed, bos)
     # In half precision, rounding can send a token to another expert, so one step proves nothing there.
@@ -63,10 +65,7 @@ def check_engine(
     error = np.quantile(np.concatenate([result.errors for result in results]), quantile)
     if not error <= allowance(results, plain, quantile):
         raise Unsupported(f"its logits differ from a plain forward pass by {error:.1e}")
-    if rows == 1:
-        return True
-    alone = observe(make(decoding, 1, cache_tokens=8 * PAGE), prompts[1:], arms)
-    return all(torch.equal(alone["0", arm][1], together["1", arm][1]) for arm in arms)
+    return alone is None or all(torch.equal(alone["0", arm][1], together["1", arm][1]) for arm in arms)
 
 
 def _check_picks(decoded: Decoded, prompts: Sequence[Prompt], decoding: Decoding) -> None:

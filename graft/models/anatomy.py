@@ -16,6 +16,7 @@ from graft.errors import GraftError
 from graft.models import quantised
 from graft.models.joints import Joint, find_joints
 from graft.models.taps import Tap, as_taps
+from graft.models.weights import mark_owned
 
 # Gets a block's index, input and output, each [batch, tokens, width]; may return a new output.
 BlockHook = Callable[[int, Tensor, Tensor], Tensor | None]
@@ -158,8 +159,10 @@ def private_copy(
     shared: dict[int, Any] = {id(buffer): buffer.to(device) for buffer in model.buffers()}
     shared |= quantised.shared_parts(model)
     for weight in (weight for weight in model.parameters() if id(weight) not in shared):
-        moved = weight.to(device, dtype)
-        shared[id(weight)] = weight if moved is weight else nn.Parameter(moved.detach(), requires_grad=False)
+        moved = weight.to(device, dtype) if device or dtype else weight  # `to` would take back a lent weight
+        if moved is not weight:
+            moved = mark_owned(nn.Parameter(moved.detach(), requires_grad=False))
+        shared[id(weight)] = moved
     for module in () if hooks else model.modules():
         shared |= {id(held): type(held)() for held in (module._forward_hooks, module._forward_pre_hooks)}
     clone = copy.deepcopy(model, shared).eval()

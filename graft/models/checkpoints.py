@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +18,9 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from graft.errors import GraftError, log
-from graft.models import adapters, quantised, wrappers
+from graft.models import adapters, footprint, quantised, weights, wrappers
 from graft.models.anatomy import depth_of
+from graft.models.skeleton import skeleton
 from graft.models.templates import turn_ends_of
 from graft.records import digest
 
@@ -87,8 +88,16 @@ class Checkpoint:
         hashes = _hashes(_matching(Path(self.name), _FINGERPRINTED))
         return "files:" + digest(hashes, sorted(self.listed_ends - self.outer_ends))
 
+    def require_room(self, device: torch.device, dtype: torch.dtype, copies: int = 1) -> None:
+        """Refuse a model that cannot fit. `copies` are the workers that will each load it on this device."""
+        with explained(self.name, "weights"):
+            model = skeleton(self.config, self.trust_remote_code)
+            footprint.require_room(self.name, model, self.config, device, dtype, copies)
+
     def load(self, device: torch.device, dtype: torch.dtype, device_map: str | None = None) -> Any:
         """A causal language model: of a multimodal checkpoint, only the text model is read."""
+        if not device_map:  # which leaves on the disk whatever does not fit
+            self.require_room(device, dtype)
         options = quantised.loading_options(self.config)
         if text := wrappers.text_class(self.config):
             options |= {"config": wrappers.text_config(self.config), "key_mapping": wrappers.TEXT_NAMES}
@@ -99,7 +108,8 @@ class Checkpoint:
             options |= {"adapter_kwargs": {"subfolder": "none"}}
         # With no device named, a quantiser takes the first GPU.
         placed = device.type != "cpu" or quantised.settings_of(self.config)
-        with explained(self.name, "weights"):
+        reads = weights.unmapped_reads() if device.type == "cpu" else nullcontext()
+        with explained(self.name, "weights"), reads:
             loaded: Any = (text or AutoModelForCausalLM).from_pretrained(
                 self.name,
                 revision=self.commit,
@@ -117,7 +127,7 @@ class Checkpoint:
         if quantised.bits_of(self.config):
             quantised.cast_the_rest(model, dtype)
             quantised.keep_inputs_exact(model)
-        return model.eval()
+        return _owned(model.eval())
 
 
 @dataclass(frozen=True)
@@ -157,7 +167,15 @@ class Adapted(Checkpoint):
     def load(self, device: torch.device, dtype: torch.dtype, device_map: str | None = None) -> Any:
         model = self.base.load(device, dtype, device_map)
         with explained(self.name, "adapter"):
-            return adapters.with_adapter(model, self.name, self.commit, bool(wrappers.text_class(self.config)))
+            return _owned(adapters.with_adapter(model, self.name, self.commit, bool(wrappers.text_class(self.config))))
+
+
+def _owned(model: Any) -> Any:
+    """Nobody else holds a model that was just loaded, so an engine may pack its weights in their place."""
+    for weight in model.parameters():
+        weights.mark_owned(weight)
+    weights.trim_heap()
+    return model
 
 
 def open_checkpoint(name: str, revision: str | None = None, trust_remote_code: bool = False) -> Checkpoint:
@@ -300,8 +318,8 @@ def _locate_base(
     """An adapter's base, with its commit and config. As in transformers, weights in the same folder come first."""
     folder, base = Path(name), settings.get("base_model_name_or_path")
     if not commit and (folder / "config.json").is_file():
-        weights = _matching(folder, ("*.safetensors", "pytorch_model*.bin"))
-        if any(path.name not in _ADAPTER_WEIGHTS for path in weights):
+        files = _matching(folder, ("*.safetensors", "pytorch_model*.bin"))
+        if any(path.name not in _ADAPTER_WEIGHTS for path in files):
             log.warning("%s holds a whole model and an adapter, so the adapter is added to that model.", name)
             return name, None, folder / "config.json"
     mend = f"Set base_model_name_or_path in its {adapters.CONFIG}"

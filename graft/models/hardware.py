@@ -42,23 +42,31 @@ def free_memory(device: torch.device) -> int:
         return torch.cuda.mem_get_info(device)[0]
     if device.type == "mps":
         return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
-    own = psutil.Process().memory_info().rss
-    return max(min([psutil.virtual_memory().available, *(limit - own for limit in _cgroup_limits())]), 0)
+    return max(min([psutil.virtual_memory().available, *_cgroup_room()]), 0)
 
 
-def _cgroup_limits() -> list[int]:
-    """Containers and Slurm jobs are killed at these limits, far below what the host reports."""
-    root, membership = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-    limits = []
+def _cgroup_room(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> list[int]:
+    """What is left under each limit of a container or a Slurm job, which may be far less than the host reports."""
+    room = []
     for line in membership.read_text().splitlines() if membership.exists() else []:
         _, controller, group = line.split(":", 2)
         name = "memory.limit_in_bytes" if controller else "memory.max"
-        for folder in (Path(group), *Path(group).parents):
+        for level in (Path(group), *Path(group).parents):
+            folder = root / controller / str(level).lstrip("/")
             try:
-                limits.append(int((root / controller / str(folder).lstrip("/") / name).read_text()))
+                room.append(int((folder / name).read_text()) - _cgroup_use(folder))
             except (OSError, ValueError):
                 continue
-    return limits
+    return room
+
+
+def _cgroup_use(folder: Path) -> int:
+    """What all of a group's processes hold, less cached files, which the kernel drops when it must."""
+    file = folder / "memory.stat"
+    counts = dict(line.split() for line in file.read_text().splitlines()) if file.exists() else {}
+    names = ("total_rss", "total_shmem") if "total_rss" in counts else ("anon", "shmem")
+    own: int = psutil.Process().memory_info().rss
+    return max(sum(int(counts.get(name, 0)) for name in names), own)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,5 +1,6 @@
 """A model's modules without its weights, for what can be told before they load."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,6 @@ from transformers import AutoModelForCausalLM
 
 from graft.models import wrappers
 from graft.models.anatomy import blocks_of
-from graft.models.checkpoints import Checkpoint
 from graft.models.taps import Tap
 
 
@@ -17,11 +17,12 @@ def skeleton(config: Any, trust_remote_code: bool) -> Any:
     with torch.device("meta"):
         if text := wrappers.text_class(config):
             return text(wrappers.text_config(config))
-        return AutoModelForCausalLM.from_config(config.get_text_config(), trust_remote_code=trust_remote_code)
+        own = copy.deepcopy(config.get_text_config())  # building a model writes to its config
+        return AutoModelForCausalLM.from_config(own, trust_remote_code=trust_remote_code)
 
 
-def check_taps(checkpoint: Checkpoint, taps: Sequence[Tap]) -> None:
-    """Refuse a component that its block lacks."""
+def check_taps(checkpoint: Any, taps: Sequence[Tap]) -> None:
+    """Refuse a component that its block lacks in this `Checkpoint`."""
     if parts := [tap for tap in dict.fromkeys(taps) if tap.component != "block"]:
         model = getattr(checkpoint, "plain", None) or skeleton(checkpoint.config, checkpoint.trust_remote_code)
         for tap in parts:

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 from graft.engine.kernels import batch_invariant
-from graft.engine.kernels.experts import GroupedProduct, experts_forward, is_experts
+from graft.engine.kernels.experts import Grouped, GroupedProduct, experts_forward, is_experts, one_by_one
 from graft.engine.kernels.matmul import Multiply, Products
+from graft.engine.kernels.single_copy import Matrices, lendable
 from graft.models.quantised import is_quantised
 
 _SIBLINGS = ("q_proj", "k_proj", "v_proj")
@@ -30,9 +31,23 @@ def _is_linear(module: nn.Module | None) -> bool:
     return module is not None and type(module) in (nn.Linear, Conv1D) and not is_placed(module)
 
 
-def _weights(source: Any) -> tuple[Tensor, Tensor | None]:
-    matrix, bias = source.weight.detach(), getattr(source, "bias", None)
-    return matrix.T if isinstance(source, Conv1D) else matrix, None if bias is None else bias.detach()
+def _bias(source: Any) -> Tensor | None:
+    bias = getattr(source, "bias", None)
+    return None if bias is None else bias.detach()
+
+
+def _shape(source: Any) -> tuple[int, int]:
+    """Its outputs and its inputs."""
+    rows, columns = source.weight.shape
+    return (columns, rows) if isinstance(source, Conv1D) else (rows, columns)
+
+
+def _joined_bias(sources: Sequence[Any]) -> Tensor | None:
+    biases = [_bias(source) for source in sources]
+    if not (present := [bias for bias in biases if bias is not None and bias.any()]):
+        return None
+    zeros = [present[0].new_zeros(_shape(source)[0]) for source in sources]
+    return torch.cat([zero if bias is None else bias for zero, bias in zip(zeros, biases, strict=True)])
 
 
 def _over_rows(multiply: Multiply, x: Tensor) -> Tensor:
@@ -42,11 +57,9 @@ def _over_rows(multiply: Multiply, x: Tensor) -> Tensor:
 class _Fused:
     """Projections of one input as a single product, which the first of them to be called computes for all."""
 
-    def __init__(self, sources: Sequence[Any], products: Products) -> None:
-        parts = [_weights(source) for source in sources]
-        self.widths = [len(matrix) for matrix, _ in parts]
-        bias = torch.cat([matrix.new_zeros(len(matrix)) if bias is None else bias for matrix, bias in parts])
-        self.multiply = products(torch.cat([matrix for matrix, _ in parts]), bias if bias.any() else None)
+    def __init__(self, matrices: Matrices) -> None:
+        self.widths = matrices.widths
+        self.multiply = matrices.multiply
         self.input: Tensor | None = None
         self.outputs: dict[int, Tensor] = {}
 
@@ -59,32 +72,48 @@ class _Fused:
         return output
 
 
-def swap_products(model: nn.Module, products: Products, grouped: GroupedProduct) -> dict[int, Multiply]:
-    """Returns the products for routers, which call `F.linear` themselves, by the id of their weight."""
+def swap_products(model: nn.Module, products: Products, grouped: GroupedProduct | None = None) -> dict[int, Multiply]:
+    """Returns the products for routers, which call `F.linear` themselves, by the id of their weight.
+
+    Without a `grouped` product, experts are multiplied one by one.
+    """
+    spare = lendable(model)
+
+    def matrices(sources: Sequence[Any], bias: Tensor | None) -> Matrices:
+        weights = [source.weight for source in sources]
+        lends = all(id(weight) in spare for weight in weights)
+        return Matrices(products, weights, bias, isinstance(sources[0], Conv1D), lends)
+
+    def expert_layer(stack: Tensor, biases: Tensor | None, transposed: bool) -> Grouped:
+        if grouped:
+            return grouped(stack.detach().mT if transposed else stack.detach(), biases)
+        return partial(one_by_one, Matrices(products, [stack], biases, transposed, id(stack) in spare))
+
     routers: dict[int, Multiply] = {}
     fused: set[nn.Module] = set()
     for module in model.modules():
         siblings: list[Any] = [getattr(module, name, None) for name in _SIBLINGS]
         if products.copies_weights and all(map(_is_linear, siblings)) and _same_input(siblings):
-            product = _Fused(siblings, products)
+            product = _Fused(matrices(siblings, _joined_bias(siblings)))
             for index, sibling in enumerate(siblings):
                 sibling.forward = partial(product.part, index)
             fused.update(siblings)
         elif module in fused or isinstance(module, nn.Embedding):
             continue
         elif _is_linear(module):
-            module.forward = partial(_over_rows, products(*_weights(module)))
+            module.forward = partial(_over_rows, matrices([module], _bias(module)).multiply)
         elif is_experts(module) and not is_placed(module):
-            module.forward = experts_forward(module, grouped)
+            module.forward = experts_forward(module, expert_layer)
         elif isinstance(module, nn.Linear | Conv1D) or is_quantised(module) or "Experts" in type(module).__name__:
             products.invariant = False  # quantised or offloaded, and left as it is
         elif getattr(module._parameters.get("weight"), "ndim", 0) == 2 and not is_placed(module):
-            routers[id(module.weight)] = partial(_over_rows, products(*_weights(module)))
+            router: Any = module.weight
+            routers[id(router)] = partial(_over_rows, products(router.detach(), _bias(module)))
     return routers
 
 
 def _same_input(linears: Sequence[Any]) -> bool:
-    return len({_weights(linear)[0].shape[1] for linear in linears}) == 1
+    return len({(type(linear), _shape(linear)[1]) for linear in linears}) == 1
 
 
 def swap_activations(model: nn.Module) -> None:

@@ -6,33 +6,32 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from graft.engine.kernels.matmul import Products
+from graft.engine.kernels.single_copy import Matrices
+from graft.models.weights import LentWeight
 
 Grouped = Callable[[Tensor, Tensor], Tensor]  # takes rows sorted by expert, and the experts' bounds among them
 GroupedProduct = Callable[[Tensor, Tensor | None], Grouped]  # from matrices [experts, outputs, inputs] and biases
+ExpertLayer = Callable[[Tensor, Tensor | None, bool], Grouped]  # from a stack, its biases, and if it is transposed
 
 
 def is_experts(module: nn.Module) -> bool:
     """Whether it keeps its experts stacked, as transformers does when they are not quantised."""
-    down = getattr(module, "down_proj", None)
-    stacked = type(down) is nn.Parameter and down.ndim == 3 and down.dtype.is_floating_point and down.itemsize > 1
+    down: Any = getattr(module, "down_proj", None)
+    if type(down) not in (nn.Parameter, LentWeight):
+        return False
+    stacked = down.ndim == 3 and down.dtype.is_floating_point and down.itemsize > 1
     return stacked and hasattr(module, "is_transposed")
 
 
-def one_by_one(products: Products, matrices: Tensor, biases: Tensor | None) -> Grouped:
-    experts = [products(matrix, None if biases is None else biases[i]) for i, matrix in enumerate(matrices)]
-
-    def multiply(x: Tensor, bounds: Tensor) -> Tensor:
-        parts = x.split(bounds.diff().tolist())
-        return torch.cat([expert(part) for expert, part in zip(experts, parts, strict=True) if len(part)])
-
-    return multiply
+def one_by_one(experts: Matrices, x: Tensor, bounds: Tensor) -> Tensor:
+    parts = x.split(bounds.diff().tolist())
+    return torch.cat([experts[index](part) for index, part in enumerate(parts) if len(part)])
 
 
-def experts_forward(module: Any, product: GroupedProduct) -> Callable[..., Tensor]:
+def experts_forward(module: Any, expert_layer: ExpertLayer) -> Callable[..., Tensor]:
     def layer(name: str) -> Grouped:
-        matrices, biases = getattr(module, name).detach(), getattr(module, f"{name}_bias", None)
-        return product(matrices.mT if module.is_transposed else matrices, None if biases is None else biases.detach())
+        biases = getattr(module, f"{name}_bias", None)
+        return expert_layer(getattr(module, name), None if biases is None else biases.detach(), module.is_transposed)
 
     gated = getattr(module, "has_gate", True)
     up, down = layer("gate_up_proj" if gated else "up_proj"), layer("down_proj")

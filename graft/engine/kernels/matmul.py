@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graft.models.hardware import free_memory
+from graft.models.weights import is_owned
 
 Multiply = Callable[[Tensor], Tensor]  # [rows, inputs] to [rows, outputs]
 Product = Callable[[Tensor, Tensor | None], Multiply]  # from a matrix [outputs, inputs] and a bias
@@ -20,26 +21,39 @@ _MOST_OUTPUTS = 1 << 29  # only the logits could have more, and a prefill needs 
 _CPU_ROWS = (1, 2, 3, 8, 17, 70, _MOST_ROWS)
 
 
-def packed(matrix: Tensor, bias: Tensor | None) -> Multiply:
-    """Weights laid out once for oneDNN, which is also up to twice as fast on a few dozen rows."""
-    weights = torch.ops.mkldnn._reorder_linear_weight(matrix.detach().contiguous(), 128)
-    linear = torch.ops.mkldnn._linear_pointwise.default
+class Packed:
+    """Weights laid out once for oneDNN, in `dtype`, which is also up to twice as fast on a few dozen rows."""
 
-    def multiply(x: Tensor) -> Tensor:
-        if len(x) > _MOST_ROWS:  # more than were tried
-            return torch.cat([multiply(part) for part in x.tensor_split(-(-len(x) // _MOST_ROWS))])
-        if len(x) == 1:  # with AVX-512, a lone row's sum is split and rounds differently
-            return multiply(torch.cat([x, x]))[:1]
-        out: Tensor = linear(x, weights, bias, "none", [], "")
+    def __init__(self, matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        self.weights = torch.ops.mkldnn._reorder_linear_weight(matrix.detach().to(dtype).contiguous(), 128)
+        self.bias = None if bias is None else bias.to(dtype)
+        self.dtype, self.dense_dtype = dtype, matrix.dtype
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self._multiply(x) if x.dtype == self.dtype else self._multiply(x.to(self.dtype)).to(x.dtype)
+
+    def _multiply(self, x: Tensor) -> Tensor:
+        rows = x.shape[0]
+        if rows > _MOST_ROWS:  # more than were tried
+            return torch.cat([self._multiply(part) for part in x.tensor_split(-(-rows // _MOST_ROWS))])
+        if rows == 1:  # with AVX-512, a lone row's sum is split and rounds differently
+            return self._multiply(torch.cat([x, x]))[:1]
+        out: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, self.weights, self.bias, "none", [], "")
         return out
 
-    return multiply
+    def unpack(self) -> Tensor:
+        """Return the matrix that was packed, bit for bit."""
+        matrix: Tensor = self.weights.to_dense().to(self.dense_dtype)
+        return matrix
+
+
+def packed(matrix: Tensor, bias: Tensor | None) -> Multiply:
+    return Packed(matrix, bias, matrix.dtype)
 
 
 def widened(matrix: Tensor, bias: Tensor | None) -> Multiply:
     """Half precision summed in float32 and rounded once, as processors with instructions for it do."""
-    multiply = packed(matrix.float(), None if bias is None else bias.float())
-    return lambda x: multiply(x.float()).to(x.dtype)
+    return Packed(matrix, bias, torch.float32)
 
 
 def blocked(matrix: Tensor, bias: Tensor | None) -> Multiply:
@@ -69,13 +83,16 @@ class Products:
         return self.candidates[0] in (packed, widened)
 
     def __call__(self, matrix: Tensor, bias: Tensor | None) -> Multiply:
-        kind = tuple(matrix.shape), matrix.is_contiguous(), bias is not None, matrix.dtype, matrix.device
+        return self.choose(matrix, bias is not None)(matrix, bias)
+
+    def choose(self, matrix: Tensor, biased: bool) -> Product:
+        kind = tuple(matrix.shape), matrix.is_contiguous(), biased, matrix.dtype, matrix.device
         rows = tuple(count for count in self.rows if count * len(matrix) <= _MOST_OUTPUTS)
         for product in self.candidates:
             if is_invariant(product, *kind, rows, torch.get_num_threads()):
-                return product(matrix, bias)
+                return product
         self.invariant = False
-        return self.candidates[0](matrix, bias)
+        return self.candidates[0]
 
 
 @cache
@@ -101,19 +118,24 @@ def is_invariant(
 
     matrix = paired(min(outputs, 257), -1)[torch.arange(outputs, device=device) % 257]
     multiply = product(matrix if contiguous else matrix.T.contiguous().T, matrix.new_zeros(outputs) if biased else None)
+    del matrix  # a packed product has its own copy
     x = paired(max(rows), 1)
     whole = multiply(x)
     return all(torch.equal(multiply(x[-count:].clone()), whole[-count:]) for count in rows if count < len(x))
 
 
 def can_pack(size: int) -> bool:
-    return torch.backends.mkldnn.is_available() and free_memory(torch.device("cpu")) > 1.5 * size
+    return torch.backends.mkldnn.is_available() and free_memory(torch.device("cpu")) >= 1.5 * size
 
 
 def cpu_products(model: nn.Module, dtype: torch.dtype) -> Products:
-    weights = sum(p.numel() for p in model.parameters())
-    candidates: list[Product] = [packed] if packed_dtype(dtype) == dtype and can_pack(weights * dtype.itemsize) else []
-    if dtype != torch.float32 and can_pack(weights * 4):
+    """A user's weights stay beside the packed ones. graft's own give way to them."""
+    weights = sum(weight.numel() for weight in model.parameters())
+    freed = sum(weight.numel() for weight in model.parameters() if is_owned(weight)) * dtype.itemsize
+    candidates: list[Product] = []
+    if packed_dtype(dtype) == dtype and can_pack(weights * dtype.itemsize - freed):
+        candidates.append(packed)
+    if dtype != torch.float32 and can_pack(weights * 4 - freed):
         candidates.append(widened)
     return Products([*candidates, blocked])
 

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from graft.engine.kernels.batch_invariant import ACTIVATIONS, BatchInvariantMode
 from graft.engine.kernels.elementwise import swap_activations, swap_products
-from graft.engine.kernels.experts import one_by_one
 from graft.engine.kernels.fused import FusedMixer
 from graft.engine.kernels.matmul import cpu_products
 from graft.engine.kernels.mixer import Mixer
@@ -30,7 +28,7 @@ def torch_suite(model: Any) -> Suite:
     if model.device.type != "cpu":
         return fused_suite(model)
     products = cpu_products(model, model.dtype)
-    routers = swap_products(model, products, partial(one_by_one, products))
+    routers = swap_products(model, products)
     swap_activations(model)
     return Suite("torch", RaggedMixer, products.invariant, BatchInvariantMode(ACTIVATIONS, routers))
 
