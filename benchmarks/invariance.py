@@ -5,10 +5,10 @@ python -m benchmarks.invariance --device cuda --model random:qwen2.5-3b --proble
 """
 
 import argparse
-import time
 from dataclasses import replace
 from typing import Any
 
+from benchmarks.contest import decoding_for, engine_turn
 from benchmarks.workload import Chains, Workload, build
 from graft.engine.base import Engine
 from graft.engine.build import build_engine
@@ -19,22 +19,13 @@ from graft.models.anatomy import bos_states
 
 
 def engine_for(workload: Workload, model: Any, stock: bool, batch_size: int) -> Engine:
+    decoding = decoding_for(workload)
     if not stock:
-        return build_engine(model, workload.decoding, [workload.layer], workload.bos_token, batch_size)
+        return build_engine(model, decoding, [workload.layer], workload.bos_token, batch_size)
     runner = Runner(model, [workload.layer], fused_suite)
     if model.device.type == "cpu":
         runner.shape = replace(runner.shape, dtype=model.dtype)
-    return FastEngine(runner, workload.decoding, batch_size, bos_states(model, workload.bos_token, [workload.layer]))
-
-
-def decode(workload: Workload, engine: Engine) -> tuple[Chains, float]:
-    """The chains, and tokens a second."""
-    start = time.perf_counter()
-    for index, prompt in enumerate(workload.prompts):
-        engine.submit(str(index), prompt, workload.arms)
-        engine.release(str(index))
-    chains = {(int(chain.problem), chain.arm.name): chain.tokens for chain in engine.drain()}
-    return chains, engine.generated / (time.perf_counter() - start)
+    return FastEngine(runner, decoding, batch_size, bos_states(model, workload.bos_token, [workload.layer]))
 
 
 def main() -> None:
@@ -52,7 +43,8 @@ def main() -> None:
     for name, stock in (("graft's", False), ("stock", True)):
         first: Chains = {}
         for size in args.batch_sizes:
-            chains, rate = decode(workload, engine_for(workload, model, stock, size))
+            turn = engine_turn(workload, engine_for(workload, model, stock, size))
+            chains, rate = turn.chains, turn.tokens_per_second
             unlike = f"{sum(first[key] != chains[key] for key in first)} of {len(first)}" if first else ""
             print(f"| {name} | {size} | {rate:.0f} | {unlike} |", flush=True)
             first = first or chains

@@ -1,7 +1,11 @@
 """The chains that every contestant decodes."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+from typing import Any, Self
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -10,7 +14,7 @@ import graft
 from graft.arms.base import Arm
 from graft.arms.graft import GraftArm
 from graft.arms.greedy import GREEDY
-from graft.arms.sample import samples
+from graft.arms.sample import SampleArm, samples
 from graft.edits import DEFAULT_GRAFTS, Edit, resolve_layer
 from graft.engine.base import Decoding
 from graft.messages import DEFAULT_PROMPT
@@ -33,6 +37,15 @@ RANDOM: dict[str, dict[str, Any]] = {
         "num_key_value_heads": 2,
         "tie_word_embeddings": True,
     },
+    "random:tiny": {
+        "model_type": "qwen2",
+        "vocab_size": 256,
+        "hidden_size": 64,
+        "intermediate_size": 128,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+    },
     "random:qwen3.5": {
         **_SMALL,
         "model_type": "qwen3_5_text",
@@ -53,6 +66,8 @@ RANDOM: dict[str, dict[str, Any]] = {
     },
 }
 Chains = dict[tuple[int, str], tuple[int, ...]]  # tokens, by prompt index and arm name
+_MEDIAN_SHARE, _SPREAD = 0.2, 0.8  # of mixed lengths: their median over the cap, and their logarithm's deviation
+_WARM_UP_TOKENS = 2
 
 
 @dataclass(frozen=True)
@@ -66,6 +81,31 @@ class Workload:
     decoding: Decoding
     dtype: str = "auto"
     kernels: str = "auto"
+    lengths: dict[Prompt, int] = field(default_factory=dict)  # at which a prompt's chains stop, if before the cap
+
+    def length(self, index: int) -> int:
+        """Return the most tokens that a chain of this prompt may have."""
+        cap = self.decoding.max_new_tokens
+        return min(self.lengths.get(self.prompts[index], cap), cap)
+
+    def mixed(self) -> Self:
+        """Give each prompt's chains a set length, which no end token cuts short, so that all contestants do one job."""
+        lengths = mixed_lengths(len(self.prompts), self.decoding.max_new_tokens)
+        unending = replace(self.decoding, end_tokens=frozenset())
+        return replace(self, decoding=unending, lengths=dict(zip(self.prompts, lengths, strict=True)))
+
+    def samples_only(self) -> Self:
+        return replace(self, arms=[arm for arm in self.arms if isinstance(arm, SampleArm)])
+
+    def warm_up(self) -> Self:
+        """Return a few short chains. Their prompts are reversed, so that no cache keeps anything for the timed ones."""
+        prompts = [prompt[::-1] for prompt in self.prompts[: 1 if self.device == "cpu" else 16]]
+        return replace(self, prompts=prompts, lengths=dict.fromkeys(prompts, _WARM_UP_TOKENS))
+
+    def config(self) -> Any:
+        if self.model in RANDOM:
+            return AutoConfig.for_model(**RANDOM[self.model])
+        return open_checkpoint(self.model).config
 
     def load(self) -> Any:
         device = torch.device(self.device)
@@ -74,13 +114,11 @@ class Workload:
             return open_checkpoint(self.model).load(device, dtype)
         torch.manual_seed(0)
         with device:
-            return AutoModelForCausalLM.from_config(AutoConfig.for_model(**RANDOM[self.model]), dtype=dtype).eval()
+            return AutoModelForCausalLM.from_config(self.config(), dtype=dtype).eval()
 
     def matrix_parameters(self) -> tuple[int, int]:
         """That a token meets in the blocks, and in the output matrix."""
-        config = (
-            AutoConfig.for_model(**RANDOM[self.model]) if self.model in RANDOM else open_checkpoint(self.model).config
-        )
+        config = self.config()
         with torch.device("meta"):
             model = AutoModelForCausalLM.from_config(config)
         matrices = [p for name, p in blocks_of(model).named_parameters() if "bias" not in name]
@@ -89,13 +127,22 @@ class Workload:
         return body, model.get_output_embeddings().weight.numel()
 
 
-def usual_arms(layer: int) -> list[Arm]:
+def mixed_lengths(count: int, cap: int) -> Sequence[int]:
+    """Return a log-normal's quantiles in a seeded order. The longest is a straggler that runs to the cap."""
+    logarithm = NormalDist(math.log(cap * _MEDIAN_SHARE), _SPREAD)
+    quantiles = [math.exp(logarithm.inv_cdf((rank + 0.5) / count)) for rank in range(count - 1)]
+    lengths = [*(min(math.ceil(quantile), cap) for quantile in quantiles), cap]
+    random.Random(0).shuffle(lengths)
+    return lengths
+
+
+def usual_arms(layer: int, k: int = 6) -> list[Arm]:
     """Made without a study, since a machine with a GPU may lack pydantic."""
-    return [*samples(6), GREEDY, *(GraftArm(Edit(vector, layer)) for vector in DEFAULT_GRAFTS)]
+    return [*samples(k), GREEDY, *(GraftArm(Edit(vector, layer)) for vector in DEFAULT_GRAFTS)]
 
 
-def build(model: str, data: str, problems: int, cap: int, device: str) -> Workload:
-    """Six samples, greedy and seven grafts of each problem."""
+def build(model: str, data: str, problems: int, cap: int, device: str, k: int = 6) -> Workload:
+    """Each problem gets k samples, greedy and seven grafts."""
     if shape := RANDOM.get(model):
         rng = torch.Generator().manual_seed(0)
         lengths = torch.randint(60, 180, (problems,), generator=rng).tolist()
@@ -107,4 +154,4 @@ def build(model: str, data: str, problems: int, cap: int, device: str) -> Worklo
         prompts = [prompter.encode(problem) for problem in graft.load_problems(data, limit=problems)]
         depth, bos_token, ends = checkpoint.depth, checkpoint.tokenizer.bos_token_id, checkpoint.end_tokens
     layer = resolve_layer(None, depth)
-    return Workload(model, device, prompts, usual_arms(layer), layer, bos_token, Decoding(cap, ends))
+    return Workload(model, device, prompts, usual_arms(layer, k), layer, bos_token, Decoding(cap, ends))

@@ -1,7 +1,7 @@
 """The scripts that one would write instead of graft. Each decodes one padded batch at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -20,9 +20,10 @@ class Row(NamedTuple):
     arm: Arm
 
 
-def batches(workload: Workload, size: int) -> Iterator[list[Row]]:
-    """Even batches of like prompt length, sampled rows apart from greedy ones."""
-    order = sorted(range(len(workload.prompts)), key=lambda index: len(workload.prompts[index]))
+def batches(workload: Workload, size: int, chosen: Iterable[int] | None = None) -> Iterator[list[Row]]:
+    """Even batches of like prompt length, sampled rows apart from greedy ones. By default all are `chosen`."""
+    indices = range(len(workload.prompts)) if chosen is None else chosen
+    order = sorted(indices, key=lambda index: len(workload.prompts[index]))
     for sampled in (False, True):
         rows = [Row(i, arm) for i in order for arm in workload.arms if (isinstance(arm, SampleArm)) == sampled]
         count = -(-len(rows) // size)
@@ -35,14 +36,16 @@ class Peer(ABC):
         self.workload = workload
         self.model = workload.load()
         self.bos = bos_states(self.model, workload.bos_token, [workload.layer]).get(Tap(workload.layer))
-        self.pad = min(workload.decoding.end_tokens)
+        self.pad = min(workload.decoding.end_tokens, default=0)
         self.head = self.model.get_output_embeddings()
 
     @abstractmethod
     def generate(self, rows: Sequence[Row], ids: Tensor, mask: Tensor, cap: int) -> Tensor:
         """The padded prompts `ids`, continued."""
 
-    def decode(self, rows: Sequence[Row], cap: int) -> Chains:
+    def decode(self, rows: Sequence[Row], cap: int | None = None) -> Chains:
+        """A padded batch runs until its longest chain ends, unless it is given a `cap`."""
+        cap = cap or max(self.workload.length(row.prompt) for row in rows)
         prompts = [self.workload.prompts[row.prompt] for row in rows]
         width, device = max(map(len, prompts)), self.model.device
         ids = torch.tensor([[self.pad] * (width - len(p)) + list(p) for p in prompts], device=device)
@@ -52,7 +55,7 @@ class Peer(ABC):
         chains = {}
         for row, tokens in zip(rows, continued, strict=True):
             ends = (i + 1 for i, token in enumerate(tokens) if token in self.workload.decoding.end_tokens)
-            chains[row.prompt, row.arm.name] = tuple(tokens[: next(ends, None)])
+            chains[row.prompt, row.arm.name] = tuple(tokens[: next(ends, None)][: self.workload.length(row.prompt)])
         return chains
 
     def graft(self, rows: Sequence[Row], inputs: Tensor, outputs: Tensor) -> None:
@@ -68,7 +71,7 @@ class Peer(ABC):
         decoding = self.workload.decoding
         options = {
             "max_new_tokens": cap,
-            "eos_token_id": sorted(decoding.end_tokens),
+            "eos_token_id": sorted(decoding.end_tokens) or None,
             "pad_token_id": self.pad,
         }
         if rows[0].arm.kind != "sample":
