@@ -1,4 +1,7 @@
-"""The Triton kernels: on a GPU if there is one, and under the interpreter if not."""
+"""The Triton kernels: on a GPU if there is one, and under the interpreter if not.
+
+`tests/support/interpreter.py` says what the interpreter can show. There, the CPU's products stand in for cuBLAS.
+"""
 
 import json
 import os
@@ -61,7 +64,9 @@ def test_each_family_equals_a_plain_pass(kind):
 
 
 @pytest.mark.parametrize(("kind", "dtype"), [("llama", torch.bfloat16), ("qwen3_next", torch.float32)])
-def test_no_bit_depends_on_the_batch_the_chunk_or_a_lost_page(kind, dtype):
+def test_no_bit_depends_on_the_batch_the_chunk_or_a_lost_page(kind, dtype, monkeypatch):
+    if kind == "qwen3_next":  # it has experts
+        interpreter.assume_rows_round_alike(monkeypatch)
     model, prompts = small(kind).to(dtype), random_prompts([29, 5], opening=3)
     decoding, arms = Decoding(5, frozenset(range(12)), presence_penalty=2.0), [SampleArm(1), ARMS[2]]
     cramped = engine_for(model, decoding, 3, cache_tokens=128)
@@ -188,7 +193,7 @@ def test_a_step_is_safe_to_capture(kind, monkeypatch):
     monkeypatch.setattr(engine.stepper, "advance", recorded)
     decode(engine, random_prompts([3]), [GREEDY])
     decode(engine, random_prompts([3]), [BranchArm(2), ARMS[2]])
-    assert len(recorders) >= 4 and {"_attend", "_pick"} <= {call[0] for call in recorders[0].calls}
+    assert len(recorders) >= 4 and {"_attend", "_merge", "_pick"} <= {call[0] for call in recorders[0].calls}
     assert all(recorder.calls == recorders[0].calls for recorder in recorders)
 
 
@@ -198,7 +203,7 @@ def test_each_kernel_compiles_for_ampere_ada_and_hopper():
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     built = json.loads(done.stdout)
-    assert set(built) == {"_store", "_attend", "_recur", "_multiply", "_normalise", "_gate", "_pick"}
+    assert set(built) == {"_store", "_attend", "_merge", "_recur", "_multiply", "_normalise", "_gate", "_pick"}
     assert all(set(shared) == {"80", "89", "90"} for shared in built.values())
     assert max(shared["89"] for shared in built.values()) <= 99 * 1024  # its shared memory
 
