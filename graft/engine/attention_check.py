@@ -1,10 +1,12 @@
 """The check at load of Triton's attention on long chains, which the check's short prompts never reach."""
 
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import torch
+import triton
 from einops import rearrange
 from torch import Tensor
 
@@ -24,7 +26,9 @@ def check_attention(runner: Runner, rows: int) -> bool:
 
     Raises `Unsupported` if it is wrong. Returns whether a token alone has the same bits as among `rows` others.
     """
-    invariant = [_check_one(*call, runner.shape.dtype, rows) for call in _attention_calls(runner)]
+    device = runner.shape.device
+    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():  # Triton launches on the current card
+        invariant = [_check_one(*call, runner.shape.dtype, rows) for call in _attention_calls(runner)]
     return all(invariant)
 
 
@@ -50,7 +54,7 @@ def _attention_calls(runner: Runner) -> list[tuple[Tensor, KeyShape, AttentionPa
 def _check_one(like: Tensor, shape: KeyShape, params: AttentionParams, dtype: torch.dtype, rows: int) -> bool:
     device, rng = like.device, torch.Generator().manual_seed(0)
     # The last token's splits go round the lanes and begin again. The interpreter is too slow for that.
-    splits = 2 if device.type == "cpu" else lane_count(shape.heads) + 1
+    splits = 2 if triton.knobs.runtime.interpret else lane_count(shape.heads) + 1
     probes = [SPLIT - 1, SPLIT, splits * SPLIT + 7]
     length = probes[-1] + 1
     pages = torch.randperm(pages_for(length), generator=rng).to(device)

@@ -1,4 +1,7 @@
-"""Compiles each kernel for real cards, with no GPU, as its own wrapper launches it. Prints its shared memory."""
+"""Compiles each kernel for real cards, with no GPU, as its own wrapper launches it.
+
+Prints the shared memory of each build, by kernel and card.
+"""
 
 import json
 import sys
@@ -14,7 +17,7 @@ from graft.engine.kernels.cuda import attention, elementwise, matmul, recurrence
 from graft.engine.kernels.mixer import AttentionParams
 from graft.engine.kernels.packing import Packing
 
-BUILT = {}
+BUILT = {}  # by kernel, card and specialisation: its shared memory
 
 
 def compile_only(kernel, *args, grid, warmup, **kwargs):
@@ -24,11 +27,13 @@ def compile_only(kernel, *args, grid, warmup, **kwargs):
         bound, specialised, options = create_function_from_signature(kernel.signature, kernel.params, backend)(
             *args, **kwargs
         )
+        builds = BUILT.setdefault(kernel.fn.__name__, {}).setdefault(capability, {})
+        if repr(specialised) in builds:
+            continue
         options, signature, constants, attributes = kernel._pack_args(backend, kwargs, bound, specialised, options)
         built = triton.compile(ASTSource(kernel, signature, constants, attributes), target, options.__dict__)
         assert built.asm["cubin"]
-        shared = BUILT.setdefault(kernel.fn.__name__, {})
-        shared[capability] = max(shared.get(capability, 0), built.metadata.shared)
+        builds[repr(specialised)] = built.metadata.shared
 
 
 def launch_all(dtype, width):
@@ -38,7 +43,9 @@ def launch_all(dtype, width):
     rows, wide = new(128, dtype=torch.long), {"dtype": torch.float32}
     packing, pool = Packing(rows, rows, rows, rows, rows, new(128, 40, dtype=torch.long)), new(2, 99, 32 * width)
     attention.store(pool, new(2, 128, width), packing)
-    attention.attend(new(16, 128, width), pool, pool, packing, AttentionParams(0.1, 512, 50.0, new(16)))
+    for tokens, pages in ((16, 1), (128, 40), (5120, 1024)):  # a lone chain, a batch, and a prefill of long chains
+        step = packing._replace(pages=new(128, pages, dtype=torch.long))
+        attention.attend(new(16, tokens, width), pool, pool, step, AttentionParams(0.1, 4096, 50.0, new(16)))
     keys, gates = new(128, 16, 128, **wide), new(128, 32, **wide)
     recurrence.recur(new(9, 32, 128, 128, **wide), keys, keys, new(128, 32, 128, **wide), gates, gates, packing)
     matmul.tiled(new(11_008, 2048), None)(new(128, 2048))

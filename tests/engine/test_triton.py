@@ -199,13 +199,16 @@ def test_a_step_is_safe_to_capture(kind, monkeypatch):
 
 def test_each_kernel_compiles_for_ampere_ada_and_hopper():
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    environment["TRITON_DISABLE_LINE_INFO"] = "1"
     command = [sys.executable, "-m", "tests.engine.compiling"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     built = json.loads(done.stdout)
     assert set(built) == {"_store", "_attend", "_merge", "_recur", "_multiply", "_normalise", "_gate", "_pick"}
-    assert all(set(shared) == {"80", "89", "90"} for shared in built.values())
-    assert max(shared["89"] for shared in built.values()) <= 99 * 1024  # its shared memory
+    assert all(set(cards) == {"80", "89", "90"} for cards in built.values())
+    assert all(max(cards["89"].values()) <= 99 * 1024 for cards in built.values())  # its shared memory
+    # Two builds could round differently, so a batch of any size must run the same one.
+    assert {len(builds) for kernel in ("_attend", "_merge") for builds in built[kernel].values()} == {1}
 
 
 def forgetful(self, layer, q, params):
@@ -233,13 +236,15 @@ def test_a_wrong_kernel_is_caught_at_load(owner, name, planted, reason, monkeypa
     monkeypatch.setattr(owner, name, planted)
     monkeypatch.setattr("graft.engine.build._CPU_CHECK_ROWS", 17 if planted is by_the_batch else 3)
     model = small("llama", num_hidden_layers=1)
-    engine = build_engine(model, Decoding(4), [0], BOS, 16, kernels="triton")
+    engine = build_engine(model, Decoding(4, top_p=1.0), [0], BOS, 16, kernels="triton")
     assert engine.setup.kernels == "torch" and [reason in record.message for record in caplog.records] == [True]
     assert_exact(model, decode(engine, random_prompts([28]), ARMS))
 
 
 def test_the_first_try_is_in_a_child_and_its_verdict_is_remembered(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "sitecustomize.py").write_text("from tests.support import interpreter\ninterpreter.hasten()")
+    monkeypatch.syspath_prepend(tmp_path)  # so the child's interpreter is as quick as this one
     model, decoding = small("qwen3_next"), Decoding(4)
     subprocess_check.check_in_subprocess(model, (Tap(0),), decoding, 2)
     crash = subprocess.CompletedProcess([], 1, b"", b"RuntimeError: CUDA error: an illegal memory access\nMore help.")

@@ -90,10 +90,10 @@ def test_a_decoded_token_has_the_bits_that_a_prefill_gives_it(kind, monkeypatch)
     _, pools, pages = paged(key_heads=1)
     positions, owners = [3, IDLE, 2 * SPLIT - 1, 2 * SPLIT, 2 * SPLIT + 1], [0, 0, 1, 1, 1]
     q = random(HEADS, len(positions), KEY, seed=1)
-    monkeypatch.setattr(attention, "_programs_wanted", lambda _: 1)
+    monkeypatch.setattr(attention, "_programs_wanted", lambda: 1)
     monkeypatch.setattr(attention, "WORKSPACE_BYTES", 3000)
     prefilled = attention.attend(q, *pools, packing_of(positions, owners, pages), KINDS[kind])
-    monkeypatch.setattr(attention, "_programs_wanted", lambda _: 4096)
+    monkeypatch.setattr(attention, "_programs_wanted", lambda: 4096)
     for token in (2, 3):
         own = pages[1:, : positions[token] // PAGE + 1]
         decoded = attention.attend(q[:, [token]], *pools, packing_of([positions[token]], [0], own), KINDS[kind])
@@ -113,6 +113,7 @@ class NotingKernel:
 def launches_at_32k(rows, heads, key_heads, monkeypatch):
     """Meta tensors have no values, so this also fails if the host reads a position."""
     kernel = NotingKernel()
+    monkeypatch.setenv("TRITON_INTERPRET", "0")  # for a card's grids
     monkeypatch.setattr(attention, "_attend", kernel)
     monkeypatch.setattr(attention, "_merge", NotingKernel())
     with torch.device("meta"):

@@ -1,7 +1,7 @@
 """Triton's interpreter, for machines with no GPU. Import this before triton, which reads the variable once.
 
 The interpreter runs a kernel's own source in numpy, in float32. It shows that indices, masks and the order of sums are
-right. It cannot show how a card rounds, so whether a chain has the same bits in any batch there is for the check at load.
+right. It cannot show how a card rounds: there, the check at load decides if a chain has the same bits in any batch.
 """
 
 import os
@@ -16,9 +16,10 @@ if not torch.cuda.is_available():
 
 @cache
 def hasten():
-    """It spends much of its time patching its language again, and on overflow checks that it then ignores.
+    """Skip work that changes no result.
 
-    No result changes.
+    It spends most of its time patching its language again, building the same types, and on overflow checks that it
+    then ignores.
     """
     from triton.runtime import interpreter
 
@@ -33,13 +34,44 @@ def hasten():
     if os.environ.get("TRITON_INTERPRET"):
         interpreter._patch_lang = once
         interpreter.interpreter_builder.options = interpreter.InterpreterOptions(sanitize_overflow=False)
+        _remember_types()
+
+
+def _remember_types():
+    import triton.language as tl
+    from triton.runtime import interpreter
+
+    numpy_type, new_block, new_tensor = interpreter._get_np_dtype, tl.block_type.__init__, tl.tensor.__init__
+    numpy_types, blocks, tensors = {}, {}, {}
+
+    def numpy_type_once(dtype):
+        if dtype.name not in numpy_types:
+            numpy_types[dtype.name] = numpy_type(dtype)
+        return numpy_types[dtype.name]
+
+    def block_once(self, element, shape):
+        key = element.name, *map(int, shape)
+        if key not in blocks:
+            new_block(self, element, shape)
+            blocks[key] = vars(self).copy()
+        vars(self).update(blocks[key])
+
+    def tensor_once(self, handle, type):
+        if type.name not in tensors:
+            new_tensor(self, None, type)
+            tensors[type.name] = vars(self).copy()
+        vars(self).update(tensors[type.name], handle=handle)
+
+    interpreter._get_np_dtype = numpy_type_once
+    tl.block_type.__init__ = block_once
+    tl.tensor.__init__ = tensor_once
 
 
 def assume_rows_round_alike(monkeypatch):
     """Give the interpreter a `dot` that rounds a row alike wherever it lies in its tile.
 
     On some processors numpy's does not. A test that calls this assumes that a card's does, and shows only that the rest
-    adds no dependence on the batch. Only the experts' product needs it, since no other kernel moves a row within a `dot`.
+    adds no dependence on the batch. Only `matmul`'s kernel needs it: attention never moves a row within a `dot`.
     """
     from triton.runtime import interpreter
 

@@ -191,9 +191,9 @@ def lane_count(key_heads: int) -> int:
     return int(min(triton.next_power_of_2(triton.cdiv(128, key_heads)), 64))
 
 
-def _programs_wanted(device: torch.device) -> int:
+def _programs_wanted() -> int:
     """Lanes get programs of their own until a launch has this many. The interpreter runs programs in turn."""
-    return 1 if device.type == "cpu" else 4096
+    return 1 if triton.knobs.runtime.interpret else 4096
 
 
 def attend(q: Tensor, keys: Tensor, values: Tensor, packing: Packing, params: AttentionParams) -> Tensor:
@@ -219,10 +219,11 @@ def attend(q: Tensor, keys: Tensor, values: Tensor, packing: Packing, params: At
 
     row_bytes = _span(max(key, value)) * keys.itemsize
     block = min(max(_TILE_BYTES // row_bytes, 16), 64)
-    merged_rows = max((1 << 16 if q.device.type == "cpu" else 1 << 13) // (lanes * _span(value)), 1)
+    merged_terms = 1 << 16 if triton.knobs.runtime.interpret else 1 << 13  # that one program holds
+    merged_rows = max(merged_terms // (lanes * _span(value)), 1)
     for first in range(0, tokens, together):
         count = min(together, tokens - first)
-        programs = min(triton.cdiv(_programs_wanted(q.device), count * key_heads), held_lanes)
+        programs = min(triton.cdiv(_programs_wanted(), count * key_heads), held_lanes)
         _attend[count, key_heads, programs](
             *(queries, keys, values, sums, peaks, totals, packing.positions, packing.owners, packing.pages),
             *(first, held_lanes, queries.stride(0), queries.stride(1), keys.shape[1], packing.pages.stride(0), window),

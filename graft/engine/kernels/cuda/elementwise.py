@@ -7,7 +7,6 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor, nn
-from transformers.models.llama.modeling_llama import LlamaMLP
 
 from graft.engine.kernels.cuda import operand
 
@@ -65,6 +64,8 @@ def _gated_forward(mlp: Any, x: Tensor) -> Tensor:
 
 def _is_gated(module: Any) -> bool:
     """Many families copy Llama's MLP to the letter."""
+    from transformers.models.llama.modeling_llama import LlamaMLP  # slow to import, and the kernels do not need it
+
     code, llamas = getattr(type(module).forward, "__code__", None), LlamaMLP.forward.__code__
     same = code is not None and (code.co_code, code.co_names) == (llamas.co_code, llamas.co_names)
     return same and type(module.act_fn).__name__ in ("SiLU", "SiLUActivation")

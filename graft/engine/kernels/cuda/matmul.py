@@ -41,7 +41,7 @@ def _multiply(
     Tiles: tl.tensor,
     rows: int,
     row_stride: int,
-    expert_stride: int,
+    expert_stride: tl.int64,  # `int` is 32 bits, and an output matrix can have more elements
     OUTPUT_STRIDE: tl.constexpr,
     INPUT_STRIDE: tl.constexpr,
     OUTPUTS: tl.constexpr,
