@@ -9,8 +9,9 @@ from graft.analyses.verdicts import Verdict
 from graft.arms.design import Design
 from graft.arms.needs import Need
 from graft.records import Estimate
-from graft.report.commands import probe_command, resume_command
+from graft.report.commands import SEQUENTIAL, probe_command, resume_command
 from graft.report.section import Rows, Section
+from graft.report.words import count
 from graft.stats.result import Result, json_key
 from graft.study import Study
 
@@ -48,6 +49,7 @@ class RunFacts(Result):
     warnings: list[str]
     # While a budget has left the stratum unfinished, this many problems feed the rates.
     budget_audit: int | None = field(default=None, metadata=json_key("rationed"))
+    tenth: int | None = None  # how many problems get all k samples, while `--sequential` has spared others some
     greedy: Estimate | None = None  # its accuracy, where an import has no samples to set beside it
     resume_flags: list[str] = field(default_factory=list)  # what `graft run` needs again, since no folder supplies it
 
@@ -124,6 +126,23 @@ def design_for(study: Study) -> Design:
 def records(results: Iterable[Result] | None, **first: str) -> Records:
     """Gives a row of `run.table` for each result, which begins with the columns in `first`."""
     return [first | result.to_json() for result in results or ()]
+
+
+def tenth_notes(summary: Summary) -> list[str]:
+    """Says what an analysis that needs every sample rests on, if that is not every problem."""
+    if summary.tenth is None:
+        return []
+    return [f"This uses only the {count(summary.tenth, 'problem')} that --sequential gives every sample."]
+
+
+def lacking_beyond_tenth(summary: Summary, flags: str) -> str:
+    """Says why an analysis that needs every sample is missing. See `lacking` for `flags`."""
+    if summary.tenth is None or not summary.stratum or summary.unavailable or summary.audit:
+        return lacking(summary, flags)
+    without_flag = [flag for flag in summary.resume_flags if flag != SEQUENTIAL]
+    return (
+        f"{tenth_notes(summary)[0]} They do not suffice. {lacking(replace(summary, resume_flags=without_flag), flags)}"
+    )
 
 
 def lacking(summary: Summary, flags: str = "", probes: bool = False) -> str:

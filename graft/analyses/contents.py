@@ -69,6 +69,7 @@ def _facts(run: RunData) -> RunFacts:
         imported=Provenance(**asdict(imported), matched=not run.unmatched) if imported else None,
         warnings=[],
         budget_audit=run.budget_audit,
+        tenth=None if run.fully_sampled.all() else int(run.fully_sampled.sum()),
         greedy=recovered(table, [GREEDY]) if imported and not has_samples else None,
         resume_flags=resume_flags(run.header),
     )

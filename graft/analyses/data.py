@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, wraps
+from itertools import compress
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 import numpy as np
 
 from graft.analyses.live import with_live_grafts
+from graft.analyses.sequential import with_conditional_samples
 from graft.analyses.table import Table
 from graft.analyses.tabulating import tabulate
 from graft.analyses.verdicts import verdicts
@@ -16,10 +18,10 @@ from graft.arms.base import Arm
 from graft.arms.design import Design
 from graft.arms.registry import kinds
 from graft.errors import GraftError, suggest
-from graft.problems import first_keys
+from graft.problems import first_keys, seeded_tenth
 from graft.records import Chain, Grade, Problem, digest
 from graft.stats.arrays import Mask
-from graft.store.folder import Folder
+from graft.store.folder import WAS_SEQUENTIAL, Folder
 from graft.store.header import Header
 from graft.store.ledger import Ledger
 from graft.study import Study
@@ -61,7 +63,34 @@ class RunData:
     @cached_property
     def whole_table(self) -> Table:
         """The originals' rows come first, and then the twins'."""
-        return tabulate(self.ledger, self.design, bool(self.header.imported))
+        imported = self.header.imported
+        table = tabulate(self.ledger, self.design, bool(imported))
+        if self.tenth is None:
+            return table
+        problems = self.ledger.problems.values()
+        is_original = np.array([problem.twin_of is None for problem in problems], bool)
+        exempt = self.tenth | self.ledger.skipped
+        outside = is_original & np.array([problem.key not in exempt for problem in problems], bool)
+        measured = is_original & table.failed(self.design.samples)
+        if size := self.study.audit or self.header.rationed:
+            audited = first_keys(list(compress(problems, measured)), size, self.study.seed)
+            measured = np.array([problem.key in audited for problem in problems], bool)
+        return with_conditional_samples(table, self.design, outside, measured, imported.k if imported else 0)
+
+    @cached_property
+    def tenth(self) -> frozenset[str] | None:
+        """The keys of the problems that `--sequential` gives every sample; None if it has never been on."""
+        if self.study.sequential or (self.path / WAS_SEQUENTIAL).exists():
+            return seeded_tenth(self.problems, self.study.seed)
+        return None
+
+    @cached_property
+    def fully_sampled(self) -> Mask:
+        """The problems that feed the analyses which need all k samples: the tenth, or else all."""
+        unconditional = self.table.unconditional(self.design.samples)
+        if self.tenth is None or unconditional.all():
+            return unconditional
+        return np.array([problem.key in self.tenth for problem in self.problems], bool)
 
     @cached_property
     def table(self) -> Table:

@@ -13,6 +13,7 @@ from typing import Any
 
 from graft.edits import Edit
 from graft.errors import GraftError
+from graft.report.commands import SEQUENTIAL
 from graft.report.privacy import name_of, without_paths
 from graft.store.header import LOGGED_SETTINGS, Header, Imported
 from graft.study import Role, Study
@@ -28,8 +29,11 @@ _OPAQUE = re.compile(r"[\w+/=.-]{16,}")
 
 
 def resume_flags(header: Header) -> list[str]:
-    """What a command that loads the run's model must be given again, since a folder never supplies code or a host."""
-    flags = []
+    """What a command that loads the run's model must be given again, since a folder never supplies code or a host.
+
+    `--sequential` is among them, since a run without it draws every sample.
+    """
+    flags = [SEQUENTIAL] if header.study.sequential else []
     if not header.model_name or (header.model and header.model.loaded):
         flags += ["--model", "MODEL"]
     if header.hosted:
@@ -111,6 +115,7 @@ def _run_settings(header: Header, settings: Mapping[str, Any]) -> dict[str, Any]
     left_out = [
         *(Study.named(Role.SOURCE) if header.imported else ()),
         *(() if header.study.twins else _NEED_TWINS),
+        "sequential",
         *(["model"] if "--model" in resume_flags(header) else ()),
     ]
     given = {name: value for name, value in settings.items() if name not in left_out}

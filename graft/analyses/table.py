@@ -1,7 +1,7 @@
 """The table that every analysis reads: one row per problem, one column per arm."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import count, takewhile
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from graft.arms.base import Arm
 from graft.arms.sample import SampleArm
-from graft.stats.arrays import Mask
+from graft.stats.arrays import Floats, Mask
 
 RIGHT, WRONG, UNKNOWN = 1, 0, -1
 NONE = -1  # in `answer`, `text` and `tokens`
@@ -34,6 +34,7 @@ class Table:
     timeout: Mask
     too_long: Mask  # a hint or a turn that never ran, since its prompt outgrew the context
     unapplied: Mask  # its graft had no position to change, so it is greedy's chain
+    conditional: Mask  # under `--sequential`, whether this sample is drawn depends on how other chains went
     gold: NDArray[np.int32]  # [problems]; NONE under a checker
 
     @classmethod
@@ -83,17 +84,46 @@ class Table:
         """Problems on which every one of `arms` is known to be right or wrong."""
         return np.asarray((self.result[:, self.columns(arms)] != UNKNOWN).all(1))
 
+    def decided(self, arms: Sequence[Arm]) -> Mask:
+        """Problems on which it is settled whether any of `arms` is right, and no more of them are awaited."""
+        awaited = (~self.present & ~self.conditional)[:, self.columns(arms)].any(1)
+        return np.asarray(self.complete(arms) | (self.solved(arms) & ~awaited))
+
+    def unconditional(self, arms: Sequence[Arm]) -> Mask:
+        """Problems that get all of `arms` however those go. Only over these is a mean of the arms unbiased."""
+        return np.asarray(~self.conditional[:, self.columns(arms)].any(1))
+
+    def measured(self, arms: Sequence[Arm]) -> Mask:
+        """Problems that are complete in `arms`, and would have been under any outcome."""
+        return self.complete(arms) & self.unconditional(arms)
+
+    def miss_rate(self, arms: Sequence[Arm]) -> Floats:
+        """Each problem's share of misses among its graded, unconditional `arms`; NaN if it has none."""
+        columns = self.columns(arms)
+        results = np.where(self.conditional[:, columns], UNKNOWN, self.result[:, columns])
+        graded = (results != UNKNOWN).sum(1)
+        return np.divide((results == WRONG).sum(1), graded, out=np.full(len(graded), np.nan), where=graded > 0)
+
+    def without_chosen_measures(self) -> "Table":
+        """The table less the deep samples that a problem got because a retry recovered it.
+
+        Stopping at a success biases no likelihood, but choosing problems by another arm's outcome does.
+        """
+        chosen = self.conditional & np.array([arm in self.measures for arm in self.arms], bool)
+        return replace(self, result=np.where(chosen, UNKNOWN, self.result)) if chosen.any() else self
+
     def failed(self, arms: Sequence[Arm]) -> Mask:
         return self.complete(arms) & ~self.solved(arms)
 
     def represents(self, usable: Mask, samples: Sequence[Arm]) -> bool:
         """False if `usable` mostly lacks the solved problems, or the stratum, as when arms ran on one alone."""
-        groups = self.failed(samples), self.complete(samples) & self.solved(samples)
+        groups = self.failed(samples), self.decided(samples) & self.solved(samples)
         shares = [usable[group].mean() for group in groups if group.any()]
         return bool(usable.any() and min(shares) >= max(shares) / 2)
 
 
 def sample_counts(table: Table) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
-    """Right and graded ones, among every plain sample."""
+    """Right and graded ones, among every plain sample that a likelihood may use."""
+    table = table.without_chosen_measures()
     arms = [arm for arm in table.arms if isinstance(arm, SampleArm)]
     return table.right(arms).sum(1), (table.result[:, table.columns(arms)] != UNKNOWN).sum(1)

@@ -37,4 +37,6 @@ def as_study(study: Study | Location | None, settings: dict[str, Any]) -> Study:
         raise GraftError(f"A {type(study).__name__} is not a study. Pass a loaded model as model=.")
     if not isinstance(study, Study):
         study = Study() if study is None else Study.from_file(study)
-    return study.replace(**settings)
+    study = study.replace(**settings)
+    # Stating it keeps the stored value out, so that a run without the flag draws what an earlier one spared.
+    return study.replace(sequential=study.sequential)

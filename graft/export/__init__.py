@@ -14,6 +14,7 @@ from graft.analyses.details import problem_facts
 from graft.analyses.fragility.numbers import fragility_of
 from graft.analyses.mechanism.numbers import mechanism_of
 from graft.analyses.rates.numbers import success_bound
+from graft.analyses.repeating import resume_flags
 from graft.analyses.sampling.numbers import first_success
 from graft.analyses.table import RIGHT, UNKNOWN
 from graft.arms.registry import parse_arm
@@ -22,6 +23,7 @@ from graft.export.keep import write_kept
 from graft.export.recovered import chat_rows, identity, trl_rows
 from graft.export.verl import verl_rows
 from graft.records import Problem
+from graft.report.commands import resume_command
 from graft.tables.writing import write_table
 
 if TYPE_CHECKING:
@@ -78,6 +80,7 @@ def chain_rows(run: Contents) -> Rows:
 def problem_rows(run: Contents) -> Rows:
     table, samples = run.table, run.design.samples
     bounds, right_samples = success_bound(table), table.right(samples).sum(1)
+    drawn_samples = table.present[:, table.columns(samples)].sum(1)
     (taken, succeeded), tries = first_success(table), table.result[:, table.columns(table.tries)]
     fragility = twins.problem_columns() if (twins := fragility_of(run)) else repeat({})
     for row, (problem, verdict) in enumerate(zip(run.problems, run.verdicts, strict=True)):
@@ -85,6 +88,7 @@ def problem_rows(run: Contents) -> Rows:
             **identity(problem),
             "verdict": verdict,
             "right_samples": int(right_samples[row]),
+            "drawn_samples": int(drawn_samples[row]),
             "right_arms": [arm.name for arm in compress(table.tries, tries[row] == RIGHT)],
             "tries": int((tries[row] != UNKNOWN).sum()),
             "first_success": int(taken[row]) if succeeded[row] else None,
@@ -137,7 +141,8 @@ def export(run: Contents, what: str, format: str | None, to: Path, options: dict
     if what in ("probes", "attention", "lens") and run.rated.any() and not next(mechanism_of(run).observations(), None):
         raise GraftError(f"{run.path} has no probes. First: graft probe {run.path}")
     if what == "twins" and not run.twins:
-        raise GraftError(f"{run.path} has no twins. First: graft run --out {run.path} --twins builtin")
+        command = resume_command(str(run.path), resume_flags(run.header), "--twins", "builtin")
+        raise GraftError(f"{run.path} has no twins. First: {command}")
     if what == "keep":
         write_kept(run, list(problem_rows(run)), to, **options)
     elif what == "recovered":

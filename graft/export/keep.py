@@ -43,6 +43,7 @@ def write_kept(
     if not where:
         raise GraftError('--what keep needs a condition, such as --where "0.05 < rate < 0.8".')
     selected = select(where, table, _VOCABULARIES)
+    _check_spared_samples(run, table, where, selected)
     kept = [problem for problem, holds in zip(run.problems, selected, strict=True) if holds]
 
     if data and [Path(data).expanduser().resolve()] != _sources(run):
@@ -61,6 +62,25 @@ def write_kept(
     write_table(to, rows, schema)
     report = log.info if rows else log.warning
     report("Kept %d of %d problems, in %d rows.", len(kept), len(table), len(rows))
+
+
+def _check_spared_samples(run: Contents, table: Sequence[Fields], where: str, selected: Sequence[bool]) -> None:
+    """Refuses a condition whose answer hangs on samples that `--sequential` never drew."""
+    if "right_samples" not in where or run.fully_sampled.all():
+        return
+    samples = run.design.samples
+    undrawn = (run.table.conditional & ~run.table.present)[:, run.table.columns(samples)].sum(1)
+    spared = (undrawn * run.table.solved(samples)).tolist()
+    for more in range(1, max(spared) + 1):
+        supposed = [
+            {**row, "right_samples": row["right_samples"] + min(more, most)}
+            for row, most in zip(table, spared, strict=True)
+        ]
+        if list(select(where, supposed, _VOCABULARIES)) != list(selected):
+            raise GraftError(
+                "This condition on right_samples depends on samples that --sequential did not draw. "
+                "Use rate or verdict, or run again without --sequential."
+            )
 
 
 def _sources(run: Contents) -> list[Path]:

@@ -21,7 +21,7 @@ def pilot_size(ledger: Ledger, plan: Plan, work: Sequence[Problem]) -> int:
     """A tenth of the likely stratum, and all that an earlier call has finished."""
     originals = [problem for problem in work if problem.twin_of is None]
     stratum = stratum_of(ledger, plan, originals)
-    undecided = sum(plan.right_samples(ledger.results(problem.key)) is None for problem in originals)
+    undecided = sum(not plan.is_decided(problem, ledger.results(problem.key)) for problem in originals)
     names = {arm.name for arm in plan.design.arms}
     finished = sum(1 for _ in takewhile(lambda problem: names <= ledger.current(problem.key).keys(), stratum))
     return max(min((len(stratum) + undecided // 3) // 10, _MOST), _FEWEST, finished)
@@ -56,7 +56,8 @@ def budget_passes(
     # A graft from a donor must wait until every donor has its chain.
     order = [arm for arm in by_yield(pilot, design.retries) if not (arm.edit and arm.edit.donor)]
     unseen = sum(not ledger.entries[problem.key] for problem in originals) / len(originals)
-    chains_to_find_one = unseen * design.k * min(screened, len(originals)) / len(stratum)
+    drawn = sum(arm.name in ledger.entries[problem.key] for problem in originals[:screened] for arm in design.samples)
+    chains_to_find_one = unseen * drawn / len(stratum)
     sound = [p for p in originals if ledger.rules.checker_id or not is_unreadable(p.gold, p.options)]
     for reach in reaches(pilot, order, chains_to_find_one):
         yield sound, spending(Effort(whole, order[:reach], skips_unfinished=True))

@@ -43,12 +43,15 @@ def estimate(job: Job) -> Cost:
     ledger = job.ledger()
     plan = first_plan(job.header, job.problems)
     widest_plan = replace(plan, effort=Effort(), solvable=frozenset(problem.id for problem in job.problems))
+    unsparing_plan = replace(widest_plan, tenth=None)
     fewest_chains = 0
     most_chains = 0
     for problem in job.work:
         task = task_of(ledger, problem)
         fewest_chains += len(plan.lacking(task))
-        most_chains += _chains_if_all_miss(widest_plan, task)
+        # At worst, a sequential problem that is still open gets every sample: a retry is right, and all else wrong.
+        is_open = not plan.is_solved(task.results) and bool(widest_plan.lacking(task))
+        most_chains += _chains_if_all_miss(unsparing_plan if is_open else widest_plan, task)
     expected = forecast(ledger, settled_plan(job.header, ledger), job.work)
     cost = Cost(
         problems=sum(problem.twin_of is None for problem in job.work),
@@ -64,7 +67,7 @@ def estimate(job: Job) -> Cost:
     on_cpu = job.device == "cpu"
     batch_size = min(study.batch_size or default_batch_size(torch.device(job.device)), most_chains)
     reply_length = expected.tokens / max(expected.chains, 1)
-    chains_per_prompt = len([*job.design.samples, GREEDY])  # they share its cache
+    chains_per_prompt = len([*job.design.samples[: 1 if study.sequential else None], GREEDY])  # they share its cache
     cached_tokens = batch_size * (reply_length + _mean_prompt_length(job) / chains_per_prompt)
     # A CPU keeps its cache in float32, and a packed copy of the weights.
     cache_itemsize = 4 if on_cpu else dtype.itemsize

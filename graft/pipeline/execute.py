@@ -19,6 +19,8 @@ from graft.pipeline.solve import warn_of_skipped
 from graft.pipeline.work import is_unfinished
 from graft.problems import seeded_order
 from graft.records import ENDPOINT
+from graft.report.commands import SEQUENTIAL
+from graft.store.folder import WAS_SEQUENTIAL
 from graft.store.header import ModelFacts
 from graft.store.ledger import Ledger, Prompted
 
@@ -26,6 +28,8 @@ from graft.store.ledger import Ledger, Prompted
 def execute(job: Job, show_progress: bool = True) -> Plan | None:
     """Returns the last round's plan, or None if the budget ended or the default probes failed, so that work remains."""
     resume = job.command("run", "--out")
+    if job.study.sequential:
+        resume += f" {SEQUENTIAL}"
     with dispatching(job, resume, show_progress) as dispatcher:
         stored_model = job.folder.read_header().model if job.folder.exists else None
         bound = stored_model is not None and stored_model.identity != ENDPOINT
@@ -33,6 +37,9 @@ def execute(job: Job, show_progress: bool = True) -> Plan | None:
         if not bound:
             dispatcher.backend  # noqa: B018
         with job.folder.joined():
+            if job.based_on and job.based_on.study.sequential and not job.study.sequential:
+                # Until this run has drawn what was spared, the analyses must still allow for it.
+                (job.folder.path / WAS_SEQUENTIAL).touch()
             job = job.committed()
             ledger = job.ledger()
             try:

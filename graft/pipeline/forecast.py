@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graft.arms.base import Arm
 from graft.arms.greedy import GREEDY
 from graft.arms.needs import Group, Task
 from graft.backends import Planner
 from graft.endings import CAP, THINKING_CAP
-from graft.pipeline.plan import Plan, is_recovered
+from graft.pipeline.plan import Plan, is_recovered, until_right
 from graft.pipeline.work import task_of
 from graft.records import Problem
 from graft.store.ledger import Ledger
 
 _PRIOR_TRIES, _PRIOR_RATE = 10, 0.04  # of one retry, before any has run
+_PRIOR_RECOVERY = 0.3  # the share of the stratum that some retry recovers, before any has run
 _PLAIN_LENGTH, _THINKING_LENGTH = 320, 4096  # guesses at a chain's tokens, before any has run
 _SPELLED, _CHARACTERS = 40, 3.5  # imported chains read to guess a length, and characters a token
 
@@ -56,28 +58,39 @@ def forecast(ledger: Ledger, plan: Planner, work: Sequence[Problem], under_way: 
 def _expected_chains(plan: Plan, tasks: Sequence[Task], stratum: Sequence[Task], lacking: dict[str, int]) -> _Expected:
     design, study = plan.design, plan.design.study
     originals = [task for task in tasks if task.problem.twin_of is None]
-    rights = [plan.right_samples(task.results) for task in originals]
-    decided = len(rights) - rights.count(None)
-    undecided = sum(right is None and lacking[t.problem.key] > 0 for t, right in zip(originals, rights, strict=True))
+    waiting = [task for task in originals if not plan.is_decided(task.problem, task.results)]
+    decided = len(originals) - len(waiting)
+    undecided = [task for task in waiting if lacking[task.problem.key]]
+    stopping = [task for task in undecided if not plan.gets_every_sample(task.problem)]
     share = (len(stratum) + 1) / (decided + 2)
-    tries = _tries_left(plan, stratum)
+    tries = _tries_left(
+        design.retries, stratum if study.audit else (), [_PRIOR_RATE] * len(design.retries), pooled=True
+    )
 
     hard = 0.0
     for task in stratum:
         due = lacking[task.problem.key]
         one_at_a_time = due and not plan.gets_every_arm(task.problem) and not is_recovered(task)
         hard += tries[sum(arm.name in task.results for arm in design.retries)] if one_at_a_time else due
-    joining = undecided * share
+    joining = len(undecided) * share
     joining_whole = min(joining, max(study.audit - len(stratum), 0)) if study.audit else joining
     counted = 0 if plan.imported_k else len(design.needed[Group.DRAWN])  # retries that are due already
     retries = 0 if study.scope == "all" else len(design.retries) - counted
     hard += joining_whole * (retries + len(design.measures))
     hard += (joining - joining_whole) * (tries[0] - counted)
+    if plan.tenth is not None:
+        hard += _deep_correction(plan, stratum, lacking, joining_whole * len(stopping) / max(len(undecided), 1))
 
     other = float(sum(lacking.values()) - sum(lacking[task.problem.key] for task in stratum))
     if study.scope != "all" and not plan.imported_k:
-        one_right = (rights.count(1) + 0.3) / (decided + 2)
-        other += undecided * one_right * len(design.needed[Group.ONE_RIGHT])
+        rights = [plan.right_samples(task.results) for task in originals if plan.gets_every_sample(task.problem)]
+        one_right = (rights.count(1) + 0.3) / (len(rights) - rights.count(None) + 2)
+        other += (len(undecided) - len(stopping)) * one_right * len(design.needed[Group.ONE_RIGHT])
+    if stopping:
+        samples_left = _tries_left(design.samples, originals, _prior_chances(design.k))
+        for task in stopping:
+            drawn = sum(arm.name in task.results for arm in design.samples)
+            other += max(samples_left[drawn] - 1, 0)  # the next one is due already
     # Where an arm depends on misses that are still to come, a stratum problem is likely to get it.
     for task in originals:
         other += share * sum(arm.is_wanted(task) is None for arm in design.needed[Group.ORIGINAL])
@@ -86,19 +99,56 @@ def _expected_chains(plan: Plan, tasks: Sequence[Task], stratum: Sequence[Task],
     return _Expected(hard, other)
 
 
-def _tries_left(plan: Plan, stratum: Sequence[Task]) -> list[float]:
-    """For a problem that stops at its first right retry, after each number of wrong ones."""
-    retries = plan.design.retries
-    tried, right = np.zeros((2, len(retries)))
-    for task in stratum if plan.design.study.audit else ():
-        for turn, arm in enumerate(retries):
+def _deep_correction(plan: Plan, stratum: Sequence[Task], lacking: dict[str, int], joining: float) -> float:
+    """What `--sequential` changes in the count of deep samples.
+
+    `joining` problems outside the tenth have been counted with all of them, and the stratum with those that are due.
+    """
+    deep, retries = plan.design.needed[Group.DEEP], plan.design.retries
+    if not deep:
+        return 0.0
+    measured = [task for task in stratum if plan.gets_every_arm(task.problem)]
+    recovered = [task for task in measured if plan.is_recovered_by_retry(task.results)]
+    retried = [task for task in measured if all(arm.name in task.results for arm in retries)]
+    recoveries = sum(plan.is_recovered_by_retry(task.results) for task in retried)
+    recovery = (recoveries + 2 * _PRIOR_RECOVERY) / (len(retried) + 2)
+    left = _tries_left(deep, recovered, _prior_chances(len(deep), misses=plan.design.k))
+
+    chains = joining * (recovery * left[0] - len(deep))
+    for task in measured:
+        if plan.gets_every_sample(task.problem) or not lacking[task.problem.key]:
+            continue
+        if not plan.is_recovered_by_retry(task.results):
+            chains += recovery * left[0]
+        elif until_right(deep, task):
+            chains += left[sum(arm.name in task.results for arm in deep)] - 1
+    return chains
+
+
+def _prior_chances(count: int, misses: int = 0) -> list[float]:
+    """The chance that each of `count` samples is right if all before it were wrong, where any rate is as likely."""
+    return [1 / (misses + turn + 2) for turn in range(count)]
+
+
+def _tries_left(
+    order: Sequence[Arm], tasks: Sequence[Task], prior: Sequence[float], pooled: bool = False
+) -> list[float]:
+    """For a problem that stops at the first right arm of `order`, after each number of wrong ones.
+
+    Each arm's chance is its record on `tasks`, drawn toward `prior`; if `pooled`, toward the record of them all.
+    """
+    tried, right = np.zeros((2, len(order)))
+    for task in tasks:
+        for turn, arm in enumerate(order):
             if arm.name not in task.results:
                 break
             tried[turn] += 1
             if task.results[arm.name]:
                 right[turn] += 1
                 break
-    usual = (right.sum() + _PRIOR_TRIES * _PRIOR_RATE) / (tried.sum() + _PRIOR_TRIES)
+    usual = np.array(prior)
+    if pooled:
+        usual = (right.sum() + _PRIOR_TRIES * usual) / (tried.sum() + _PRIOR_TRIES)
     left = [0.0]
     for chance in ((right + _PRIOR_TRIES * usual) / (tried + _PRIOR_TRIES))[::-1].tolist():
         left.append(1 + (1 - chance) * left[-1])

@@ -59,11 +59,22 @@ class Plan:
         known = [results.get(arm.name) for arm in self.design.samples]
         return None if None in known else known.count(True)
 
+    def is_solved(self, results: Mapping[str, bool | None]) -> bool:
+        return any(results.get(arm.name) for arm in self.design.samples)
+
+    def is_decided(self, problem: Problem, results: Mapping[str, bool | None]) -> bool:
+        """Whether it has all of the k samples that it will get."""
+        has_stopped = not self.gets_every_sample(problem) and self.is_solved(results)
+        return has_stopped or self.right_samples(results) is not None
+
+    def is_recovered_by_retry(self, results: Mapping[str, bool | None]) -> bool:
+        return any(results.get(arm.name) for arm in self.design.retries if not arm.told)
+
     def gets_every_arm(self, problem: Problem) -> bool:
         return self.effort.whole is None or problem.key in self.effort.whole
 
     def gets_every_sample(self, problem: Problem) -> bool:
-        return self.tenth is None or problem.key in self.tenth
+        return self.tenth is None or problem.key in self.tenth or problem.twin_of is not None
 
     def runs_twins_of(self, parent: str | None) -> bool:
         return self.design.study.twin_scope == "all" or parent in self.solvable
@@ -85,8 +96,7 @@ class Plan:
         if group is Group.SCREENED:
             return until_right(arms, task)
         if group is Group.DEEP:
-            is_recovered_by_retry = any(task.results.get(arm.name) for arm in self.design.retries if not arm.told)
-            return until_right(arms, task) if is_recovered_by_retry else []
+            return until_right(arms, task) if self.is_recovered_by_retry(task.results) else []
         return [] if group is Group.ONE_RIGHT else arms
 
     def _groups(self, task: Task, right: int | None) -> Iterator[Group]:

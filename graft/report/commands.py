@@ -3,13 +3,15 @@
 import shlex
 from collections.abc import Sequence
 
+SEQUENTIAL = "--sequential"  # a run without it draws the samples that it spared
+
 
 def resume_command(folder: str, resume_flags: Sequence[str], *more: str) -> str:
     return shlex.join(["graft", "run", "--out", folder, *resume_flags, *more])
 
 
 def probe_command(folder: str, resume_flags: Sequence[str]) -> str:
-    return shlex.join(["graft", "probe", folder, *resume_flags])
+    return shlex.join(["graft", "probe", folder, *(flag for flag in resume_flags if flag != SEQUENTIAL)])
 
 
 def grade_command(folder: str, resume_flags: Sequence[str], *more: str) -> str:

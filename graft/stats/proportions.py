@@ -7,6 +7,7 @@ from scipy.special import bdtr, ndtri
 
 from graft.records import Estimate
 from graft.stats.arrays import Mask
+from graft.stats.bootstrap import Interval
 from graft.stats.result import Result
 
 Z = float(ndtri(0.975))
@@ -40,6 +41,27 @@ def known_share(hits: Mask) -> Estimate:
     found = share(hits)
     assert found
     return found
+
+
+def share_difference(hits: Mask, first: Mask, second: Mask) -> Interval | None:
+    """The share of `hits` among the cases in `first`, less that among those in `second`. The groups may overlap.
+
+    It joins the two Wilson intervals as Newcombe does, with the correlation that the shared cases give.
+    """
+    a, b = share(hits[first]), share(hits[second])
+    if not a or not b:
+        return None
+    shared = hits[first & second]
+    spread = math.sqrt(a.rate * (1 - a.rate) * b.rate * (1 - b.rate))
+    products = float(((shared - a.rate) * (shared - b.rate)).sum())
+    # Two more cases a group shrink it, or a few cases that are all shared would leave the interval no width.
+    correlation = products / spread / math.sqrt((a.n + 2) * (b.n + 2)) if spread else 0.0
+
+    def joined(one: float, other: float) -> float:
+        return math.sqrt(one**2 + other**2 - 2 * correlation * one * other)
+
+    gap = a.rate - b.rate
+    return Interval(gap, gap - joined(a.rate - a.low, b.high - b.rate), gap + joined(a.high - a.rate, b.rate - b.low))
 
 
 class McNemar(Result):

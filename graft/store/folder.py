@@ -20,11 +20,12 @@ from graft.util.atomic import SCRATCH, remove_abandoned, replacing, scratch_fold
 DISAGREEMENTS = "disagreements.jsonl"
 RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
 PAGE, DRAWN_LIST, RECEIPT = "report.html", ".drawn.json", ".finished.json"
+WAS_SEQUENTIAL = ".was-sequential"  # an empty file: some samples may be missing because others were right
 _STAGED = ".graft-staged"  # a whole new run, on its way into the folder
 # Each name in a run folder that belongs to the run.
 OWN = (
     *("run.json", "problems.jsonl", DISAGREEMENTS, *RECORDS, "locate", "predictor"),
-    *(PAGE, "figures", DRAWN_LIST, RECEIPT, ".lock"),
+    *(PAGE, "figures", DRAWN_LIST, RECEIPT, WAS_SEQUENTIAL, ".lock"),
 )
 # How the names begin that a writer makes before run.json. NFS and filelock make the last two, for a moment.
 _STARTING = (".writer-", SCRATCH, ".nfs", ".filelock-")

@@ -130,4 +130,4 @@ class AgreementResults(Result):
 
 
 def compute(run: RunData) -> AgreementResults:
-    return AgreementResults(agreement(voting_table(run), run.counted, run.seed))
+    return AgreementResults(agreement(voting_table(run).rows(run.fully_sampled), run.counted, run.seed))

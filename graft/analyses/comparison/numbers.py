@@ -123,7 +123,7 @@ def _label(run: Contents, group: Sequence[Contents], folder: str) -> str:
 
 
 def _pair(a: Contents, b: Contents, labels: dict[Contents, str], benchmark: str, shared: list[str]) -> RunPair | None:
-    both = np.logical_and(*(run.table.complete(run.design.samples)[_at(run, shared)] for run in (a, b)))
+    both = np.logical_and(*(run.table.decided(run.design.samples)[_at(run, shared)] for run in (a, b)))
     first, second = (run.table.failed(run.design.samples)[_at(run, shared)][both] for run in (a, b))
     if not (test := mcnemar(first, second)):
         return None

@@ -33,7 +33,7 @@ class Conversation(Result):
 def conversation(table: Table, design: Design) -> Conversation | None:
     arms, samples = turn.conversation(design.study.turns), design.samples
     # Keeping those that are solved and dropping those that go on would flatter it, so all must be over.
-    begun = table.rows(table.complete(samples))
+    begun = table.rows(table.decided(samples))
     if not design.study.turns or not len(begun) or _waiting(begun, design).any():
         return None
     rows, tries = begun.rows(begun.solved(arms) | begun.complete(arms)), min(len(arms), design.k)

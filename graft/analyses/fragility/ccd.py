@@ -138,7 +138,7 @@ def ceiling(twins: Twins, seed: int) -> float | None:
 
 def hardness(table: Table, design: Design) -> dict[str, Floats]:
     """What a run's own chains say of each problem, with higher for harder and NaN for unknown."""
-    answers, sampled = table.answer[:, table.columns(design.samples)], table.complete(design.samples)
+    answers, sampled = table.answer[:, table.columns(design.samples)], table.measured(design.samples)
     alike = np.ones(answers.shape)
     for column in range(answers.shape[1]):  # each missing answer is distinct
         alike[:, column] = np.where(answers[:, column] == NONE, 1, (answers == answers[:, [column]]).sum(1))
@@ -220,10 +220,10 @@ def _excess(twins: Twins, seed: int) -> Excess | None:
     sampled = [arm for arm in twins.originals.arms if isinstance(arm, SampleArm)]
     every = twins.solvable & (twins.counts(twins.dealt) > 0)
     # The stratum's resamples exist only because other samples missed, so take those that most originals have.
-    fresh = [a for a in sampled if a != twins.label and 2 * twins.originals.complete([a])[every].sum() > every.sum()]
+    fresh = [a for a in sampled if a != twins.label and 2 * twins.originals.measured([a])[every].sum() > every.sum()]
     if not twins.samples or not fresh or withheld(twins) == "unfinished":
         return None
-    keep = twins.table.complete(twins.samples) & twins.dealt & (every & twins.originals.complete(fresh))[twins.parent]
+    keep = twins.table.complete(twins.samples) & twins.dealt & (every & twins.originals.measured(fresh))[twins.parent]
     rewritten = twins.means(1 - twins.table.right(twins.samples).mean(1), keep)
     if not (known := np.isfinite(rewritten)).any():
         return None

@@ -43,7 +43,7 @@ def _endpoints(twins: Twins, design: Design) -> dict[str, Endpoint]:
 
     def recovery(table: Table) -> tuple[Mask, Floats]:
         in_stratum, ran = table.failed(design.samples), bool(ladder) and twins.table.complete(ladder).any()
-        outside = table.complete(design.samples) & ~in_stratum
+        outside = table.decided(design.samples) & ~in_stratum
         # Where no twin is in the stratum, there was nothing to run.
         present = (outside & (ran or not twins.table.failed(design.samples).any())) | (
             in_stratum & table.complete(ladder)
@@ -51,11 +51,15 @@ def _endpoints(twins: Twins, design: Design) -> dict[str, Endpoint]:
         return present & bool(ladder), np.where(in_stratum, table.solved(ladder), np.nan)
 
     def averaged(values: Callable[[Table], Floats]) -> Endpoint:
-        return lambda t: (np.asarray(t.present[:, t.columns(arms)].all(1)), values(t)[:, t.columns(arms)].mean(1))
+        def endpoint(table: Table) -> tuple[Mask, Floats]:
+            columns = table.columns(arms)
+            return table.present[:, columns].all(1) & table.unconditional(arms), values(table)[:, columns].mean(1)
+
+        return endpoint
 
     return {
-        "accuracy": lambda table: (table.complete(arms), table.right(arms).mean(1)),
-        "stratum": lambda table: (table.complete(design.samples), table.failed(design.samples).astype(float)),
+        "accuracy": lambda table: (table.measured(arms), table.right(arms).mean(1)),
+        "stratum": lambda table: (table.decided(design.samples), table.failed(design.samples).astype(float)),
         "recovery": recovery,
         "length": averaged(lambda table: np.where(table.tokens == NONE, np.nan, table.tokens)),
         "cut_off": averaged(lambda table: np.where(table.stopped | table.ended, table.stopped, np.nan)),

@@ -3,7 +3,6 @@
 import numpy as np
 
 from graft.analyses.fragility.twins import Twins, wording_arms
-from graft.analyses.table import UNKNOWN, WRONG
 from graft.arms.design import Design
 from graft.stats import bootstrap
 from graft.stats.arrays import Floats, Mask
@@ -19,9 +18,7 @@ def own_misses(twins: Twins, design: Design) -> Floats:
     """Each original's miss rate, without the sample that called it solvable, or those drawn because others missed."""
     drawn = {*design.samples, *wording_arms(design)}
     arms = [arm for arm in twins.originals.arms if arm in drawn and arm.sampled and arm != twins.label]
-    results = twins.originals.result[:, twins.originals.columns(arms)]
-    graded = (results != UNKNOWN).sum(1)
-    return np.divide((results == WRONG).sum(1), graded, out=np.full(len(graded), np.nan), where=graded > 0)
+    return twins.originals.miss_rate(arms)
 
 
 def centred_ccd(twins: Twins, less: Floats | None = None) -> Floats:

@@ -26,9 +26,8 @@ def withheld(twins: Twins) -> Withheld | None:
         return "unfinished"
     if twins.by_text and present.all():
         return None
-    counts, samples = twins.counts(paired & twins.dealt), originals.samples
-    graded = (originals.result[:, originals.columns(samples)] >= 0).sum(1)
-    sampled = np.where(graded, originals.right(samples).sum(1) / np.maximum(graded, 1), np.nan)
+    counts = twins.counts(paired & twins.dealt)
+    sampled = 1 - originals.miss_rate(originals.samples)
     outcome = np.where(solved | unsolved, solved, np.nan)
     gap = twins.means(table.solved(label), paired & twins.dealt) - outcome
     # A gap of few twins is the noisier, which ranks would take for a trend.

@@ -52,7 +52,7 @@ class Twins:
 
     def paired(self, arms: Sequence[Arm]) -> Mask:
         """The twins that, like their original, are known to be right or wrong in all of `arms`."""
-        return self.table.complete(arms) & self.originals.complete(arms)[self.parent]
+        return self.table.complete(arms) & self.originals.measured(arms)[self.parent]
 
     def counts(self, keep: Mask) -> NDArray[np.int_]:
         return np.bincount(self.parent[keep], minlength=len(self.originals))

@@ -60,7 +60,8 @@ class LabelFreeResults(Result):
 
 
 def compute(run: RunData) -> LabelFreeResults:
-    return LabelFreeResults(label_free(run.table, run.counted, run.rated))
+    rows = run.fully_sampled
+    return LabelFreeResults(label_free(run.table.rows(rows), run.counted, run.rated[rows]))
 
 
 def budget_records(summary: Summary) -> Records:

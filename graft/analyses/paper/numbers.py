@@ -64,7 +64,7 @@ def beside_paper(model: str, data: str, table: Table, stratum: Table, design: De
         return None
     paper = published()
     size, *hits = paper.counts[cell[0]][cell[1]]
-    missed = share(table.failed(design.samples)[table.complete(design.samples)])
+    missed = share(table.failed(design.samples)[table.decided(design.samples)])
     rows, ladder = [BesidePaper("stratum", wilson(size, paper.problems), missed)], design.ladders[GRAFTS] or [GREEDY]
     for chains, theirs in zip(paper.chains, hits, strict=True):
         ours = recovered(stratum, ladder[:chains]) if chains <= len(ladder) else None

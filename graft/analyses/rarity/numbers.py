@@ -15,7 +15,8 @@ from graft.arms.needs import Group, Need
 from graft.arms.sample import samples
 from graft.records import Estimate
 from graft.stats.arrays import Mask
-from graft.stats.proportions import ALPHA, share
+from graft.stats.bootstrap import Interval
+from graft.stats.proportions import ALPHA, share, share_difference
 from graft.stats.result import Result
 
 _DRAWS = 20_000
@@ -25,11 +26,12 @@ GAP = 0.2  # between the two shares, for the size that an answer needs
 class Rarity(Result):
     depth: int
     n: int
-    reached: Estimate | None  # by the deep samples
+    reached: Estimate | None  # by the deep samples, of the problems that get them whatever their retries did
     rare: dict[str, Estimate | None]  # by kind of retry: the share of its recoveries that those never reach
     p: float | None  # one-sided, that it is higher for grafts than for resamples
     blind_spot: bool
     stratum_needed: int | None  # for 80% power at a gap of 20 points
+    difference: Interval | None = None  # the grafts' share less the resamples'
 
 
 def _retries(design: Design) -> dict[str, Sequence[Arm]]:
@@ -41,14 +43,27 @@ def rarity(stratum: Table, design: Design, seed: int = 0) -> Rarity | None:
         return None
     ladders = _retries(design)
     pair = [arm for kind in (GRAFTS, RESAMPLE) for arm in ladders.get(kind, ())]
-    rows = stratum.rows(stratum.complete([*deep_samples(design), *pair]))
-    rare = ~rows.solved(deep_samples(design))
+    deep = deep_samples(design)
+    # `--sequential` draws no deep samples of a problem that no retry recovers, since neither share counts it.
+    spared = ~stratum.unconditional(deep) & ~stratum.solved([arm for arms in ladders.values() for arm in arms])
+    rows = stratum.rows(stratum.complete(pair) & (stratum.decided(deep) | spared))
+    rare = ~rows.solved(deep)
     shares = {kind: share(rare[rows.complete(arms) & rows.solved(arms)]) for kind, arms in ladders.items()}
-    p = needed = None
+    p = needed = difference = None
     if len(rows) and {GRAFTS, RESAMPLE} <= ladders.keys():
         grafts, resamples = rows.solved(ladders[GRAFTS]), rows.solved(ladders[RESAMPLE])
         p, needed = _swapped(grafts, resamples, rare, seed), _needed(grafts, resamples, rare)
-    return Rarity(design.study.depth, len(rows), share(~rare), shares, p, p is not None and p < ALPHA, needed)
+        difference = share_difference(rare, grafts, resamples)
+    return Rarity(
+        depth=design.study.depth,
+        n=len(rows),
+        reached=share(~rare[rows.unconditional(deep)]),
+        rare=shares,
+        p=p,
+        blind_spot=p is not None and p < ALPHA,
+        stratum_needed=needed,
+        difference=difference,
+    )
 
 
 def _swapped(grafts: Mask, resamples: Mask, rare: Mask, seed: int) -> float | None:

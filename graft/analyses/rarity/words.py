@@ -8,7 +8,7 @@ from graft.analyses.rarity.numbers import GAP, Rarity, RarityResults
 from graft.analyses.recovery.numbers import RecoveryResults
 from graft.arms.design import GRAFTS, RESAMPLE
 from graft.report.section import Section
-from graft.report.words import about, cell, count, kind_name, p_value
+from graft.report.words import about, cell, count, kind_name, p_value, points
 
 
 def rarity_answer(found: Rarity) -> str:
@@ -25,6 +25,8 @@ def rarity_answer(found: Rarity) -> str:
         f"{grafts.hits:,} of {grafts.n:,} recovered by grafts, and {resample.hits:,} of {resample.n:,} recovered by "
         f"more samples, are never reached by {deep} ({p_value(found.p)})"
     )
+    if found.difference:
+        shares += f". The shares differ by {points(found.difference)}"
     if found.blind_spot:
         return f"Grafts reach into a blind spot of sampling: {shares}."
     if found.n >= found.stratum_needed:
@@ -41,7 +43,10 @@ def rarity_section(summary: Summary) -> Iterator[Section]:
             yield Section("rarity", title, lacking(summary, "--depth 64"))
         return
     drawing = partial(figures.rarity, found) if any(found.rare.values()) else None
-    notes = [f"The deep samples reach {cell(found.reached)} of the stratum. Lines are 95% intervals."] * bool(found.n)
+    notes = ["Lines are 95% intervals."] if drawing else []
+    if reached := found.reached:
+        whole = "the stratum" if reached.n == found.n else "the stratum problems that --sequential gives every sample"
+        notes.insert(0, f"The deep samples reach {cell(reached)} of {whole}.")
     rows = [[kind_name(kind), f"{share.n:,}", cell(share)] for kind, share in found.rare.items() if share]
     header = ["Retry", "Recoveries", "Never reached by the deep samples"]
     yield Section("rarity", title, rarity_answer(found), drawing, notes, [header, *rows] if rows else [])

@@ -10,7 +10,7 @@ from scipy.special import betaincinv, betaln, chdtrc, gammaln
 from graft.analyses.data import RunData, once_per_run
 from graft.analyses.table import Table, sample_counts
 from graft.arms.design import Design
-from graft.stats.arrays import Floats
+from graft.stats.arrays import Floats, Mask
 from graft.stats.proportions import ALPHA
 from graft.stats.result import Result
 
@@ -31,17 +31,27 @@ class RateFit(Result):
 
 
 class Posterior(NamedTuple):
-    """[problems]; NaN for one with fewer than two graded samples."""
+    """[problems]; NaN for one with fewer than two graded samples, unless it stopped at a right one."""
 
     rate: Floats
     low: Floats
     high: Floats
 
 
+def _stopped_at_success(table: Table) -> Mask:
+    """The problems that would have had another sample, had theirs all been wrong."""
+    tries = [arm for arm in table.samples if arm not in table.measures]
+    return table.solved(tries) & ~table.unconditional(tries)
+
+
 def fit_rates(table: Table, design: Design) -> RateFit | None:
-    """None with one sample a problem: only a second shows how rates are spread, so the prior alone would decide."""
+    """None with one sample a problem: only a second shows how rates are spread, so the prior alone would decide.
+
+    A problem that stopped at a right sample has the likelihood of the samples that it drew.
+    """
     right, drawn = sample_counts(table)
-    repeated, single = int((drawn > 1).sum()), int((drawn == 1).sum())
+    repeated = int((drawn > 1).sum())
+    single = int(((drawn == 1) & ~_stopped_at_success(table)).sum())
     if not repeated or repeated < min(single, _ENOUGH_REPEATED):
         return None
     (hits, n), weights = np.unique([right, drawn], axis=1, return_counts=True)
@@ -53,7 +63,7 @@ def fit_rates(table: Table, design: Design) -> RateFit | None:
 
     alpha, beta = np.exp(scipy.optimize.minimize(loss, np.zeros(2), method="Nelder-Mead").x).tolist()
     k, j = design.k, np.arange(design.k + 1)
-    observed = np.bincount(table.right(design.samples)[table.complete(design.samples)].sum(1), minlength=k + 1)
+    observed = np.bincount(table.right(design.samples)[table.measured(design.samples)].sum(1), minlength=k + 1)
     ways = gammaln(k + 1) - gammaln(j + 1) - gammaln(k - j + 1)
     expected = observed.sum() * np.exp(ways + betaln(alpha + j, beta + k - j) - betaln(alpha, beta))
     p, misplaced = (
@@ -78,8 +88,9 @@ def posterior(table: Table, fit: RateFit | None) -> Posterior:
         return Posterior(*np.full((3, len(table)), np.nan))
     (hits, n), kind = np.unique(sample_counts(table), axis=1, return_inverse=True)
     a, b = fit.alpha + hits, fit.beta + n - hits
-    values = np.where(n > 1, [a / (a + b), betaincinv(a, b, 0.025), betaincinv(a, b, 0.975)], np.nan)
-    return Posterior(*values[:, kind.ravel()])
+    values = np.array([a / (a + b), betaincinv(a, b, 0.025), betaincinv(a, b, 0.975)])[:, kind.ravel()]
+    has_rate = (n > 1)[kind.ravel()] | _stopped_at_success(table)
+    return Posterior(*np.where(has_rate, values, np.nan))
 
 
 def success_bound(table: Table) -> NDArray[np.float64]:

@@ -25,6 +25,8 @@ def rates_section(summary: Summary) -> Iterator[Section]:
         )
         quality += f" ({p_value(fit.p)})"
     notes = [f"Each problem's rate is its posterior mean under Beta({fit.alpha:.2f}, {fit.beta:.2f})."]
+    if summary.tenth is not None:
+        notes.append("The fit uses every problem, and the counts only those that --sequential gives every sample.")
     rows = [
         [str(j), f"{seen:,}", number(due, 1)]
         for j, (seen, due) in enumerate(zip(fit.observed, fit.expected, strict=True))

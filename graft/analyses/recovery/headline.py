@@ -65,7 +65,7 @@ def headline(table: Table, design: Design, rated: Mask) -> Headline:
         solved=int(solved.sum()),
         stratum=int(in_stratum.sum()),
         undecided=int((~solved & ~in_stratum).sum()),
-        stratum_share=share(in_stratum[table.complete(design.samples)]),
+        stratum_share=share(in_stratum[table.decided(design.samples)]),
         recovery=Rates(recovered_by_kind(stratum, design), design.chains, layer, arms=arms),
         grafts_vs={kind: _with_size(test) for kind, test in grafts_against_controls(stratum, design).items()},
     )

@@ -10,6 +10,7 @@ ANALYSIS = register(
         results=numbers.SamplingResults,
         compute=numbers.compute,
         sections=[words.pass_at_k_section],
+        omissions=words.omissions,
         tables={"pass_at_k": numbers.pass_at_k_records},
     )
 )

@@ -74,7 +74,7 @@ def pass_at_k(table: Table, design: Design, seed: int = 0) -> PassAtK | None:
     decided = table.complete(design.samples)
     if not decided.any():
         return None
-    arms = list(takewhile(lambda arm: table.complete([arm])[decided].all(), table.samples))
+    arms = list(takewhile(lambda arm: table.measured([arm])[decided].all(), table.samples))
     right, samples = table.right(arms)[decided].sum(1), len(arms)
     ks = sorted({*range(1, min(samples, 16) + 1), *(2**i for i in range(samples.bit_length())), design.k, samples})
     measured = [MeasuredPassRate(k, **vars(bootstrap.mean(pass_chances(right, samples, k), seed))) for k in ks]
@@ -126,13 +126,14 @@ def first_success(table: Table) -> tuple[NDArray[np.int_], Mask]:
 
 
 def tries(table: Table) -> Tries | None:
-    taken, solved = first_success(table)
+    taken, solved = first_success(table.without_chosen_measures())
     if not taken.any():
         return None
     at_risk = np.bincount(taken)[:0:-1].cumsum()[::-1]
     by_try = 1 - np.cumprod(1 - np.bincount(taken, solved)[1:] / at_risk)  # Kaplan-Meier
     columns = table.columns(table.samples)
-    wrong, committed = table.result[:, columns] == WRONG, (table.answer != NONE) & (table.explicit | ~table.stopped)
+    wrong = (table.result[:, columns] == WRONG) & table.unconditional(table.samples)[:, None]
+    committed = (table.answer != NONE) & (table.explicit | ~table.stopped)
     median = int(np.argmax(by_try >= 0.5 - 1e-12)) + 1 if by_try[-1] >= 0.5 - 1e-12 else None
     n, hits = int((taken > 0).sum()), int(solved.sum())
     return Tries(n, hits, n - hits, median, by_try.tolist(), share(committed[:, columns][wrong]))
@@ -145,10 +146,11 @@ class SamplingResults(Result):
 
 
 def compute(run: RunData) -> SamplingResults:
+    fully_sampled = run.table.rows(run.fully_sampled)
     return SamplingResults(
-        pass_at_k=pass_at_k(run.table, run.counted, run.seed),
+        pass_at_k=pass_at_k(fully_sampled, run.counted, run.seed),
         first_success=tries(run.table),
-        greedy_vs_sample=greedy_gap(run.table, run.counted, run.seed),
+        greedy_vs_sample=greedy_gap(fully_sampled, run.counted, run.seed),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from graft.analyses.base import Summary, lacking
+from graft.analyses.base import Summary, lacking, tenth_notes
 from graft.analyses.sampling.numbers import SamplingResults
 from graft.report import words
 from graft.report.section import Section
@@ -34,4 +34,13 @@ def pass_at_k_section(summary: Summary) -> Iterator[Section]:
             f"{percent(final.rate)} of wrong samples state a final answer."
         )
     drawing = partial(figures.pass_at_k, found, gap)
-    yield Section("pass_at_k", "pass@k", reading + ".", drawing, [note], [["k", "pass@k", "95% interval"], *rows])
+    notes = [*tenth_notes(summary), note]
+    yield Section("pass_at_k", "pass@k", reading + ".", drawing, notes, [["k", "pass@k", "95% interval"], *rows])
+
+
+def omissions(summary: Summary) -> Iterator[str]:
+    if summary.tenth is not None:
+        yield (
+            f"Under --sequential, {summary.tenth:,} of the {summary.problems:,} problems get every sample. pass@k, "
+            "voting, substitution and the ranking without golds use those alone. A run without the flag draws the rest."
+        )

@@ -69,7 +69,8 @@ class SubstitutionResults(Result):
 
 
 def compute(run: RunData) -> SubstitutionResults:
-    return SubstitutionResults(substitutions(run.table, run.counted, run.rated, run.seed) or None)
+    rows = run.fully_sampled
+    return SubstitutionResults(substitutions(run.table.rows(rows), run.counted, run.rated[rows], run.seed) or None)
 
 
 def substitution_records(summary: Summary) -> Records:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from graft.analyses.base import Summary, lacking
+from graft.analyses.base import Summary, lacking_beyond_tenth, tenth_notes
 from graft.analyses.substitution.numbers import SubstitutionResults
 from graft.report.section import Section
 from graft.report.words import percent, points
@@ -14,10 +14,11 @@ def substitution_section(summary: Summary) -> Iterator[Section]:
 
     title, found = "A graft in place of one sample", summary.of(SubstitutionResults).substitution
     if not found:
-        yield Section("substitution", title, lacking(summary, "--scope all"))
+        yield Section("substitution", title, lacking_beyond_tenth(summary, "--scope all"))
         return
     reading = f"Swapping a sample for {found[0].arm} changes coverage by {points(found[0].difference)}."
     notes = ["The other grafts need chains outside the stratum; --scope all adds them."] if len(found) == 1 else []
+    notes += tenth_notes(summary)
     rows = [[row.arm, percent(row.samples), percent(row.substituted), points(row.difference)] for row in found]
     header = ["Graft", "Samples alone", "With the swap", "Change"]
     yield Section("substitution", title, reading, partial(figures.substitution, found), notes, [header, *rows])

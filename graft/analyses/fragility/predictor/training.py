@@ -148,6 +148,6 @@ def _other_solvers(problems: Sequence[Problem], others: Sequence[RunData]) -> di
         table = other.table.rows(np.array([other.rows[keys[place]] for place in shared]))
         tries: list[list[Arm]] = [other.design.samples, [GREEDY]]
         for kind, arms in enumerate(tries):
-            misses[kind, i, shared] = np.where(table.complete(arms), 1 - table.right(arms).mean(1), np.nan)
+            misses[kind, i, shared] = np.where(table.decided(arms), table.miss_rate(arms), np.nan)
     means = np.ma.masked_invalid(misses).mean(1).filled(np.nan) if others else np.full((2, len(problems)), np.nan)
     return dict(zip(("solver_difficulty", "base_incorrect"), means, strict=True))
