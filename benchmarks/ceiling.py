@@ -9,7 +9,7 @@ from torch import nn
 
 from benchmarks.workload import Chains, Workload
 from graft.arms.registry import parse_arm
-from graft.engine.kernels.matmul import packed
+from graft.engine.kernels.matmul import packed, packed_dtype
 from graft.models.hardware import choose_dtype
 
 
@@ -18,8 +18,8 @@ def matrix_rate(device: str, dtype_name: str = "auto") -> float:
     """FLOP/s sustained for a second, at the best of two sizes and, on a CPU, of torch's two libraries."""
     on_cpu, best = device == "cpu", 0.0
     dtype = choose_dtype(dtype_name, torch.device(device))
-    if on_cpu and not (dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()):
-        dtype = torch.float32  # with no instructions for half precision, this is the fastest way to multiply it
+    if on_cpu:
+        dtype = packed_dtype(dtype)
     for size in (1024, 2048) if on_cpu else (4096, 8192):
         layer = nn.Linear(size, size, bias=False, device=device, dtype=dtype)
         x = torch.randn_like(layer.weight)

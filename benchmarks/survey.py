@@ -53,8 +53,8 @@ def parts_for(args: argparse.Namespace) -> list[Part]:
     short_decoding = replace(long.decoding, max_new_tokens=min(args.cap, _SHORT_CAP))
     short = replace(long, prompts=long.prompts[:_SHORT_PROBLEMS], decoding=short_decoding, lengths={})
     parts = [
-        Part("hardware", 2, survey_parts.hardware, (long,)),
-        Part("kernels", 12, survey_parts.kernels_check, (long,)),
+        Part("hardware", 4, survey_parts.hardware, (long,)),
+        Part("kernels", 11, survey_parts.kernels_check, (long,)),
         Part("long", 8, contest.graft_turn, (long,)),
         Part("long_samples", 6, contest.graft_turn, (samples,)),
     ]
