@@ -38,6 +38,8 @@ def resume_flags(header: Header) -> list[str]:
         flags += ["--model", "MODEL"]
     if header.hosted:
         flags += ["--endpoint", "URL"]
+    if header.samples_are_served:
+        flags += ["--sample-endpoint", "URL"]
     if any(Edit.parse(graft).base_vector in header.own_vectors for graft in header.study.grafts):
         flags += ["--vectors", "VECTORS_FILE"]
     return [*flags, *_checker_flags(header)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from graft.arms.base import Arm
 from graft.arms.design import Design
 from graft.arms.needs import Task
+from graft.errors import GraftError
 from graft.records import Problem
 from graft.store.ledger import Record
 
@@ -43,6 +44,7 @@ class Update(NamedTuple):
     setup: "Setup | None" = None  # of the engine that made the chains
     lost: Sequence[Problem] = ()  # with a worker, so that they must be submitted again
     notes: Sequence[str] = ()  # warnings for the run to keep
+    failure: GraftError | None = None  # ends the run, once the chains under way are stored
 
 
 class Backend(ABC):

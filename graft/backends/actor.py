@@ -13,9 +13,12 @@ import torch
 from graft.arms.needs import Task
 from graft.backends import Round, Update
 from graft.backends.local import LocalBackend, load_model
+from graft.backends.sample_server import SampleServer
+from graft.backends.split import SplitBackend
 from graft.errors import GraftError
 from graft.grading.rules import Rules
 from graft.models.checkpoints import Checkpoint, open_checkpoint
+from graft.records import Problem
 from graft.study import Study
 from graft.vectors.definitions import VectorFn, vector
 from graft.version import __version__
@@ -59,11 +62,9 @@ class RayWorker:
 
     def advance(self, tasks: Sequence[Task], round: Round, more: bool) -> WorkerReply:
         """Take `tasks`, and decode until there is something to store, or room for `more`."""
-        if self.solver is None:
-            if not (checkpoint := self._checkpoint()):
-                return WorkerReply(self.life, Update([]), frozenset(), hungry=False, needs_model=True)
-            self.solver = LocalBackend(self.study, checkpoint, load_model(self.study, checkpoint), self.rules)
-        solver, tokens, deadline = self.solver, 0, time.monotonic() + _REPLY_SECONDS
+        if not (solver := self._loaded()):
+            return WorkerReply(self.life, Update([]), frozenset(), hungry=False, needs_model=True)
+        tokens, deadline = 0, time.monotonic() + _REPLY_SECONDS
         solver.begin(round, len(tasks))
         for task in tasks:
             solver.submit(task)
@@ -72,6 +73,24 @@ class RayWorker:
             tokens += update.tokens
             update = solver.collect()
         return WorkerReply(self.life, update._replace(tokens=tokens + update.tokens), solver.holding, solver.hungry)
+
+    def check_server(self, problems: Sequence[Problem]) -> bool:
+        """Raises if the server of the samples has another model. False if this worker must first be sent its own."""
+        solver = self._loaded()
+        if isinstance(solver, SplitBackend):
+            solver.check_server(problems)
+        return solver is not None
+
+    def _loaded(self) -> LocalBackend | None:
+        if self.solver is None and (checkpoint := self._checkpoint()):
+            model = load_model(self.study, checkpoint)
+            if self.study.sample_endpoint:
+                server = SampleServer(self.study, checkpoint)
+                server.connect()
+                self.solver = SplitBackend(self.study, checkpoint, model, self.rules, server)
+            else:
+                self.solver = LocalBackend(self.study, checkpoint, model, self.rules)
+        return self.solver
 
     def _checkpoint(self) -> Checkpoint | None:
         """None if the driver's model folder is not on this node."""

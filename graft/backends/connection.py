@@ -40,7 +40,7 @@ class Connection:
         try:
             httpx2.URL(self.url)
         except httpx2.InvalidURL:
-            raise GraftError("--endpoint is not a valid URL. Write http://HOST:PORT/v1.") from None
+            raise GraftError("The endpoint is not a valid URL. Write http://HOST:PORT/v1.") from None
         headers = headers_for(self.url)
         self._secrets = [value.removeprefix("Bearer ") for value in headers.values()]
         self._client = httpx2.AsyncClient(
@@ -59,14 +59,14 @@ class Connection:
         except (httpx2.HTTPError, TimeoutError, ValueError):
             return None
 
-    async def post(self, route: str, body: Mapping[str, Any], new_reply: Callable[[], Reply]) -> Reply:
+    async def post(self, url: str, body: Mapping[str, Any], new_reply: Callable[[], Reply]) -> Reply:
         """Raises `Refusal` or `Broken` once a retry cannot help."""
         attempt = 0
         while True:
             comes_whole = not (self._streams and body.get("stream"))
             wait = min(_FIRST_WAIT * 2 ** min(attempt, 10), _LONGEST_WAIT) * random.uniform(0.75, 1)
             try:
-                return await self._attempt(route, body, new_reply())
+                return await self._attempt(url, body, new_reply())
             except Refusal as refusal:
                 if attempt == self._retries or not refusal.transient:
                     raise
@@ -79,9 +79,9 @@ class Connection:
             attempt += 1
             await asyncio.sleep(wait)
 
-    async def _attempt(self, route: str, body: Mapping[str, Any], reply: Reply) -> Reply:
+    async def _attempt(self, url: str, body: Mapping[str, Any], reply: Reply) -> Reply:
         try:
-            await self._receive(route, body, reply)
+            await self._receive(url, body, reply)
         except (httpx2.HTTPError, TimeoutError, ValueError) as error:
             if reply.finished:
                 return reply  # only the count of its tokens was still to come
@@ -91,11 +91,11 @@ class Connection:
             raise Broken(f"{cause} ({type(error).__name__})") from None
         return reply
 
-    async def _receive(self, route: str, body: Mapping[str, Any], reply: Reply) -> None:
+    async def _receive(self, url: str, body: Mapping[str, Any], reply: Reply) -> None:
         """Feed the response to `reply`. Leaving early closes the connection, which stops the server's work on it."""
         patience = _KEEP_ALIVE_TIMEOUTS * self._timeout
         request = self._client.stream(
-            "POST", self.url + route, content=json.dumps(body), headers={"Content-Type": "application/json"}
+            "POST", url, content=json.dumps(body), headers={"Content-Type": "application/json"}
         )
         async with asyncio.timeout(patience) as deadline, request as response:
             if not response.is_success:

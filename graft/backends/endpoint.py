@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,6 +25,7 @@ from graft.study import Study
 
 T = TypeVar("T")
 HARMLESS = Problem("harmless", "What is 1 + 1?", "2")  # a question that any working server answers
+_CONCURRENCY = 8  # a paid API limits the rate of requests
 _TRIAL_OPENING = "Let me work this out now"
 _UNWATCHED = Endings(loops=False, stop=())
 _MENDS = {
@@ -80,7 +81,7 @@ class _Continuing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Request:
+class Query:
     problem: Problem
     arm: Arm
     prompt: dict[str, Any]  # the fields that hold it
@@ -89,6 +90,8 @@ class _Request:
     opening: str = ""  # the text at the prompt's end from which the reply goes on
     echoed: bool = False
     without: frozenset[str] = frozenset()  # optional fields to leave out
+    url: str | None = None  # where it is not the usual route
+    new_reply: Callable[[], Reply] | None = None  # where the reply is not read as text
 
 
 class Endpoint:
@@ -97,7 +100,8 @@ class Endpoint:
     def __init__(self, study: Study) -> None:
         self.study = study
         self._connection = Connection(study)
-        self._room = asyncio.Semaphore(study.concurrency)
+        self.concurrency = study.concurrency or _CONCURRENCY
+        self._room = asyncio.Semaphore(self.concurrency)
         self._answered = False
         self._reply_limit: int | None = None  # the most tokens that the server allows a reply, once it has said so
         self._prompt_lengths: dict[str, int | None] = {}
@@ -128,7 +132,7 @@ class Endpoint:
     def try_out(self, cap: int) -> Reply:
         """The greedy reply to a harmless question, with no prefill."""
         prompt = {"messages": chat_of(HARMLESS, self.study.prompt, self.study.system)}
-        return self._start(self._fitted(_Request(HARMLESS, GREEDY, prompt, cap, Endings()))).result().reply
+        return self._start(self._fitted(Query(HARMLESS, GREEDY, prompt, cap, Endings()))).result().reply
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -155,10 +159,10 @@ class Endpoint:
         text = (self.study.prefill or "") + self._connection.without_keys(completion.text)
         return Served(Chain(problem.key, arm.name, text, None, completion.stop, cap, completion.length), notes)
 
-    async def _request_for(self, problem: Problem, arm: Arm) -> _Request:
+    async def _request_for(self, problem: Problem, arm: Arm) -> Query:
         study = self.study
         prefill = study.prefill or ""
-        request = _Request(problem, arm, {}, study.max_new_tokens, Endings(study.end_loops, study.stop))
+        request = Query(problem, arm, {}, study.max_new_tokens, Endings(study.end_loops, study.stop))
         if problem.prompt is not None and not problem.messages:
             return replace(request, prompt={"prompt": problem.prompt + prefill}, opening=prefill)
         messages = chat_of(problem, study.prompt, study.system)
@@ -176,7 +180,7 @@ class Endpoint:
         """Refuse a server that would close the reply and begin another. Its counts of prompt tokens show that."""
 
         async def ask(messages: list[dict[str, str]], **fields: Any) -> Reply:
-            return (await self._send(_Request(HARMLESS, GREEDY, {"messages": messages, **fields}, 16))).reply
+            return (await self._send(Query(HARMLESS, GREEDY, {"messages": messages, **fields}, 16))).reply
 
         # The same words, all in the user's turn, make a prompt as long as one that is left open.
         plain = await ask([{"role": "user", "content": f"{HARMLESS.question} {_TRIAL_OPENING}"}])
@@ -198,7 +202,7 @@ class Endpoint:
                 return found
         raise GraftError(_CANNOT_CONTINUE.format(cause="it begins a new reply"))
 
-    async def _completed(self, request: _Request) -> tuple[Answer, Completion]:
+    async def _completed(self, request: Query) -> tuple[Answer, Completion]:
         """Ask again for a reply that is empty or filtered. The connection has retried every other failure."""
         for attempt in range(min(self.study.retries, 2) + 1):
             await asyncio.sleep(attempt / 2)
@@ -210,7 +214,7 @@ class Endpoint:
                 request = replace(request, without=frozenset({"stream"}))
         raise Failed("the reply was empty or incomplete")
 
-    async def _fitted(self, request: _Request) -> Answer:
+    async def _fitted(self, request: Query) -> Answer:
         """Send the request with the largest cap that the server takes. `TooLong` means that none fits."""
         if request.cap and self._reply_limit:
             request = replace(request, cap=min(request.cap, self._reply_limit))
@@ -229,7 +233,7 @@ class Endpoint:
                 return answer
         raise too_long
 
-    async def _prompt_length(self, request: _Request) -> int | None:
+    async def _prompt_length(self, request: Query) -> int | None:
         """The server's own count, from a reply of one token. `TooLong` means that not even that fits."""
         key = request.problem.key
         if key not in self._prompt_lengths:
@@ -242,18 +246,19 @@ class Endpoint:
             self._prompt_lengths[key] = answer.reply.prompt_tokens
         return self._prompt_lengths[key]
 
-    async def _send(self, request: _Request) -> Answer:
+    async def _send(self, request: Query) -> Answer:
         """Send the request, and again without any optional field that the server will not take."""
         problem, arm = request.problem, request.arm
         chat = "messages" in request.prompt
         route = "/chat/completions" if chat else "/completions"
-        new_reply = partial(Reply, request.endings, request.opening, request.echoed)
+        url = request.url or self._connection.url + route
+        new_reply = request.new_reply or partial(Reply, request.endings, request.opening, request.echoed)
         suspects: set[str] = set()  # left out on trial, after a rejection that gave no cause
         while True:
             sent = request.prompt | self.dialect.fields(problem, arm, chat, request.cap, request.without | suspects)
             unproven = not self._answered and self.server.kind == "other"
             try:
-                reply = await self._connection.post(route, sent, new_reply)
+                reply = await self._connection.post(url, sent, new_reply)
             except Broken as error:
                 raise Failed(str(error)) from None
             except Refusal as refusal:

@@ -21,7 +21,8 @@ _FAILED_PROBLEMS = 5  # in a row, after which the server may be down
 class HostedBackend(Solver):
     def __init__(self, study: Study, rules: Rules) -> None:
         super().__init__(rules)
-        self.endpoint, self.concurrency = Endpoint(study), study.concurrency
+        self.endpoint = Endpoint(study)
+        self.concurrency = self.endpoint.concurrency
         self._requests: dict[Future[Served], tuple[str, Arm]] = {}
         self._failures: Counter[str] = Counter()
         self._failing: list[tuple[str, Arm, Failed]] = []  # since the server last answered

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,13 +41,28 @@ class RayBackend(Backend):
         names = {Edit.parse(graft).base_vector for graft in study.grafts}
         vectors = {name: lookup(name) for name in names if not is_built_in(name)}
         remote = self.ray.remote(max_restarts=_RESTARTS, max_task_retries=_RESTARTS, scheduling_strategy="SPREAD")
+        shares = cluster.worker_shares(study.workers, on_gpus)
+        if study.concurrency:
+            study = study.replace(concurrency=max(study.concurrency // len(shares), 1))
         actor, arguments = remote(RayWorker), (study, checkpoint.identity, checkpoint.end_tokens, rules, vectors)
         self.workers = [
             _Remote(actor.options(**share).remote(*arguments, max(int(share["num_cpus"]), 1), __version__))
-            for share in cluster.worker_shares(study.workers, on_gpus)
+            for share in shares
         ]
         self._queue: deque[Task] = deque()
         self._calls: dict[Any, _Remote] = {}
+
+    def check_server(self, problems: Sequence[Problem]) -> None:
+        """A worker compares the server of the samples with its own model, since the driver holds none."""
+        worker = self.workers[0]
+        try:
+            if not self.ray.get(worker.actor.check_server.remote(problems)):
+                self._send_model(worker)
+                self.ray.get(worker.actor.check_server.remote(problems))
+        except self.ray.exceptions.RayActorError as error:
+            raise WorkerError(f"A worker died ({str(error).strip().splitlines()[-1]}).") from error
+        except self.ray.exceptions.RayTaskError as error:
+            raise error.cause from None
 
     def close(self) -> None:
         for worker in self.workers:

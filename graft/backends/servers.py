@@ -19,6 +19,7 @@ class Server:
     kind: Kind = "other"
     context: int | None = None  # tokens of prompt and reply together
     schema: str = ""  # its OpenAPI description
+    model: str | None = None  # its own name for the model
 
     def reads(self, field: str) -> bool:
         """Whether it is known to act on a field that graft sends it beyond OpenAI's API."""
@@ -38,7 +39,9 @@ async def describe(connection: Connection, model: str) -> Server:
     if kind == "llama.cpp" and not context:
         properties = await connection.look_up(f"{root}/props")
         context = _context(properties.get("default_generation_settings")) if isinstance(properties, dict) else None
-    return Server(kind, context, schema)
+    return Server(
+        kind, context, schema, card["id"] if kind != "transformers" and isinstance(card.get("id"), str) else None
+    )
 
 
 def _card(listing: Any, model: str) -> dict[str, Any]:
@@ -46,6 +49,7 @@ def _card(listing: Any, model: str) -> dict[str, Any]:
     entries = listing.get("data") if isinstance(listing, dict) else listing
     cards = [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
     named = [card for card in cards if card.get("id") == model]
+    named = named or [card for card in cards if card.get("root") == model]  # the checkpoint behind an alias
     return (named or cards)[0] if named or len(cards) == 1 else {}
 
 

@@ -120,7 +120,8 @@ def _print_cost(study: "Study") -> Path:
         cost = estimate(job)
     chains = " to ".join(f"{n:,}" for n in dict.fromkeys((cost.fewest_chains, cost.most_chains)))
     print(f"{cost.problems:,} problems need {chains} more chains: at most {cost.most_chains * cost.cap:,} tokens.")
-    time = f", which is very roughly {duration(cost.seconds)} here" if cost.seconds else ""
+    is_timed = cost.seconds and not study.sample_endpoint  # the engine's speed says nothing of a server's
+    time = f", which is very roughly {duration(cost.seconds or 0)} here" if is_timed else ""
     print(f"Expect about {about(cost.likely_tokens)} tokens{time}.")
     if study.endpoint:
         return job.folder.path

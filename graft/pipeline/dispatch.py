@@ -14,6 +14,8 @@ import torch
 from graft.backends import Backend, Planner, Round, Update, cluster
 from graft.backends.local import LocalBackend, load_model, prompter_for
 from graft.backends.pool import RayBackend
+from graft.backends.sample_server import SampleServer
+from graft.backends.split import SplitBackend
 from graft.engine.pace import tokens_per_second
 from graft.errors import DiskError, EndpointError, GraftError, Interrupted, WorkerError, log
 from graft.models.prompts import Prompter
@@ -21,6 +23,7 @@ from graft.pipeline.donors import Candidates
 from graft.pipeline.forecast import Forecast, forecast
 from graft.pipeline.job import Job
 from graft.pipeline.progress import Meter, Progress, Spent
+from graft.pipeline.serving import needed_context
 from graft.pipeline.solve import Tasks, solve
 from graft.pipeline.work import is_unfinished
 from graft.probes.divergence import Prober
@@ -29,6 +32,7 @@ from graft.report.words import about, duration
 from graft.store.ledger import Ledger
 
 _LONG_TOKENS, _LONG_WORK = 100_000, 1e12  # tokens, and tokens times weights, that are worth an estimate
+_CHECKED_PROBLEMS = 4  # of the run's own, on which a server's model is compared with the engine's
 
 
 class Dispatcher:
@@ -58,9 +62,10 @@ class Dispatcher:
     @cached_property
     def backend(self) -> Backend:
         job, study = self.job, self.job.study
+        if study.sample_endpoint:
+            return self._with_sample_server()
         if self.remote:
-            self.stack.enter_context(cluster.connected(study.ray_address))
-            backend: Backend = RayBackend(study, job.checkpoint, job.rules, job.device == "cuda")
+            backend: Backend = self._on_ray()
         elif study.endpoint:
             from graft.backends.hosted import HostedBackend
 
@@ -68,6 +73,25 @@ class Dispatcher:
         else:
             backend = LocalBackend(study, job.checkpoint, self.model, job.rules)
         return self.stack.enter_context(closing(backend))
+
+    def _on_ray(self) -> RayBackend:
+        job = self.job
+        self.stack.enter_context(cluster.connected(job.study.ray_address))
+        return RayBackend(job.study, job.checkpoint, job.rules, job.device == "cuda")
+
+    def _with_sample_server(self) -> Backend:
+        """A server that is down, or whose context is too short, is refused before any weights load."""
+        job = self.job
+        server = self.stack.enter_context(closing(SampleServer(job.study, job.checkpoint)))
+        server.connect()
+        server.check_context(needed_context(job, self.prompter))
+        backend: RayBackend | SplitBackend
+        if self.remote:
+            backend = self.stack.enter_context(closing(self._on_ray()))
+        else:
+            backend = SplitBackend(job.study, job.checkpoint, self.model, job.rules, server)
+        backend.check_server(job.problems[:_CHECKED_PROBLEMS])
+        return backend
 
     def fill(
         self, ledger: Ledger, problems: Sequence[Problem], plan: Planner, donors: Candidates | None = None
@@ -79,13 +103,19 @@ class Dispatcher:
         if meter.is_spent():
             raise Spent
         backend = self.backend
+        failure: GraftError | None = None
+
+        def must_end() -> bool:
+            return failure is not None or meter.is_spent()
+
         with (
             self.tracking(lambda under_way: forecast(ledger, plan, due, under_way)),
             _deferred_interrupt() as interrupted,
         ):
             progress = self._started()
             try:
-                for update in solve(backend, Round(plan, meter.bounded), due, tasks.due, meter.is_spent):
+                for update in solve(backend, Round(plan, meter.bounded), due, tasks.due, must_end):
+                    failure = failure or update.failure
                     meter.tokens -= update.tokens
                     if update.records or update.notes:
                         self._record(update)
@@ -95,6 +125,8 @@ class Dispatcher:
                         raise KeyboardInterrupt
             finally:
                 ledger.add(backend.abandon())
+        if failure:
+            raise failure
         if meter.is_spent() and any(is_unfinished(ledger, plan, problem) for problem in due):
             raise Spent
 
@@ -129,7 +161,7 @@ class Dispatcher:
 
     def _announce(self, ahead: Forecast) -> None:
         work = f"About {about(ahead.chains)} chains and {about(ahead.tokens)} tokens to go"
-        if self.remote or self.job.study.endpoint:
+        if self.remote or self.job.study.endpoint or self.job.study.sample_endpoint:
             if ahead.tokens > _LONG_TOKENS:
                 log.info("%s.", work)
         elif ahead.tokens * (size := sum(map(torch.numel, self.model.parameters()))) > _LONG_WORK:

@@ -93,7 +93,7 @@ class Job:
             return "make the same call from Python."
         if not self.folder.exists or not self.folder.read_header().model:
             return "run the same command again."  # its settings are not stored yet
-        if urlsplit(self.study.endpoint or "").path.rstrip("/") not in ("", "/v1"):
+        if urlsplit(self.study.endpoint or self.study.sample_endpoint or "").path.rstrip("/") not in ("", "/v1"):
             return "run the same command again."  # such a URL may hold a secret, and logs get passed on
         return command
 

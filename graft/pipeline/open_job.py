@@ -21,7 +21,8 @@ def reopened(path: Path, study: Study, loaded: "Loaded | None" = None) -> Iterat
     """Yields the job of an existing run. `study` says how to reach its model."""
     if Folder(path).read_header().hosted:
         raise GraftError(f"This needs the model's weights, and {path} was made through an endpoint.")
-    with prepared(study.replace(out=path), loaded) as job:
+    study = study.replace(out=path)
+    with prepared(study, loaded, Request(study, draws_samples=False)) as job:
         yield job
 
 

@@ -120,6 +120,7 @@ def _open(study: Study, loaded: Loaded | None, stored: Header | None, problems: 
         blocks=checkpoint.depth,
         end_tokens=tuple(sorted(checkpoint.end_tokens)),
         caching_blocks=checkpoint.depth - shared_blocks if shared_blocks else None,
+        sample_server=True if study.sample_endpoint or (stored and stored.samples_are_served) else None,
     )
     if study.grafts and (caution := first_token_only(layers, facts.caching_blocks)):
         log.warning(caution)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from graft.errors import GraftError, log
 from graft.grading.rules import Rules
 from graft.pipeline.resolving import complete, locate
-from graft.pipeline.resuming import refusal
+from graft.pipeline.resuming import check_sampler, refusal
 from graft.problems import BUILTIN, read_problems, sample
 from graft.problems.reading import Reading
 from graft.records import Problem
@@ -30,13 +30,18 @@ class Selection(NamedTuple):
 
 
 class Request:
-    """Each part is worked out once, since reading is slow and may warn."""
+    """Each part is worked out once, since reading is slow and may warn.
 
-    def __init__(self, asked: Study) -> None:
+    A command that draws no samples, such as `probe`, needs no server for them.
+    """
+
+    def __init__(self, asked: Study, draws_samples: bool = True) -> None:
         self.asked, self.folder = asked, Folder(locate(asked))
         self.folder.check_usable()
         self.stored = self.folder.read_header() if self.folder.exists else None
         self.study = complete(asked, self.stored)
+        if self.stored and draws_samples:
+            check_sampler(self.folder.path, self.stored, bool(self.study.sample_endpoint))
         if self.study.preset and "prompt" not in self.study.model_fields_set:
             imported = self.stored and self.stored.imported
             self.study = with_prompt(self.study, self.selection.problems if imported else self.reading.problems)

@@ -30,6 +30,8 @@ def locate(study: Study) -> Path:
     unusual = {n: getattr(study, n) for n in (*Study.named(Role.FIXED), "revision", "split", "config")}
     if study.endpoint:
         name += "-hosted"
+    if study.sample_endpoint:
+        name += "-served"
     if study.preset:
         name += f"-{study.preset}"
     overriding = study.model_fields_set.intersection(DERIVED if study.preset else ())
@@ -60,11 +62,13 @@ def complete(study: Study, stored: Header | None) -> Study:
         raise GraftError("--audit runs fewer arms, and --scope all runs every one. Choose one of them.")
     if study.device_map and (study.workers or study.ray_address):
         raise GraftError("--device-map spreads one model over the cards, and Ray gives each its own. Choose one.")
+    if study.sample_endpoint:
+        _check_served(study)
     if study.endpoint:
         study = _hosted(study, given, stored)
     elif stored and stored.hosted:
         raise GraftError("This run's model is behind an endpoint, whose URL is not stored. Pass --endpoint again.")
-    elif study.request_args:
+    elif study.request_args and not (study.sample_endpoint or (stored and stored.samples_are_served)):
         raise GraftError("--request-args go to an endpoint. Pass --endpoint, or leave them out.")
     twins = None if study.twins == "none" else study.twins
     for name in ("twin_count", "twin_scope", "twin_samples", "twin_grafts", "rewrites"):
@@ -100,6 +104,16 @@ def _with_preset(known: Mapping[str, Any], stored: Header | None, named: bool) -
     if stored and stored.study.preset:
         return {**(known if named else preset), **{name: stored.settings_json()[name] for name in DERIVED}}
     return {**{name: value for name, value in known.items() if name not in DERIVED}, **preset}
+
+
+def _check_served(study: Study) -> None:
+    if study.endpoint:
+        raise GraftError(
+            "--endpoint takes every chain from a server, and --sample-endpoint only the samples, beside local weights. "
+            "Choose one of them."
+        )
+    if study.thinking_budget:
+        raise GraftError("A server cannot apply --thinking-budget to its samples. Leave out it or --sample-endpoint.")
 
 
 def _hosted(study: Study, given: Mapping[str, Any], stored: Header | None) -> Study:

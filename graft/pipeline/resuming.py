@@ -36,8 +36,23 @@ def check_settings(folder: Path, stored: Header, study: Study) -> None:
 def check_header(folder: Path, stored: Header, header: Header) -> None:
     if stored.model and header.model:
         _check_model(folder, stored, header.study.model, stored.model.identity, header.model.identity)
+    check_sampler(folder, stored, header.samples_are_served)
     check_settings(folder, stored, header.study)
     _check_vectors(folder, stored, header)
+
+
+def check_sampler(folder: Path, stored: Header, served: bool) -> None:
+    """The engine and a server round differently, so one run never has samples from both."""
+    if not stored.model or stored.hosted or served == stored.samples_are_served:
+        return
+    if served:
+        raise GraftError(
+            f"The samples of {folder} come from graft's engine, and a server's would be mixed with them. "
+            "Leave out --sample-endpoint, or use another --out."
+        )
+    raise GraftError(
+        f"The samples of {folder} come from a server, whose URL is not stored. Pass --sample-endpoint again."
+    )
 
 
 def check_same_study(folder: Path, stored: Header, header: Header, same_problems: bool) -> None:

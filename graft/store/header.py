@@ -30,6 +30,7 @@ class ModelFacts:
     blocks: int | None = None
     end_tokens: tuple[int, ...] | None = None
     caching_blocks: int | None = None  # where later blocks read earlier ones' keys and values
+    sample_server: bool | None = None  # True if a server draws the samples, and the engine all else
 
     @property
     def hosted(self) -> bool:
@@ -140,6 +141,11 @@ class Header:
     @property
     def hosted(self) -> bool:
         return bool(self.model and self.model.hosted)
+
+    @property
+    def samples_are_served(self) -> bool:
+        """Whether the run was made with `--sample-endpoint`."""
+        return bool(self.model and self.model.sample_server)
 
     @property
     def only_imported(self) -> bool:

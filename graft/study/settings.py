@@ -169,7 +169,11 @@ class Study(BaseModel):
     endpoint: Annotated[str | None, Field(repr=False),
         Setting("Endpoint", UNSTORED, "An OpenAI-compatible server that has the model.", also="twins",
                 metavar="URL")] = None
-    concurrency: Annotated[Count, Setting("Endpoint", UNSTORED, "Requests at once.", also="twins")] = 8
+    sample_endpoint: Annotated[str | None, Field(repr=False),
+        Setting("Endpoint", UNSTORED, "A server of the same model that draws the samples; the weights do the rest.",
+                metavar="URL")] = None
+    concurrency: Annotated[Count | None,
+        Setting("Endpoint", UNSTORED, "Requests at once.", "8; up to 256 for --sample-endpoint", "twins")] = None
     retries: Annotated[Whole, Setting("Endpoint", UNSTORED, "Retries of each request.")] = 5
     request_timeout: Annotated[float, Field(gt=0),
         Setting("Endpoint", UNSTORED, "Seconds for which a server may send nothing.")] = 600.0
@@ -308,7 +312,7 @@ class Study(BaseModel):
             )
         return value
 
-    @field_validator("endpoint")
+    @field_validator("endpoint", "sample_endpoint")
     @classmethod
     def _endpoint(cls, value: str | None) -> str | None:
         if value is not None and not re.fullmatch(
@@ -358,5 +362,5 @@ def _explain(error: ValidationError) -> str:
     if first["type"] == "extra_forbidden":
         return f"Unknown setting {name!r}. {suggest(name, Study.model_fields)}"
     cause = first["msg"].removeprefix("Value error, ").rstrip(".")
-    value = "" if name == "endpoint" else f" {reprlib.repr(first['input'])}"  # a URL may hold a secret
+    value = "" if name.endswith("endpoint") else f" {reprlib.repr(first['input'])}"  # a URL may hold a secret
     return f"Bad {name}{value}: {cause[0].lower()}{cause[1:]}."
