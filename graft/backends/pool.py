@@ -59,10 +59,10 @@ class RayBackend(Backend):
             if not self.ray.get(worker.actor.check_server.remote(problems)):
                 self._send_model(worker)
                 self.ray.get(worker.actor.check_server.remote(problems))
-        except self.ray.exceptions.RayActorError as error:
-            raise WorkerError(f"A worker died ({str(error).strip().splitlines()[-1]}).") from error
-        except self.ray.exceptions.RayTaskError as error:
-            raise error.cause from None
+        except self.ray.exceptions.RayError as error:
+            if isinstance(cause := getattr(error, "cause", None), GraftError):
+                raise cause from None
+            raise WorkerError(f"A worker failed ({str(error).strip().splitlines()[-1]}).") from error
 
     def close(self) -> None:
         for worker in self.workers:

@@ -29,7 +29,7 @@ _PROMPTS = 8
 _TOKENS = 32
 _LOGIT_TOLERANCE = 0.07  # the error in a logit that rounding may cause, as a share of the logits' spread
 _BFLOAT16_STEP = 2**-7  # between neighbouring values, at most, as a share of their size
-_CHOICE_TOLERANCE = 0.2  # the same for the loss from choosing other tokens, as a share of that error
+_CHOICE_TOLERANCE = 0.1  # the same for the loss from choosing other tokens, as a share of that error
 
 
 class Scores(NamedTuple):

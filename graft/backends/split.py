@@ -54,7 +54,7 @@ class SplitBackend(LocalBackend):
         self._draws: dict[Future[Sampled], tuple[str, Arm]] = {}
         self._drawn_tokens = 0  # in no update yet
         self._missed: list[tuple[str, str, None]] = []  # failed arms, still to be settled
-        self._causes: dict[str, None] = {}
+        self._has_warned = False
         self._ping: Future[TokenReply] | None = None
         self._failure: GraftError | None = None
         name = _NAMES.get(server.server.kind, "an OpenAI-compatible one")
@@ -152,9 +152,9 @@ class SplitBackend(LocalBackend):
                     log.warning("The server stopped answering. The engine is finishing the chains that it has begun.")
             for draw in [draw for draw in self._draws if draw.done() and isinstance(draw.exception(), Failed)]:
                 self._miss(draw)
-                if not error and (cause := str(draw.exception())) not in self._causes:
-                    self._causes[cause] = None
-                    log.warning("A request failed (%s). Resume to ask for the missing samples again.", cause)
+                if not (error or self._has_warned):
+                    self._has_warned = True
+                    log.warning("A request failed (%s). Resume to ask for the missing samples again.", draw.exception())
         if self._failure:
             for draw in [draw for draw in self._draws if draw.cancel() or draw.exception()]:
                 self._miss(draw)

@@ -28,7 +28,7 @@ _NORMAL, _CONTROL, _USER_DEFINED = 1, 3, 4
 
 
 def save_ascii_checkpoint(folder, seed=0):
-    """A model that never writes a broken character, of which llama.cpp would stream no id."""
+    """A model whose likeliest tokens are ASCII. llama.cpp answers with an error where a reply is not valid UTF-8."""
     model, tokenizer = tiny_model(seed=seed), tiny_tokenizer()
     for token in range(len(tokenizer)):
         if not tokenizer.decode([token]).isascii():

@@ -33,7 +33,7 @@ def test_with_one_token_to_choose_from_its_samples_are_the_engines_greedy_chain(
 
 
 def test_a_run_whose_server_is_killed_resumes_on_another(ascii_study, tmp_path, monkeypatch):
-    study = ascii_study.replace(out=tmp_path / "run", concurrency=2)
+    study = ascii_study.replace(out=tmp_path / "run", concurrency=2, top_k=20)
     folder = Path(study.model)
     add = Ledger.add
     with llama_server(folder) as (process, url), monkeypatch.context() as patch:
@@ -45,10 +45,10 @@ def test_a_run_whose_server_is_killed_resumes_on_another(ascii_study, tmp_path, 
 
         patch.setattr(Ledger, "add", kill_at_a_sample)
         with pytest.raises(GraftError, match=f"stopped answering.*resume: graft run .*--sample-endpoint {url}"):
-            graft.run(study, sample_endpoint=url, depth=40)
+            graft.run(study, sample_endpoint=url, depth=8)
     kept = chains_of(graft.open_run(study.out))
     with llama_server(folder) as (_, url):
-        chains = chains_of(graft.run(study, sample_endpoint=url, depth=0))
+        chains = chains_of(graft.run(study, sample_endpoint=url))
     assert any(arm.startswith("sample") for _, arm in kept) and kept.items() <= chains.items()
     samples = [chain for (_, arm), chain in chains.items() if arm in ("sample:0", "sample:1", "sample:2")]
     assert len({chain.text for chain in samples}) == len(samples) == 18

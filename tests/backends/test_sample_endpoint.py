@@ -3,7 +3,9 @@
 import json
 import shlex
 import threading
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cache
 
 import pytest
 import torch
@@ -11,6 +13,7 @@ import torch
 import graft
 from graft.arms.registry import parse_arm
 from graft.arms.sample import SampleArm
+from graft.backends import same_model
 from graft.backends.split import is_served
 from graft.backends.token_replies import TokenReply
 from graft.endings import Endings
@@ -23,6 +26,7 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 TOKENIZER = tiny_tokenizer()
 LOCK = threading.Lock()
 END = 2
+MODEL = tiny_model()
 
 
 def ids(text):
@@ -47,7 +51,7 @@ class Served:
         if body["temperature"]:
             tokens, logprobs = list(self.script[: body["max_tokens"]]), []
         else:
-            tokens, logprobs = self.greedy(body["prompt"], min(body["max_tokens"], 8))
+            tokens, logprobs = greedy(self.model, tuple(body["prompt"]), min(body["max_tokens"], 8))
         reason = "stop" if tokens[-1] == END else "length"
         usage = {"prompt_tokens": len(body["prompt"]), "completion_tokens": len(tokens)}
         if not body.get("stream"):
@@ -61,21 +65,24 @@ class Served:
         text = TOKENIZER.decode(tokens, skip_special_tokens=True)
         return {"text": text, "finish_reason": reason, "token_ids": tokens if self.gives_ids else None}
 
-    @torch.no_grad()
-    def greedy(self, prompt, count):
-        tokens, logprobs, cache = [], [], None
-        with LOCK:
-            for _ in range(count):
-                out = self.model(torch.tensor([tokens[-1:] or prompt]), past_key_values=cache)
-                best, cache = out.logits[0, -1].float().log_softmax(-1).max(-1), out.past_key_values
-                tokens.append(int(best.indices))
-                logprobs.append(float(best.values))
-        return tokens, logprobs
+
+@cache
+@torch.no_grad()
+def greedy(model, prompt, count):
+    tokens, logprobs, past = [], [], None
+    with LOCK:
+        for _ in range(count):
+            out = model(torch.tensor([tokens[-1:] or prompt]), past_key_values=past)
+            best, past = out.logits[0, -1].float().log_softmax(-1).max(-1), out.past_key_values
+            tokens.append(int(best.indices))
+            logprobs.append(float(best.values))
+    return tokens, logprobs
 
 
 @pytest.fixture
-def served(server, study, tmp_path):
-    server.answer = Served(tiny_model())
+def served(server, study, tmp_path, monkeypatch):
+    monkeypatch.setattr(same_model, "_PROMPTS", 4)
+    server.answer = Served(MODEL)
     server.card |= {"max_model_len": 512}
     return study.replace(sample_endpoint=server.url, limit=3, grafts="zero", probes=0, retries=0, out=tmp_path / "run")
 
@@ -124,7 +131,7 @@ def test_an_arm_that_steers_the_model_stays_with_the_engine_even_if_it_is_sample
         ("one<pad> two</s>never", {}, "one two", "eos"),
         ("one HALT two" + "x" * 20, {"stop": "HALT"}, "one ", "eos"),
         ("abcdefghijklmnopqrstuvwxyz", {"max_new_tokens": 5}, "abcde", "length"),
-        ("so on, " * 60, {"max_new_tokens": 400}, None, "loop"),
+        ("a b c " * 70, {"max_new_tokens": 420}, None, "loop"),
     ],
 )
 def test_a_served_chain_ends_as_the_engines_would(served, server, gives_ids, script, settings, text, stop):
@@ -170,7 +177,7 @@ def test_a_short_context_is_refused_whether_or_not_the_server_states_it(served, 
     assert not (tmp_path / "run").exists()
 
 
-def test_a_run_never_mixes_the_engines_samples_with_a_servers(served, tmp_path, cli):
+def test_a_run_never_mixes_the_engines_samples_with_a_servers(served, tmp_path):
     graft.run(served, limit=1)
     with pytest.raises(GraftError, match="Pass --sample-endpoint again"):
         graft.run(out=served.out, limit=2)
@@ -241,13 +248,10 @@ def test_one_prompt_that_always_fails_does_not_stop_the_others(served, server, c
 
 
 def test_sequential_shards_ask_for_no_sample_after_a_right_one(served, server):
-    server.answer.script = (*ids("\\boxed{1}"), END)
+    server.answer.script = (*ids("\\boxed{3}"), END)
     for shard in ("0/2", "1/2"):
         run = graft.run(served, limit=24, sequential=True, shard=shard, grafts="none", controls="none")
-    counts = [
-        sum(key == own and arm.startswith("sample") for own, arm in chains_of(run))
-        for key in run._contents.ledger.problems
-    ]
+    counts = Counter(key for key, arm in chains_of(run) if arm.startswith("sample")).values()
     assert set(counts) == {1, 3} and sum(counts) == len(samples_sent(server))
 
 
