@@ -1,5 +1,7 @@
 """The `graft` command. Each command parses, calls the API and prints; heavy imports wait until then."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -16,6 +18,8 @@ from graft.cli.flags import Function, with_settings
 from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
 from graft.util.text import printable
+
+_YOUNG_OBJECTS = 100_000  # between two collections
 
 # Every command, in the order that the help lists them. Its function's signature and docstring say the rest.
 COMMANDS: dict[str, Function] = {
@@ -136,6 +140,9 @@ def _start(
 
 
 def main() -> None:
+    # torch and transformers make a million objects that live to the end, and looking for cycles in them takes seconds.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     with guarded_streams():
         if not sys.stderr.isatty():
             os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

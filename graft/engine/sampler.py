@@ -20,6 +20,7 @@ from graft.vectors.surroundings import ALONE, Surroundings
 # Most nuclei hold a few tokens, so look at a few before paying for a full sort.
 _NUCLEUS_WIDTHS = (64, 2048)
 _CPU_ELEMENTS = 1 << 20
+_MOST_MASS = 1.01  # that a softmax can sum to, with its rounding
 
 
 class Picker(NamedTuple):
@@ -65,7 +66,7 @@ def pick(logits: Tensor, draws: Sequence[Draw], decoding: Decoding) -> list[int]
     # A CPU does best on a few rows at a time, whose copies stay in its cache.
     size = max(_CPU_ELEMENTS // logits.shape[-1], torch.get_num_threads()) if device.type == "cpu" else 256
     for part in _parts(by_temperature.pop(0), size):
-        tokens[part] = scores_of(logits, [draws[i] for i in part], decoding).max(-1).indices
+        tokens[part] = _first_highest(scores_of(logits, [draws[i] for i in part], decoding))
     for temperature, sampled in by_temperature.items():
         heated = replace(decoding, temperature=temperature)
         for part in _parts(sampled, size):
@@ -84,6 +85,13 @@ def pick(logits: Tensor, draws: Sequence[Draw], decoding: Decoding) -> list[int]
     if -1 in chosen:
         raise not_finite(logits.dtype)
     return chosen
+
+
+def _first_highest(scores: Tensor) -> Tensor:
+    """Each row's argmax. On a CPU numpy's is many times as fast as torch's, and breaks ties alike."""
+    if scores.device.type == "cpu":
+        return torch.from_numpy(scores.float().numpy().argmax(-1))
+    return scores.max(-1).indices
 
 
 def not_finite(dtype: torch.dtype) -> GraftError:
@@ -139,6 +147,16 @@ def sample(logits: Tensor, points: Tensor, decoding: Decoding) -> Tensor:
         return _locate(mass, points * mass[:, -1:])[:, 0]
     tokens = torch.empty(len(probs), dtype=torch.long, device=probs.device)
     todo = torch.arange(len(probs), device=probs.device)
+    if probs.device.type == "cpu":
+        # Most draws fall on a token that has over half of the mass, wherever the nucleus ends, and need no ranking.
+        tokens = _first_highest(probs)
+        first = probs.gather(-1, tokens[:, None]).to(wide)
+        settled = (first > _MOST_MASS / 2) & ((first >= decoding.top_p) | (points * _MOST_MASS < first))
+        if settled.all():
+            return tokens
+        if settled.any():
+            todo = (~settled).nonzero()[:, 0]
+            probs, points = probs[todo], points[todo]
     for width in (*(w for w in _NUCLEUS_WIDTHS if w < vocabulary), vocabulary):
         top = probs.topk(width)
         mass = top.values.cumsum(-1, dtype=wide)

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache
 from graft.engine.kernels.packing import Packing
+
+# torch gives no more elements than this to one thread, so that no row is split between vector and scalar code.
+_UNSPLIT = 32768
 
 
 class AttentionParams(NamedTuple):
@@ -73,34 +75,62 @@ class Mixer(ABC):
 
         All are float32: `q`, `k` and `v` are [tokens, heads, width], `decay` and `beta` [tokens, heads].
         """
-        pool, out = self.cache.states[state], torch.empty_like(v)
+        pool, (slots, by_time, alive_counts) = self.cache.states[state], self._timetable
         q, k = (x * (x * x).sum(-1, keepdim=True).add_(1e-6).rsqrt_() for x in (q, k))
         q, k = (x.repeat_interleave(v.shape[1] // x.shape[1], 1) for x in (q * q.shape[-1] ** -0.5, k))
-        # Longest first, so that the sequences with a token left are always the first few.
-        counts, order = self.planned.counts.sort(descending=True, stable=True)
-        starts, slots = (part[order].to(pool.device) for part in (self.planned.starts, self.planned.slots))
+        overlap = (q * k).sum(-1, keepdim=True)
+        inputs = q, k, v, decay[..., None], beta[..., None], overlap
+        moments = zip(*(x.index_select(0, by_time).split(alive_counts) for x in inputs), strict=True)
+
+        # Small states are gathered, and updated many at once. A large one is updated in place, while it is in cache.
+        group = _UNSPLIT // pool[0].numel() if pool.device.type == "cpu" else len(slots)
+        in_place = pool.device.type == "cpu" and group < 2
+        states = pool if in_place else pool.index_select(0, slots)
+        homes = slots if in_place else torch.arange(len(slots), device=pool.device)
+        own_states = [pool[slot] for slot in slots.tolist()] if in_place else []
         heads, width = k.shape[1:]
-        rows = (slots[:, None] * heads * width + torch.arange(heads * width, device=pool.device)).int()
+        rows = (homes[:, None] * heads * width + torch.arange(heads * width, device=pool.device)).int()
         bounds = torch.arange(len(slots) * heads + 1, dtype=torch.int32, device=pool.device) * width
-        overlap, states = (q * k).sum(-1, keepdim=True), [pool[slot] for slot in slots.tolist()]
-        for offset, alive in enumerate((counts > torch.arange(int(counts[0]))[:, None]).sum(1).tolist()):
-            at, bags = starts[:alive] + offset, (rows[:alive].view(-1), bounds[: alive * heads + 1])
-            keys, fade = k.index_select(0, at), decay.index_select(0, at)[..., None]
-            held, seen = (weighted_sums(pool, *bags, x).view(alive, heads, -1) * fade for x in (keys, q[at]))
-            change = (v[at] - held) * beta[at, :, None]
-            out[at] = seen + overlap[at] * change
-            terms = fade[..., None], keys[..., None], change[..., None, :]
-            if pool.device.type == "cpu":  # each state in place, while it is in the processor's cache
-                for one, own_fade, own_key, own_change in zip(states, *terms, strict=False):
+
+        outputs = []
+        for alive, (queries, keys, values, fade, strength, overlaps) in zip(alive_counts, moments, strict=True):
+            bags = rows[:alive].view(-1), bounds[: alive * heads + 1]
+            held, seen = (weighted_sums(states, *bags, x).view(alive, heads, -1).mul_(fade) for x in (keys, queries))
+            change = (values - held).mul_(strength)
+            outputs.append(seen.add_(overlaps * change))
+            fade, keys, change = fade[..., None], keys[..., None], change[..., None, :]
+            if in_place:
+                for one, own_fade, own_key, own_change in zip(own_states, fade, keys, change, strict=False):
                     one.mul_(own_fade).addcmul_(own_key, own_change)
             else:
-                pool[slots[:alive]] = pool[slots[:alive]].mul_(terms[0]).addcmul_(*terms[1:])
-        return out
+                faded = states[:alive].mul_(fade)
+                parts = (x.split_with_sizes(_sizes(alive, group)) for x in (faded, keys, change))
+                for some, own_keys, own_changes in zip(*parts, strict=True):
+                    some.addcmul_(own_keys, own_changes)
+        if not in_place:
+            pool.index_copy_(0, slots, states)
+        return v.new_empty(v.shape).index_copy_(0, by_time, torch.cat(outputs))
+
+    @cached_property
+    def _timetable(self) -> tuple[Tensor, Tensor, list[int]]:
+        """The sequences' slots; their first tokens, then their second, and so on; and how many there are of each.
+
+        The longest sequence comes first, so that those with a token left are always the first few.
+        """
+        counts, order = self.planned.counts.sort(descending=True, stable=True)
+        offsets = torch.arange(int(counts[0]))[:, None]
+        alive = counts > offsets
+        by_time = (self.planned.starts[order] + offsets)[alive]
+        device = self.cache.device
+        return self.planned.slots[order].to(device), by_time.to(device), alive.sum(1).tolist()
+
+
+def _sizes(count: int, most: int) -> list[int]:
+    return [min(most, count - start) for start in range(0, count, most)]
 
 
 def weighted_sums(pool: Tensor, rows: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
     """Sums of a pool's rows, read in place and added in the order given."""
     table = pool.view(-1, pool.shape[-1])
-    return F.embedding_bag(
-        rows, table, offsets, mode="sum", per_sample_weights=weights.view(-1), include_last_offset=True
-    )
+    sums, *_ = torch.embedding_bag(table, rows, offsets, per_sample_weights=weights.view(-1), include_last_offset=True)
+    return sums

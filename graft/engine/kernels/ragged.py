@@ -5,10 +5,10 @@ whatever else is in the step and however its prompt was split into chunks. The c
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
-from einops import rearrange, repeat
 from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache
@@ -34,24 +34,32 @@ class RaggedMixer(Mixer):
         super().__init__(cache, packing)
         self._bags: dict[tuple[int, int, int, int | None], _Bags] = {}
 
+    @cached_property
+    def _value_places(self) -> Tensor:
+        page, place = self.places
+        return page * PAGE + place
+
     def _pools(self, layer: int) -> tuple[Tensor, Tensor]:
+        """Keys [heads, pages, width, PAGE] and values [heads, tokens, width]."""
         keys, values = self.cache.layers[layer]
-        return keys.unflatten(-1, (-1, PAGE)), values.unflatten(-1, (PAGE, -1))
+        heads, pages, _ = keys.shape
+        return keys.view(heads, pages, -1, PAGE), values.view(heads, pages * PAGE, -1)
 
     def store(self, layer: int, k: Tensor, v: Tensor) -> None:
         (keys, values), (page, place) = self._pools(layer), self.places
-        keys.transpose(-1, -2)[:, page, place] = k.float()
-        values[:, page, place] = v.float()
+        keys.mT[:, page, place] = k.float()
+        values.index_copy_(1, self._value_places, v.float())
 
     def attend(self, layer: int, q: Tensor, params: AttentionParams) -> Tensor:
         keys, values = self._pools(layer)
-        heads, tokens = len(keys), q.shape[1]
-        kind = heads, len(q) // heads, q.shape[-1], params.window
+        heads, (query_heads, tokens, width) = keys.shape[0], q.shape
+        group = query_heads // heads
+        kind = heads, group, width, params.window
         if kind not in self._bags:
             self._bags[kind] = self._plan(*kind)
         bags = self._bags[kind]
 
-        queries = rearrange(q.float() * params.scale, "(h g) n d -> (h n g) d", h=heads)
+        queries = (q.float() * params.scale).view(heads, group, tokens, width).transpose(1, 2).reshape(-1, width)
         weights = queries.index_select(0, bags.query_of_item)
         scores = weighted_sums(keys, bags.key_rows, bags.key_offsets, weights)  # [items, PAGE]
         if params.cap:
@@ -61,9 +69,10 @@ class RaggedMixer(Mixer):
         scores.sub_(peak.index_select(0, bags.query_of_item)[:, None]).exp_()
         total = torch.segment_reduce(scores.sum(-1), "sum", offsets=bags.item_offsets, unsafe=True)
         if params.sinks is not None:
-            total += (repeat(params.sinks.float(), "(h g) -> (h n g)", h=heads, n=tokens) - peak).exp_()
+            sinks = params.sinks.float().view(heads, 1, group).expand(heads, tokens, group).flatten()
+            total += (sinks - peak).exp_()
         mixed = weighted_sums(values, bags.value_rows, bags.value_offsets, scores).div_(total[:, None])
-        return rearrange(mixed, "(h n g) d -> n (h g) d", h=heads, n=tokens).to(q.dtype)
+        return mixed.view(heads, tokens, group, -1).transpose(0, 1).reshape(tokens, query_heads, -1).to(q.dtype)
 
     def _plan(self, heads: int, group: int, key_width: int, window: int | None) -> _Bags:
         positions, owners, *_, pages = (part.numpy() for part in self.planned)

@@ -10,6 +10,7 @@ from graft.engine.kernels.elementwise import swap_activations, swap_products
 from graft.engine.kernels.fused import FusedMixer
 from graft.engine.kernels.matmul import cpu_products
 from graft.engine.kernels.mixer import Mixer
+from graft.engine.kernels.norms import swap_norms
 from graft.engine.kernels.ragged import RaggedMixer
 
 
@@ -30,6 +31,7 @@ def torch_suite(model: Any) -> Suite:
     products = cpu_products(model, model.dtype)
     routers = swap_products(model, products)
     swap_activations(model)
+    swap_norms(model)
     return Suite("torch", RaggedMixer, products.invariant, BatchInvariantMode(ACTIVATIONS, routers))
 
 
