@@ -20,14 +20,14 @@ def with_conditional_samples(table: Table, design: Design, outside: Mask, measur
     conditional = np.zeros_like(table.conditional)
 
     def is_any_missing(rows: Mask, columns: list[int]) -> bool:
-        return not table.present[np.ix_(rows, columns)].all()
+        return not table.present[rows][:, columns].all()
 
     first = table.columns([arm for arm in design.samples if arm not in always])
     if is_any_missing(outside, first):
-        conditional[np.ix_(outside, first)] = True
+        conditional[:, first] = outside[:, None]
 
     # These include any that a greater depth left behind.
     deep = table.columns([arm for arm in table.measures if isinstance(arm, SampleArm) and arm not in always])
     if is_any_missing(outside & measured, deep):
-        conditional[np.ix_(outside, deep)] = True
+        conditional[:, deep] = outside[:, None]
     return replace(table, conditional=conditional)
