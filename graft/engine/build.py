@@ -49,7 +49,10 @@ def build_engine(
     cache_tokens: int | None = None,
     try_grafts: bool = True,
 ) -> Engine:
-    """`taps` are where chains may be grafted; a number is a block. By default the cache takes most free memory."""
+    """`taps` are where chains may be grafted; a number is a block. By default the cache takes most free memory.
+
+    On CUDA, the engine comes with its graphs captured.
+    """
     taps, plain = as_taps(taps), private_copy(model)
     for tap in taps:
         joint_of(plain, tap)  # no engine could serve a component that this refuses
@@ -58,6 +61,7 @@ def build_engine(
     check = partial(check_engine, plain=plain, taps=taps if try_grafts else (), bos=bos, decoding=decoding)
 
     def on_triton() -> Maker:
+        from graft.engine.attention_check import check_attention
         from graft.engine.bursts import BurstEngine, triton_runner
 
         if is_quantised(model):
@@ -69,9 +73,16 @@ def build_engine(
             check_in_subprocess(model, taps, decoding, rows)
         runner = triton_runner(model, taps, batch_size)
         make = partial(BurstEngine, runner, bos=bos)
-        if not (check(make, rows=rows) and runner.suite.invariant):
-            raise Unsupported("a chain alone differs from the same chain in a full batch")
-        return make
+        invariant = [check(make, rows=rows), check_attention(runner, rows)]
+        if not all(invariant):  # torch's kernels are slower, and no more invariant
+            runner.suite = replace(runner.suite, invariant=False)
+
+        def captured(*args: Any, **kwargs: Any) -> Engine:
+            engine = make(*args, **kwargs)
+            engine.capture()
+            return engine
+
+        return captured
 
     def on_torch() -> Maker:
         runner = Runner(model, taps)
@@ -91,6 +102,10 @@ def build_engine(
             if choose is on_torch and (is_out_of_memory(error) or isinstance(error, GraftError)):
                 raise
             reason = error if isinstance(error, Unsupported) else f"a trial raised {error!r:.300}"
+            if choose is on_triton and kernels == "triton":
+                raise GraftError(
+                    f"--kernels triton cannot be used: {reason}. Use --kernels auto, or --kernels torch."
+                ) from error
             log.warning("Using %s: %s.", instead, reason)
         else:
             return make(decoding, batch_size, cache_tokens=cache_tokens)

@@ -1,7 +1,6 @@
 """The fast engine on Triton's kernels: the device decodes several steps between looks from the host."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -12,26 +11,22 @@ import torch
 from torch import Tensor
 
 from graft.engine.base import Decoding, Finished
+from graft.engine.cache import PAGE, PagedCache
 from graft.engine.fast import FastEngine, prefill_chunk
-from graft.engine.graphs import POINT_SCALE, Orders, Stepper
+from graft.engine.graphs import POINT_SCALE, Orders, Stepper, buckets
 from graft.engine.kernels.cuda.suite import triton_suite
-from graft.engine.kernels.packing import page_matrix
+from graft.engine.kernels.packing import bucket, page_matrix
 from graft.engine.runner import Runner
 from graft.engine.sampler import Picker, not_finite, uniforms
-from graft.engine.sequences import BatchRow, Work
+from graft.engine.sequences import BatchRow, Prefill, Work
+from graft.models.hardware import free_memory, is_out_of_memory
 from graft.models.taps import Tap
 
 BURST = 8  # steps
 
 
 def triton_runner(model: Any, taps: Iterable[int | Tap], batch_size: int) -> Runner:
-    with _current(model.device):
-        return Runner(model, taps, partial(triton_suite, most_rows=batch_size + prefill_chunk(model.device)))
-
-
-def _current(device: torch.device) -> AbstractContextManager[Any]:
-    """Triton launches on the current device, wherever its tensors are."""
-    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+    return Runner(model, taps, partial(triton_suite, most_rows=batch_size + prefill_chunk(model.device)))
 
 
 class _Flight(NamedTuple):
@@ -52,38 +47,77 @@ class BurstEngine(FastEngine):
         self._streams = np.zeros(self.batch_size, np.uint64)
         self._rules = np.zeros((self.batch_size, 7), np.int64)
         self._flight: _Flight | None = None
+        # A burst may have to land between steps. The next step hands over its chains, and counts its tokens.
+        self._landed: list[Finished] = []
+        self._landed_tokens = 0
+
+    def _spare_memory(self, decoding: Decoding, batch_size: int) -> int:
+        """A graph holds its cache's address, so the largest is first captured on a cache of one page."""
+        shape = self.runner.shape
+        if shape.device.type != "cuda":
+            return free_memory(shape.device)
+        trial = Stepper(self.runner, PagedCache(shape, PAGE), decoding, batch_size)
+        while not trial.graphs:
+            try:
+                trial.capture([bucket(batch_size)])
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error) or batch_size == 1:
+                    raise
+                batch_size //= 2
+        return free_memory(shape.device)
+
+    def capture(self) -> None:
+        """Capture every graph now, so that no step pays for it. Otherwise the first step does."""
+        while self.cache.device.type == "cuda" and not self.stepper.graphs:
+            try:
+                self.stepper.capture(buckets(self.batch_size))
+            except (RuntimeError, MemoryError) as error:
+                self._recover(error)
+
+    @property
+    def pending(self) -> int:
+        return self._pending + len(self._landed)
 
     @torch.inference_mode()
     def step(self) -> list[Finished]:
-        with _current(self.cache.device):
-            finished = self._land()
-            work = self.scheduler.schedule(self._stride)
-            ready: dict[BatchRow, int] = {}
-            rest: Work = []
-            for item, count in work:
-                if type(item) is BatchRow and item.missing == 1 and item.until_host:
-                    ready[item] = count
-                else:
-                    rest.append((item, count))
-            try:
-                self.cache.flush()
-                if ready:
-                    self._launch(list(ready), np.array(list(ready.values())))
-                # The host queues the rest while the device works on the burst. Only a live write makes it wait.
-                segments = [item.segment(count) for item, count in rest]
-                live = [row for row, _ in rest if type(row) is BatchRow and row.missing == 1]
-                tokens = self._pick(live, self.runner(self.cache, segments)) if rest else []
-            except (RuntimeError, MemoryError) as error:
-                self._flight = None
-                self._seats.clear()  # their marks on seen tokens may have run ahead
-                self.scheduler.abandon(work)
-                self._recover(error)
+        finished = self._landed + self._land()
+        self.generated += self._landed_tokens
+        self._landed, self._landed_tokens = [], 0
+        work = self.scheduler.schedule(self._stride)
+        ready: dict[BatchRow, int] = {}
+        rest: Work = []
+        for item, count in work:
+            if type(item) is BatchRow and item.missing == 1 and item.until_host:
+                ready[item] = count
             else:
-                self._settle(rest)
-                for row in live:  # its seat has no mark on the token that the host picked
-                    self._seats.pop(row, None)
-                self.scheduler.running = self._extend(live, tokens)
+                rest.append((item, count))
+        try:
+            self.cache.flush()
+            if ready:
+                self._launch(list(ready), np.array(list(ready.values())))
+            # The host queues the rest while the device works on the burst. Only a live write makes it wait.
+            segments = [item.segment(count) for item, count in rest]
+            live = [row for row, _ in rest if type(row) is BatchRow and row.missing == 1]
+            tokens = self._pick(live, self.runner(self.cache, segments)) if rest else []
+        except (RuntimeError, MemoryError) as error:
+            self._flight = None
+            self._seats.clear()  # their marks on seen tokens may have run ahead
+            self.scheduler.abandon(work)
+            self._recover(error)
+        else:
+            self._settle(rest)
+            for row in live:  # its seat has no mark on the token that the host picked
+                self._seats.pop(row, None)
+            self.scheduler.running = self._extend(live, tokens)
         return finished
+
+    def _make_room(self, text: Prefill, count: int) -> None:
+        """No row may lose its pages while a burst is extending it."""
+        before = self.generated
+        self._landed += self._land()
+        self._landed_tokens += self.generated - before
+        self.generated = before
+        super()._make_room(text, count)
 
     def _rows(self, pickers: list[Picker]) -> list[list[Picker]]:
         """Sharing a row would need the host at every step, unless all its chains are greedy's so far."""
@@ -130,9 +164,8 @@ class BurstEngine(FastEngine):
         )
         tokens = np.array([(row.tokens or row.prefill.prompt)[-1] for row in rows])
         pages = page_matrix([row.table for row in rows])
-        self._flight = _Flight(
-            rows, counts, self.stepper.launch(orders, len(ahead), tokens, pages, bool(self.observer))
-        )
+        wait = self.stepper.launch(orders, len(ahead), tokens, pages, bool(self.observer), self.batch_size)
+        self._flight = _Flight(rows, counts, wait)
 
     def _seat(self, rows: Sequence[BatchRow]) -> np.ndarray:
         """A chain keeps its seat for as long as it is in every burst."""

@@ -123,6 +123,10 @@ class PagedCache:
     def free_slots(self) -> float:
         return len(self._slots.free) if self.recurrent else math.inf
 
+    def unshared_pages(self, table: PageTable) -> int:
+        """Count the pages that releasing `table` would free."""
+        return sum(self._pages.users[page] == 1 for page in table.pages)
+
     def fork(self, table: PageTable, length: int | None = None) -> PageTable:
         """A sequence that shares the first `length` tokens of `table`. A recurrent state forks only at its end."""
         length = table.length if length is None else length

@@ -1,5 +1,6 @@
 """The default engine: continuous batching of many problems' chains over a paged cache."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from graft.arms.base import Arm
 from graft.edits import Edit
 from graft.engine.base import Decoding, Engine, Finished, Setup
-from graft.engine.cache import PAGE, CacheShape, PagedCache, PageTable
+from graft.engine.cache import PAGE, CacheShape, PagedCache
 from graft.engine.runner import Runner, Segment
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.scheduler import Scheduler
@@ -42,12 +43,28 @@ class FastEngine(Engine):
     ) -> None:
         self.runner = runner
         self.bos = bos
-        tokens, slots = _affordable(runner.shape, decoding, batch_size, cache_tokens)
-        self.cache = _allocate(runner.shape, tokens, cache_slots or slots)
+        shape = runner.shape
+        free = free_memory(shape.device) if cache_tokens else self._spare_memory(decoding, batch_size)
+        budget = int(free * (0.5 if shape.device.type == "cpu" else 0.75))  # the rest is for the passes
+        site_bytes = 0 if cache_tokens else runner.site_bytes
+        tokens, slots = _affordable(shape, decoding, batch_size, budget, site_bytes, cache_tokens)
+        self.cache = _allocate(shape, tokens, cache_slots or slots)
+        left = budget - tokens * shape.bytes_per_token - slots * shape.bytes_per_slot
+        site_tokens = left // site_bytes if site_bytes else math.inf
         batch_size = int(min(batch_size, max(self.cache.free_slots * 0.8, 1)))
         super().__init__(decoding, batch_size, Setup(runner.suite.name, "host", runner.suite.invariant))
-        self.scheduler = Scheduler(self.cache, batch_size, prefill_chunk(runner.shape.device))
+        cap = min(decoding.max_new_tokens, decoding.context or decoding.max_new_tokens)
+        self.scheduler = Scheduler(self.cache, batch_size, prefill_chunk(shape.device), cap, site_tokens)
         self._pending = 0
+
+    def _spare_memory(self, decoding: Decoding, batch_size: int) -> int:
+        """Measure the bytes that the cache, the prompts' tapped states and the passes must share."""
+        return free_memory(self.runner.shape.device)
+
+    @property
+    def recomputed(self) -> int:
+        """How many of the `computed` tokens had been computed before, and had lost their place in the cache."""
+        return self.scheduler.recomputed
 
     @property
     def pending(self) -> int:
@@ -95,33 +112,40 @@ class FastEngine(Engine):
     @torch.inference_mode()
     def _states(self, text: Prompt) -> dict[Tap, Tensor]:
         """The pass runs on the engine's own kernels, so that the states have the same bits on any worker."""
-        cache = self._scratch_cache(len(text))
         whole = Prefill("", text, Sites(text, 0, self.bos))
-        while left := len(text) - whole.table.length:
-            count = self.scheduler.portion(whole.table, left, self.scheduler.chunk)
-            cache.reserve(whole.table, count)
-            self.runner(cache, [whole.segment(count)])
-            whole.table.length += count
-        self.computed += len(text)
+        try:
+            while left := len(text) - whole.table.length:
+                count = self.scheduler.portion(whole.table, left, self.scheduler.chunk)
+                self._pass_apart(whole, whole.segment(count))
+        finally:
+            self.cache.release(whole.table)
         return whole.sites.states
 
     def _logits(self, text: Prompt, start: int) -> Iterator[Tensor]:
-        cache = self._scratch_cache(len(text))
-        table = PageTable()
-        while table.length < len(text):
-            tokens = text[table.length : table.length + _SCORED]
-            wanted = min(max(table.length + len(tokens) - start, 0), len(tokens))
-            cache.reserve(table, len(tokens))
-            logits = self.runner(cache, [Segment(table, tokens, wanted)])
-            table.length += len(tokens)
-            self.computed += len(tokens)
-            if wanted:
-                yield logits
+        whole = Prefill("", text, Sites(text, 0, self.bos))
+        table = whole.table
+        try:
+            while table.length < len(text):
+                tokens = text[table.length : table.length + _SCORED]
+                wanted = min(max(table.length + len(tokens) - start, 0), len(tokens))
+                logits = self._pass_apart(whole, Segment(table, tokens, wanted))
+                if wanted:
+                    yield logits
+        finally:
+            self.cache.release(table)
 
-    def _scratch_cache(self, tokens: int) -> PagedCache:
-        """Make a cache for one text, apart from that of the chains under way."""
-        slots = _FEWEST_SLOTS if self.cache.recurrent else 0
-        return PagedCache(self.runner.shape, tokens, slots)
+    def _pass_apart(self, text: Prefill, segment: Segment) -> Tensor:
+        """Extend a text that is no part of the batch. It borrows pages, since there is no room for a second cache."""
+        count = len(segment.tokens)
+        if not self.cache.reserve(text.table, count):
+            self._make_room(text, count)
+        logits = self.runner(self.cache, [segment])
+        text.table.length += count
+        self.computed += count
+        return logits
+
+    def _make_room(self, text: Prefill, count: int) -> None:
+        self.scheduler.make_room(text, count)
 
     def _pick(self, rows: Sequence[BatchRow], logits: Tensor) -> list[int]:
         """A token for each chain of each row."""
@@ -139,6 +163,7 @@ class FastEngine(Engine):
 
     def _settle(self, work: Work) -> None:
         self.scheduler.settle(work)
+        self.batch_size = self.scheduler.batch_size
         self.computed += sum([count for _, count in work])
 
     def _extend(self, rows: Sequence[BatchRow], tokens: Sequence[int]) -> list[BatchRow]:
@@ -173,8 +198,7 @@ class FastEngine(Engine):
             if row.tokens and (stop := self.decoding.stop(prefill.prompt, row.tokens, row.watcher)):
                 tokens = tuple(row.tokens)
                 finished += [picker.finished(prefill.problem, tokens, stop) for picker in row.pickers]
-                self.cache.release(row.table)
-                self.scheduler.retire(prefill, len(row.pickers))
+                self.scheduler.finish(row)
             elif row.fork_step and row.fork_step == len(row.tokens) and row.missing == 1:
                 running += self._fork(row)
             else:
@@ -203,19 +227,23 @@ class FastEngine(Engine):
         return shrunk
 
 
-def _affordable(shape: CacheShape, decoding: Decoding, batch_size: int, tokens: int | None) -> tuple[int, int]:
-    """The cache's tokens and slots."""
+def _affordable(
+    shape: CacheShape, decoding: Decoding, batch_size: int, budget: int, site_bytes: int, tokens: int | None
+) -> tuple[int, int]:
+    """Return the cache's tokens and slots. They leave part of `budget` for prompts' tapped states."""
     slots = 2 * batch_size + _FEWEST_SLOTS if shape.states else 0
-    if tokens and not slots:
-        return tokens, 0
-    budget = int(free_memory(shape.device) * (0.5 if shape.device.type == "cpu" else 0.75))
+    # Enough for a cache that is full of prompts, unless many blocks are tapped.
+    budget -= min(budget * site_bytes // (site_bytes + shape.bytes_per_token), budget // 4)
     if slots:
         # Few chains come near the cap, so it must not take slots away.
         usual = (min(decoding.max_new_tokens, _USUAL_CHAIN) + _USUAL_PROMPT) // 2
         slots = max(min(slots, budget // (shape.bytes_per_slot + usual * shape.bytes_per_token)), _FEWEST_SLOTS)
     longest = decoding.max_new_tokens + _USUAL_PROMPT
     wanted = max(batch_size * longest, (decoding.context or 1 << 17) + 4 * PAGE)
-    return tokens or max(min(wanted, (budget - slots * shape.bytes_per_slot) // shape.bytes_per_token), PAGE), slots
+    if tokens and shape.device.type == "cpu":  # where a page takes no memory until it is used
+        return tokens, slots
+    fitting = (budget - slots * shape.bytes_per_slot) // shape.bytes_per_token
+    return max(min(tokens or wanted, fitting), PAGE), slots
 
 
 def _allocate(shape: CacheShape, tokens: int, slots: int) -> PagedCache:

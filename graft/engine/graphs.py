@@ -1,7 +1,7 @@
 """A decoding step that needs no host: it reads its orders from the device, and leaves its tokens there."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from graft.engine.base import Decoding
 from graft.engine.cache import PagedCache, pages_for
 from graft.engine.kernels.cuda.sampler import GENERATED, PROMPTED, pick
 from graft.engine.kernels.packing import Packing, bucket
-from graft.engine.runner import Runner
+from graft.engine.runner import Runner, on_device
 from graft.models.hardware import upload
 from graft.models.tokens import Prompt
 from graft.vectors.writes import Write, Writes
@@ -40,16 +40,17 @@ class Stepper:
         self.device, rows = cache.device, bucket(batch_size)
         config = runner.model.config.get_text_config()
         self.penalises = bool(decoding.presence_penalty) or decoding.repetition_penalty != 1
-        with self.device:
-            self.orders = torch.tensor(Orders())[:, None].repeat(1, rows)
-            self.tokens, self.picked = torch.zeros(2, rows, dtype=torch.long)
-            self.pages = torch.zeros(rows, pages_for(decoding.max_new_tokens + 4096), dtype=torch.long)
-            self.index, self.ones = torch.arange(rows), torch.ones(rows, dtype=torch.long)
-            self.writes = torch.zeros(rows, 1 + config.hidden_size)  # by seat: keep, then the vector
-            self.seen = torch.zeros(rows, runner.vocabulary if self.penalises else 1, dtype=torch.int8)
-        self._steps: dict[tuple[int, bool], Callable[[], Tensor | None]] = {}
-        self._pool: Any = None
-        self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
+        device = self.device
+        self.orders = torch.tensor(Orders(), device=device)[:, None].repeat(1, rows)
+        self.tokens = torch.zeros(rows, dtype=torch.long, device=device)
+        self.picked = torch.zeros_like(self.tokens)
+        self.ones = torch.ones_like(self.tokens)
+        self.index = torch.arange(rows, device=device)
+        self.pages = self.tokens.new_zeros(rows, pages_for(decoding.max_new_tokens + 4096))
+        self.writes = torch.zeros(rows, 1 + config.hidden_size, device=device)  # by seat: keep, then the vector
+        self.seen = torch.zeros(rows, runner.vocabulary if self.penalises else 1, dtype=torch.int8, device=device)
+        self.graphs: dict[int, torch.cuda.CUDAGraph] = {}  # by bucket
+        self._logits: Tensor | None = None  # where the graphs leave theirs, if they were captured for an observer
 
     def seat(
         self, seats: list[int], writes: list[Write | None], prompts: list[Prompt], chains: list[list[int]]
@@ -71,14 +72,17 @@ class Stepper:
         self.seen.view(-1).index_fill_(0, upload(np.concatenate(cells), self.device), mark)
 
     def launch(
-        self, orders: Orders, steps: int, tokens: np.ndarray, pages: np.ndarray, observed: bool
+        self, orders: Orders, steps: int, tokens: np.ndarray, pages: np.ndarray, observed: bool, batch_size: int
     ) -> Callable[[], tuple[np.ndarray, list[Tensor]]]:
         """Queue the steps. The function returned waits for their tokens [steps, rows], and logits if `observed`."""
         rows, width = pages.shape
         if width > self.pages.shape[1]:
-            self.pages, self._steps, self._pool = self.pages.new_zeros(len(self.pages), 2 * width), {}, None
+            self.graphs = {}  # they read the narrower table
+            self.pages = self.pages.new_zeros(len(self.pages), 2 * width)
         size = bucket(rows)
-        step = self._step(size, observed)
+        on_cuda = self.device.type == "cuda"
+        if on_cuda and (size not in self.graphs or observed != (self._logits is not None)):
+            self.capture(buckets(batch_size), observed)
         plan = np.empty((steps, len(orders), size), np.int64)
         plan[:, :, rows:] = np.array(Orders())[:, None]
         for field, values in enumerate(orders):
@@ -88,14 +92,16 @@ class Stepper:
         picked, logits = self.picked.new_empty(steps, rows), []
         for current, out in zip(upload(plan, self.device), picked, strict=True):
             self.orders[:, :size] = current
-            if (seen := step()) is not None:
+            seen = self._replay(size) if on_cuda else self.advance(size)
+            if observed:
+                assert seen is not None
                 logits.append(seen[:rows].clone())
             out.copy_(self.picked[:rows])
-        if self.device.type != "cuda":
+        if not on_cuda:
             return lambda: (picked.numpy(), logits)
         # An event, so that the wait does not include the prefill that is queued next.
         host, done = picked.to("cpu", non_blocking=True), torch.cuda.Event()
-        done.record()
+        done.record(torch.cuda.current_stream(self.device))
 
         def wait() -> tuple[np.ndarray, list[Tensor]]:
             done.synchronize()
@@ -116,27 +122,41 @@ class Stepper:
         self.tokens[:size] = picked.clamp(min=0)
         return logits
 
-    def _step(self, size: int, observed: bool) -> Callable[[], Tensor | None]:
-        def step() -> Tensor | None:
-            logits = self.advance(size)
-            return logits if observed else None  # or each graph would hold on to its own
+    @torch.inference_mode()
+    def capture(self, sizes: Sequence[int], observed: bool = False) -> None:
+        """Replace all graphs with one for each of `sizes`. The largest goes first, and the rest fit in its memory.
 
-        if (size, observed) not in self._steps:
-            self._steps[size, observed] = self._captured(step) if self.device.type == "cuda" else step
-        return self._steps[size, observed]
-
-    def _captured(self, step: Callable[[], Tensor | None]) -> Callable[[], Tensor | None]:
+        The graphs share a cuBLAS workspace, which destroying any one of them may free (pytorch/pytorch#193402).
+        So they are kept or dropped together, and each set has its own stream, and with it its own workspace.
+        """
+        self.graphs = {}
+        self._logits = None
         self.orders[:] = torch.tensor(Orders())[:, None]
-        torch.cuda.synchronize()
-        with torch.cuda.stream(self._stream):
-            step()  # on idle rows, to compile the kernels and give cuBLAS its workspace on this stream
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            logits = step()
-        self._pool = graph.pool()
+        graphs = {}
+        with on_device(self.device):
+            torch.cuda.synchronize()
+            if observed:
+                self._logits = self.writes.new_empty(max(sizes), self.runner.vocabulary, dtype=self.runner.logits_dtype)
+            stream, pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+            with torch.cuda.stream(stream):  # `torch.cuda.graph` alone would not leave it after a failed capture
+                for size in sorted(sizes, reverse=True):
+                    self._step(size)  # on idle rows, to compile the kernels and give cuBLAS its workspace
+                    graphs[size] = torch.cuda.CUDAGraph()
+                    with torch.cuda.graph(graphs[size], pool, stream, capture_error_mode="thread_local"):
+                        self._step(size)
+        self.graphs = graphs
 
-        def replay() -> Tensor | None:
-            graph.replay()
-            return logits
+    def _step(self, size: int) -> None:
+        logits = self.advance(size)
+        if self._logits is not None:
+            self._logits[:size] = logits
 
-        return replay
+    def _replay(self, size: int) -> Tensor | None:
+        with on_device(self.device):
+            self.graphs[size].replay()
+        return self._logits
+
+
+def buckets(batch_size: int) -> list[int]:
+    """List the sizes that the steps of a batch come in."""
+    return sorted({bucket(rows + 1) for rows in range(batch_size)})

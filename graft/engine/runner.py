@@ -1,7 +1,7 @@
 """One forward pass of transformers' own modules over many sequences packed into one."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -32,6 +32,11 @@ class Segment:
     sites: Sites | None = None  # which keep its states
 
 
+def on_device(device: torch.device) -> AbstractContextManager[Any]:
+    """Make `device` the current one. Triton launches there, wherever its tensors are."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+
+
 class Runner:
     def __init__(self, model: Any, taps: Iterable[int | Tap], fit: Callable[[Any], Suite] = torch_suite) -> None:
         """`taps` are where chains may be grafted; a number is a block. `fit` gives a private copy its kernels."""
@@ -40,15 +45,26 @@ class Runner:
         self.model = private_copy(model)
         self.patched = PatchedModel(self.model)
         self.blocks = blocks_of(self.model)
-        self.suite = fit(self.model)
-        with torch.inference_mode(), self.suite.switches(), self.suite.function_mode or nullcontext():
-            few = torch.arange(2)
-            self.vocabulary: int = self.patched.forward(None, few, few, few).shape[-1]
+        self.device: torch.device = self.model.device
+        with on_device(self.device):
+            self.suite = fit(self.model)
+            with torch.inference_mode(), self.suite.switches(), self.suite.function_mode or nullcontext():
+                few = torch.arange(2)
+                logits = self.patched.forward(None, few, few, few)
+        self.vocabulary: int = logits.shape[-1]
+        self.logits_dtype = logits.dtype
         self.shape = self.patched.shape()
         # That pass skips the recurrent blocks, which do call such functions.
         mode = self.suite.function_mode
         needed = mode and (mode.needed or (mode.functions and self.shape.states))
         self._function_mode = mode if needed else None
+
+    @property
+    def site_bytes(self) -> int:
+        """The most memory that the tapped states of one prompt token take."""
+        width: int = self.model.config.get_text_config().hidden_size
+        itemsize: int = self.model.dtype.itemsize
+        return len(self.taps) * width * itemsize
 
     @torch.inference_mode()
     def __call__(self, cache: PagedCache, segments: Sequence[Segment]) -> Tensor:
@@ -76,8 +92,10 @@ class Runner:
                     with torch._C.DisableTorchFunction():  # a vector's own arithmetic is not the model's
                         outputs[i] = write.live(int(packing.positions[i]), inputs[i], outputs[i])
 
-        # On the host, the index suits a model that is spread over cards.
-        kept = upload(np.array(keep or [0]), device if self.suite.bucketed else torch.device("cpu"))
+        if self.suite.bucketed:  # the output matrix, like every other, was tried for invariance on buckets alone
+            kept = upload(np.array(keep + [0] * (bucket(len(keep)) - len(keep))), device)
+        else:  # on the host, the index suits a model that is spread over cards
+            kept = torch.tensor(keep or [0])
         visit = read if readers or live else None
         logits = self.forward(cache, packing, upload(tokens, device), kept, writes, visit)
         return logits[: len(keep)]
@@ -101,7 +119,8 @@ class Runner:
 
         mixer = self.suite.mixer(cache, packing)
         joints = self.joints if read or writes else []
-        with hooked_joints(self.blocks, joints, tap), self.suite.switches(), self._function_mode or nullcontext():
+        hooks = hooked_joints(self.blocks, joints, tap)
+        with on_device(self.device), hooks, self.suite.switches(), self._function_mode or nullcontext():
             return self.patched.forward(mixer, tokens, mixer.packing.positions, keep)
 
 

@@ -23,6 +23,7 @@ class Prefill:
     clean_pass_done: bool = False  # its sites have the last token too
     chains: int = 0  # unfinished ones
     released: bool = False
+    lost: int = 0  # the length of the longest table that was taken from it
 
     @property
     def missing(self) -> int:
@@ -55,6 +56,7 @@ class BatchRow:
     table: PageTable = field(default_factory=PageTable)
     write: Write | None = None  # its graft's, once it has started
     watcher: Watcher | None = None
+    lost: int = 0  # the length of the longest table that was taken from it
     fork_step: int = field(init=False)  # at which the next of its chains leaves for a graft of its own; 0 for never
 
     def __post_init__(self) -> None:

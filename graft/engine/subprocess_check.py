@@ -1,11 +1,13 @@
 """The Triton kernels' first try, in a child process, since an illegal memory access spoils a CUDA context for good.
 
-The child has the model's shape and random weights. Its verdict is remembered for that device, shape and versions.
+The child has the model's shape and random weights. A pass, or a fault of the kernels' own, is remembered for that
+device, shape and versions. Nothing else is, since the machine may be in another state next time.
 """
 
 import json
 import os
 import pickle
+import re
 import subprocess
 import sys
 from functools import partial
@@ -24,6 +26,16 @@ from graft.models.taps import Tap
 from graft.records import digest
 
 _SECONDS = 900
+_NO_ROOM = re.compile(r"busy or unavailable|DevicesUnavailable|ALLOC_FAILED")
+_NO_COMPILER = re.compile(r"Failed to find C compiler|Python\.h")
+_KERNEL_FAULT = re.compile(
+    r"illegal memory access|illegal instruction|misaligned address|device-side assert"
+    r"|CompilationError|OutOfResources|stream is capturing|during (CUDA graph )?capture|\bUnsupported:"
+)
+
+
+class _NoRoom(Exception):
+    """The card would not take a second process, which says nothing about the kernels."""
 
 
 def check_in_subprocess(model: Any, taps: tuple[Tap, ...], decoding: Decoding, rows: int) -> None:
@@ -33,7 +45,12 @@ def check_in_subprocess(model: Any, taps: tuple[Tap, ...], decoding: Decoding, r
     try:
         fault = json.loads(path.read_text(encoding="utf-8"))["fault"]
     except (OSError, ValueError, KeyError, TypeError):
-        fault = _try_in_child(model, taps, decoding, rows)
+        try:
+            fault = _try_in_child(model, taps, decoding, rows)
+        except _NoRoom as error:
+            # In exclusive-process mode it never will. The check at load still tries the kernels.
+            log.info("The kernels' first try is in this process, since a second one got %s.", error)
+            return
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps({"fault": fault}), encoding="utf-8")
@@ -64,9 +81,16 @@ def _try_in_child(model: Any, *settings: Any) -> str | None:
     )
     if not child.returncode:
         return None
-    lines = child.stderr.decode(errors="replace").strip().splitlines() or [f"exit status {child.returncode}"]
-    fault = next((line for line in reversed(lines) if "Error" in line.partition(":")[0]), lines[-1])[:300]
-    if child.returncode in (-2, -9, -15) or is_out_of_memory(RuntimeError(fault)):  # stopped, or short of memory
+    stderr = child.stderr.decode(errors="replace")
+    lines = stderr.strip().splitlines() or [f"exit status {child.returncode}"]
+    raised = [line for line in lines if re.match(r"[\w.]*(Error|OutOfResources|Unsupported):", line)]
+    fault = (raised or lines)[-1][:300]
+    # One error leads to others: running out of memory, say, also fails the capture that was under way.
+    if _NO_COMPILER.search(stderr):
+        raise Unsupported("Triton needs a C compiler, such as gcc, and Python's headers. Install them, or set CC")
+    if any(_NO_ROOM.search(line) or is_out_of_memory(RuntimeError(line)) for line in raised):
+        raise _NoRoom(fault)
+    if not any(map(_KERNEL_FAULT.search, raised)):
         raise Unsupported(f"their first try was cut short by {fault}")
     return fault
 
@@ -89,13 +113,16 @@ def _stand_in(kind: Any, config: Any, dtype: torch.dtype, device: torch.device, 
 
 
 def _child() -> None:
+    from graft.engine.attention_check import check_attention
     from graft.engine.bursts import BurstEngine, triton_runner
 
     *shape, (taps, decoding, rows) = pickle.load(sys.stdin.buffer)  # from the parent, and never from a file
     model = _stand_in(*shape)
-    make = partial(BurstEngine, triton_runner(model, taps, rows), bos={})
+    runner = triton_runner(model, taps, rows)
+    make = partial(BurstEngine, runner, bos={})
     for size in (rows, 1):
         crowded(make, decoding, check_prompts(model), check_arms(taps), size)
+    check_attention(runner, rows)
     if model.device.type == "cuda":
         torch.cuda.synchronize(model.device)
 

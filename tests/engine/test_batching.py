@@ -1,6 +1,8 @@
 """In float32 on a CPU, nothing about scheduling changes a single bit."""
 
+import math
 import random
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -12,6 +14,7 @@ from graft.arms.sample import SampleArm
 from graft.engine.base import Decoding
 from graft.engine.build import build_engine
 from graft.engine.fast import FastEngine
+from graft.engine.forecast import Forecast
 from graft.engine.kernels import matmul as products
 from graft.engine.runner import Runner
 from graft.errors import GraftError
@@ -91,7 +94,25 @@ def test_running_out_of_memory_shrinks_the_batch(runner, baseline, monkeypatch, 
     monkeypatch.setattr(runner, "forward", scarce)
     engine = FastEngine(runner, DECODING, 64, {})
     assert_identical(decode(engine, PROMPTS, ARMS), baseline)
-    assert engine.batch_size <= 12 and "Out of memory" in caplog.text
+    assert "Out of memory: going on with a batch of 32" in caplog.text
+
+
+def test_one_failure_while_the_batch_fills_halves_it_for_a_while(runner, monkeypatch):
+    engine = FastEngine(runner, Decoding(70), 1024, {}, 4096)
+    engine.submit("p", PROMPTS[-1], [GREEDY])
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "forward", Mock(side_effect=torch.OutOfMemoryError))
+        engine.step()
+    assert engine.batch_size == 512
+    engine.drain()
+    assert engine.batch_size == 1024
+
+
+def test_rows_that_lose_their_pages_change_no_bit(runner, baseline, monkeypatch):
+    monkeypatch.setattr(Forecast, "peak", -math.inf)
+    engine = FastEngine(runner, DECODING, 64, {}, 256)
+    assert_identical(decode(engine, PROMPTS, ARMS), baseline)
+    assert engine.recomputed > 0
 
 
 def test_a_cache_too_small_for_one_chain_is_an_error(runner):

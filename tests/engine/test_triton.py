@@ -227,18 +227,25 @@ def broken(*_):
     ("owner", "name", "planted", "reason"),
     [
         (TritonMixer, "attend", forgetful, "differ from a plain forward pass"),
-        (elementwise, "gate", by_the_batch, "in a full batch"),
         (sys.modules["graft.engine.graphs"], "pick", lambda *args: args[-1] + 2, "the host picks"),
         (attention, "store", broken, "no such instruction"),
     ],
 )
 def test_a_wrong_kernel_is_caught_at_load(owner, name, planted, reason, monkeypatch, caplog):
     monkeypatch.setattr(owner, name, planted)
-    monkeypatch.setattr("graft.engine.build._CPU_CHECK_ROWS", 17 if planted is by_the_batch else 3)
+    monkeypatch.setattr("graft.engine.build._CPU_CHECK_ROWS", 3)
+    monkeypatch.setattr("graft.engine.build.wants_triton", lambda *_: True)  # as on CUDA
     model = small("llama", num_hidden_layers=1)
-    engine = build_engine(model, Decoding(4, top_p=1.0), [0], BOS, 16, kernels="triton")
+    engine = build_engine(model, Decoding(4, top_p=1.0), [0], BOS, 16)
     assert engine.setup.kernels == "torch" and [reason in record.message for record in caplog.records] == [True]
     assert_exact(model, decode(engine, random_prompts([28]), ARMS))
+
+
+def test_kernels_that_are_right_but_not_invariant_are_kept_and_recorded(monkeypatch):
+    monkeypatch.setattr(elementwise, "gate", by_the_batch)
+    monkeypatch.setattr("graft.engine.build._CPU_CHECK_ROWS", 17)
+    setup = build_engine(small("llama", num_hidden_layers=1), Decoding(4), [0], BOS, 17, kernels="triton").setup
+    assert (setup.kernels, setup.batch_invariant) == ("triton", False)
 
 
 def test_the_first_try_is_in_a_child_and_its_verdict_is_remembered(tmp_path, monkeypatch):

@@ -48,7 +48,10 @@ def test_a_run_on_triton_equals_a_hooked_forward(brief, cli, tmp_path, quick_int
 
 def test_a_run_finishes_on_torch_if_a_kernel_is_wrong(brief, tmp_path, monkeypatch, caplog, quick_interpreter):
     monkeypatch.setattr("graft.engine.kernels.cuda.attention.attend", lambda q, *_: q.transpose(0, 1))
-    run = graft.run(brief, kernels="triton", out=tmp_path / "fallen", progress=False)
+    with pytest.raises(graft.GraftError, match="--kernels triton cannot be used"):
+        graft.run(brief, kernels="triton", out=tmp_path / "refused", progress=False)
+    monkeypatch.setattr("graft.engine.build.wants_triton", lambda kernels, _: kernels == "auto")  # as on CUDA
+    run = graft.run(brief, out=tmp_path / "fallen", progress=False)
     assert caplog.text.count("Using torch's kernels") == 1 and environments(run.path)[0]["kernels"] == "torch"
     assert tokens(run) == tokens(graft.run(brief, kernels="torch", out=tmp_path / "asked", progress=False))
 
