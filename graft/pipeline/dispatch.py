@@ -76,6 +76,9 @@ class Dispatcher:
 
     def _on_ray(self) -> RayBackend:
         job = self.job
+        if job.device == "cpu" and job.study.workers and not (job.study.ray_address or job.study.endpoint):
+            # They all load at once on this machine, so none can tell by itself.
+            job.checkpoint.require_room(torch.device("cpu"), getattr(torch, job.study.dtype), job.study.workers)
         self.stack.enter_context(cluster.connected(job.study.ray_address))
         return RayBackend(job.study, job.checkpoint, job.rules, job.device == "cuda")
 

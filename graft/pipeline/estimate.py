@@ -1,10 +1,8 @@
 """What a study would cost, from its data and its model's config. Loads no weights and writes nothing."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import torch
-from transformers.pytorch_utils import Conv1D
 
 from graft.arms.greedy import GREEDY
 from graft.arms.needs import Task
@@ -12,7 +10,7 @@ from graft.backends.local import prompter_for
 from graft.engine.build import default_batch_size
 from graft.engine.kernels.matmul import packed_dtype
 from graft.engine.pace import tokens_per_second
-from graft.models import hardware, quantised
+from graft.models import footprint, hardware
 from graft.models.skeleton import skeleton
 from graft.pipeline.forecast import forecast
 from graft.pipeline.job import Job
@@ -69,13 +67,14 @@ def estimate(job: Job) -> Cost:
     reply_length = expected.tokens / max(expected.chains, 1)
     chains_per_prompt = len([*job.design.samples[: 1 if study.sequential else None], GREEDY])  # they share its cache
     cached_tokens = batch_size * (reply_length + _mean_prompt_length(job) / chains_per_prompt)
-    # A CPU keeps its cache in float32, and a packed copy of the weights.
+    # A CPU keeps its cache in float32, and its weights packed. A tied embedding is held dense as well.
     cache_itemsize = 4 if on_cpu else dtype.itemsize
-    packed_itemsize = packed_dtype(dtype).itemsize if on_cpu else 0
+    weight_itemsize = (packed_dtype(dtype) if on_cpu else dtype).itemsize
     model = skeleton(job.checkpoint.config, study.trust_remote_code)
+    dense_bytes = footprint.tied_elements(model) * dtype.itemsize if on_cpu else 0
     cost = replace(
         cost,
-        weight_bytes=_weight_bytes(model, job.checkpoint.config, dtype.itemsize + packed_itemsize),
+        weight_bytes=footprint.weight_bytes(model, job.checkpoint.config, weight_itemsize) + dense_bytes,
         cache_bytes=round(cached_tokens * _cache_bytes_per_token(job, cache_itemsize)),
         batch_size=batch_size,
         dtype=study.dtype,
@@ -111,13 +110,3 @@ def _chains_if_all_miss(plan: Plan, task: Task) -> int:
     while due := plan.lacking(replace(task, results=results)):
         results |= {arm.name: False for arm in due}
     return len(results) - len(task.results)
-
-
-def _weight_bytes(model: Any, config: Any, size: int) -> int:
-    """Of the text model, at `size` bytes for each weight that is not quantised. A merged adapter adds none."""
-    count: int = sum(parameter.numel() for parameter in model.parameters())
-    if not (bits := quantised.bits_of(config)):
-        return count * size
-    projections = [m for m in model.modules() if isinstance(m, torch.nn.Linear | Conv1D)]
-    narrow: int = sum(m.weight.numel() for m in projections if m is not model.get_output_embeddings())
-    return (count - narrow) * size + narrow * bits // 8

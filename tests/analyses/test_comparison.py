@@ -75,8 +75,9 @@ def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
         estimate(job),
         LocalBackend(job.study, job.checkpoint, load_model(job.study, job.checkpoint), job.rules).engine.runner,
     )
-    copy = packed_dtype(runner.model.dtype).itemsize
-    assert cost.weight_bytes == sum(p.numel() * (p.element_size() + copy) for p in runner.model.parameters())
+    model = runner.model
+    tied = model.lm_head.weight.numel() * 2 if model.config.tie_word_embeddings else 0
+    assert cost.weight_bytes == sum(p.numel() for p in model.parameters()) * packed_dtype(model.dtype).itemsize + tied
     # Before any chain has run, the likely length under so low a cap is half of it.
     assert cost.cache_bytes == pytest.approx(10 * 200 * runner.shape.bytes_per_token, rel=0.05)
 

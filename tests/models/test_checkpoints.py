@@ -367,7 +367,7 @@ def test_quantised_models_run(bits, settings, checkpoint, study, tmp_path):
         private_copy(model, torch.device("meta"))
     costs = [estimate(prepare(study.replace(model=m, out=tmp_path / "dry"))) for m in (checkpoint, tmp_path / "saved")]
     projections = 4 * 48 * (2 * 64 + 2 * 32 + 3 * 72)
-    assert costs[0].weight_bytes - costs[1].weight_bytes == projections * (8 - bits / 8)
+    assert costs[0].weight_bytes - costs[1].weight_bytes == projections * (4 - bits / 8)
 
 
 def test_4_bit_weights_that_a_cpu_has_repacked(tmp_path):
