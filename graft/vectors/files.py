@@ -1,7 +1,7 @@
 """The files that `--vectors` names: Python that registers vectors, or safetensors in which each tensor is one."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -18,6 +18,7 @@ _OTHER_FORMATS = (".pt", ".pth", ".pkl", ".pickle", ".bin", ".ckpt", ".joblib", 
 @dataclass(frozen=True, eq=False)
 class SavedVector:
     values: Tensor
+    metadata: Mapping[str, str] = field(default_factory=dict)  # of the safetensors file that it came from
 
     def __call__(self, site: Site, rng: torch.Generator) -> Tensor:
         return self.values
@@ -35,11 +36,12 @@ def load_vectors(paths: Iterable[str]) -> None:
         if path.suffix.lower() != ".safetensors":
             run_source(name, read_source(name))
             continue
-        for key, values in _tensors(path).items():
+        tensors, metadata = _tensors(path)
+        for key, values in tensors.items():
             if not sources.setdefault(key, path).samefile(path):
                 raise GraftError(f"Both {sources[key]} and {path} hold a vector named {key!r}. Rename one.")
             try:
-                vector(key)(SavedVector(values))
+                vector(key)(SavedVector(values, metadata))
             except GraftError as error:
                 raise GraftError(f"In {path}: {str(error).partition(': @vector')[0].rstrip('.')}.") from None
 
@@ -52,9 +54,10 @@ def check_width(name: str, width: int) -> None:
         )
 
 
-def _tensors(path: Path) -> dict[str, Tensor]:
+def _tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     try:
         with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
             # Shapes first, so that a file of weights is refused without being read.
             shapes = {key: file.get_slice(key).get_shape() for key in file.keys()}  # noqa: SIM118
             for key, shape in shapes.items():
@@ -69,4 +72,4 @@ def _tensors(path: Path) -> dict[str, Tensor]:
         raise GraftError(f"{path} holds no tensors. Save each vector under its name.")
     if broken := [key for key, values in tensors.items() if not values.isfinite().all()]:
         raise GraftError(f"Vector {broken[0]!r} in {path} holds NaN or infinity. Keep it finite.")
-    return tensors
+    return tensors, metadata
