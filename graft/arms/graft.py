@@ -1,21 +1,26 @@
-"""Greedy, with one hidden state edited. Its name is the edit's, such as `avg*0.5@26.mlp/step:40`."""
+"""Greedy or a sample, with hidden states edited. Its name is the edit's, such as `avg*0.5@26.mlp/step:40`."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from graft.arms.base import Arm, Look, register
 from graft.arms.greedy import GREEDY
 from graft.arms.needs import Group, Need, Task
-from graft.edits import DEFAULT_GRAFTS, PAPER_GRAFTS, Edit, Place, component_of
+from graft.arms.sample import SampleArm
+from graft.edits import DEFAULT_GRAFTS, PAPER_GRAFTS, Edit, Place, blocks_name, component_of, parse_blocks
 from graft.errors import GraftError
 from graft.records import Problem
 
 if TYPE_CHECKING:
     from graft.arms.design import Design
 
-_NAME = re.compile(r"(?P<graft>.+)@(?P<layer>\d+)(?:\.(?P<component>\w+))?(?:/(?P<place>.+))?")
+_NAME = re.compile(
+    r"(?P<graft>[^@]+)@(?P<layers>\d+(?:\.\.\d+)?)(?:\.(?P<component>[\w:]+))?(?:/(?P<place>.+?))?"
+    r"(?:#(?P<sample>\d{1,9}))?",
+    re.DOTALL,
+)
 
 
 @register
@@ -40,7 +45,8 @@ class GraftArm(Arm):
             return None
         component = component_of(match["component"] or "block")
         place = Place.parse(match["place"] or "last")
-        return cls(Edit.parse(match["graft"], int(match["layer"]), None, component, place))
+        edit = Edit.parse(match["graft"], parse_blocks(match["layers"]), None, component, place)
+        return cast(Self, SampledGraftArm(edit, int(match["sample"])) if match["sample"] else GraftArm(edit))
 
     @property
     def sort_key(self) -> tuple[int, int, str]:
@@ -77,9 +83,27 @@ class GraftArm(Arm):
         grafts = dict.fromkeys(edit.graft for edit in edits)
         is_papers = any(graft in PAPER_GRAFTS and graft not in DEFAULT_GRAFTS for graft in grafts)
         usual = PAPER_GRAFTS if is_papers else DEFAULT_GRAFTS
+        layers = (blocks_name(edit.layers) if edit.layer_count > 1 else edit.layer for edit in edits)
         return {
-            "layer": list(dict.fromkeys(edit.layer for edit in edits)) or None,
+            "layer": list(dict.fromkeys(layers)) or None,
             "at": list(dict.fromkeys(edit.place.name for edit in edits)) or None,
             "component": list(dict.fromkeys(edit.component for edit in edits)) or None,
             "grafts": [graft for graft in usual if graft in grafts] + [graft for graft in grafts if graft not in usual],
         }
+
+
+@dataclass(frozen=True)
+class SampledGraftArm(GraftArm):
+    """A sample under an edit, such as `zero@26#2`. It has the random draws of the resample that it is paired with."""
+
+    index: int
+
+    sampled = True
+
+    @property
+    def stem(self) -> str:
+        return f"{self.edit.name}#{self.index}"
+
+    def paired(self, k: int) -> SampleArm:
+        """Return the resample whose seed it has. The first k samples are known misses."""
+        return SampleArm(k + self.index)

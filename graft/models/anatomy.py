@@ -45,16 +45,26 @@ def joint_of(model: Any, tap: Tap, plain: Callable[[], Any] | None = None) -> Jo
     """
     if tap.component == "block":
         return Joint(tap.block)
+    if tap.head is not None:
+        projection, columns = tap.head_input(blocks_of(plain() if plain else model), model.config)
+        return Joint(tap.block, projection, projection, columns=columns)
     if model not in _JOINTS:
         clone = plain() if plain else private_copy(model, hooks=False)
         _JOINTS[model] = find_joints(clone, blocks_of(clone))
     if tap not in _JOINTS[model]:
-        tap.check_module(blocks_of(plain() if plain else model))
+        tap.check_module(blocks_of(plain() if plain else model), model.config)
         raise GraftError(
             f"In block {tap.block} of this model, no module's output is what {tap.component} adds to the residual "
             "stream. Graft the block itself."
         )
     return _JOINTS[model][tap]
+
+
+def width_of(model: Any, tap: Tap) -> int:
+    """Return the width of a tap's states."""
+    if tap.head is None:
+        return int(model.config.get_text_config().hidden_size)
+    return len(tap.head_input(blocks_of(model), model.config)[1])
 
 
 def check_stored_taps(model: Any, taps: Iterable[Tap]) -> None:
@@ -113,6 +123,16 @@ def through_hook(
     return new if bare or new is None else (new, *output[1:])
 
 
+def through_head(hook: BlockHook, index: int, columns: range, _: Any, args: Sequence[Any]) -> tuple[Any, ...] | None:
+    """Return an output projection's new arguments, after `hook` has seen one head's part of them; None for no change.
+
+    A head has no input of its own width, so the hook gets zeros for that.
+    """
+    state = args[0][..., columns.start : columns.stop]
+    new = hook(index, state.new_zeros(()).expand_as(state), state)
+    return None if new is None else (args[0].slice_scatter(new, -1, columns.start, columns.stop), *args[1:])
+
+
 @contextmanager
 def hooked(blocks: nn.ModuleList, layers: Any, hook: BlockHook) -> Iterator[None]:
     """Call `hook` after each of `layers`, until the context ends."""
@@ -130,6 +150,10 @@ def hooked_joints(blocks: nn.ModuleList, joints: Sequence[Joint], hook: BlockHoo
     with ExitStack() as stack:
         for index, joint in enumerate(joints):
             block, at_joint = blocks[joint.block], JointHook(joint, hook)
+            if joint.columns:
+                before = partial(through_head, hook, index, joint.columns)
+                stack.callback(block.get_submodule(joint.last).register_forward_pre_hook(before, prepend=True).remove)
+                continue
             if joint.branch != joint.last:
                 branch = block.get_submodule(joint.branch)
                 stack.callback(branch.register_forward_pre_hook(at_joint.enter, with_kwargs=True).remove)

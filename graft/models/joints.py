@@ -30,6 +30,7 @@ class Joint(NamedTuple):
     branch: str = ""  # the module whose input is the tap's
     last: str = ""  # the module whose output, times `scale`, is the tap's
     scale: float = 1.0
+    columns: range | None = None  # for a head: its part of the input of `last`, which is the output projection
 
     @property
     def is_own_output(self) -> bool:

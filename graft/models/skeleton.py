@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from graft.models import wrappers
-from graft.models.anatomy import blocks_of
+from graft.models.anatomy import blocks_of, width_of
 from graft.models.taps import Tap
 
 
@@ -26,4 +26,12 @@ def check_taps(checkpoint: Any, taps: Sequence[Tap]) -> None:
     if parts := [tap for tap in dict.fromkeys(taps) if tap.component != "block"]:
         model = getattr(checkpoint, "plain", None) or skeleton(checkpoint.config, checkpoint.trust_remote_code)
         for tap in parts:
-            tap.check_module(blocks_of(model))
+            tap.check_module(blocks_of(model), model.config)
+
+
+def tap_width(checkpoint: Any, tap: Tap) -> int:
+    """Return the width of a tap's states in this `Checkpoint`, which a vector there must have."""
+    if tap.head is None:
+        return int(checkpoint.config.get_text_config().hidden_size)
+    model = getattr(checkpoint, "plain", None) or skeleton(checkpoint.config, checkpoint.trust_remote_code)
+    return width_of(model, tap)

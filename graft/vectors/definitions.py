@@ -12,6 +12,7 @@ from torch import Tensor
 from graft.edits import DONORS, VECTOR_NAME, Edit
 from graft.errors import GraftError, suggest
 from graft.records import seed_of
+from graft.vectors.operations import edited
 from graft.vectors.surroundings import ALONE, Posed, Surroundings
 
 _PAPER_SIGMA = 1.9
@@ -131,12 +132,8 @@ class Scene:
 
     def changed(self, edit: Edit, moment: Moment) -> Tensor:
         """What `edit` makes of the moment's state, in its dtype and on its device."""
-        new, state = self._vector(edit, Site(self, edit, moment)), _on_host(moment.state)
-        if edit.operation == "add":
-            new = state + edit.strength * _on_host(new)
-        elif edit.strength != 1:
-            new = torch.lerp(state, _on_host(new), edit.strength)
-        return _finite(edit, new.to(moment.state, copy=True))
+        vector = _on_host(self._vector(edit, Site(self, edit, moment)))
+        return _finite(edit, edited(edit, _on_host(moment.state), vector).to(moment.state))
 
     def constant(self, edit: Edit, moment: Moment) -> Tensor | None:
         """The vector times its strength, if it is the same at any moment: it did not look at this one."""
@@ -161,9 +158,13 @@ class Scene:
             got = f"shape {tuple(new.shape)}" if isinstance(new, Tensor) else f"a {type(new).__name__}"
             kind = WrongWidth if isinstance(new, Tensor) and new.ndim == 1 and len(new) else GraftError
             raise kind(f"Vector {name!r} returned {got}. Return a tensor of shape ({site.width},).")
-        return (
-            new if edit.vector == name else _direction(site, self._rng(edit.vector, edit.layer)) * _on_host(new).norm()
-        )
+        if edit.vector == name:
+            return new
+        if edit.null_index is None:
+            rng = self._rng(edit.vector, edit.layer)
+        else:  # neither the prompt nor the block has a say in a null's direction
+            rng = torch.Generator().manual_seed(seed_of(self.seed, "null", edit.null_index))
+        return _direction(site, rng) * _on_host(new).norm()
 
     def _rng(self, name: str, layer: int) -> torch.Generator:
         # Strength and place stay out of the seed, so that a random vector keeps its direction across them.
