@@ -14,6 +14,7 @@ ENDPOINT = "endpoint:"  # opens the identity of a hosted model, and is all of it
 REWRITES = ("rename", "reorder", "inject", "typos")  # built in, and counted in CCD
 DISTRACTOR, NEUTRAL = "distractor", "neutral"
 BASELINES = (DISTRACTOR, NEUTRAL)  # one twin each, outside CCD
+PER_PROBLEM = "per-problem"  # as `nulls`: the control of formats 1 and 2, a direction drawn anew for each problem
 _SORTED = json.JSONEncoder(sort_keys=True)
 
 

@@ -22,7 +22,9 @@ from graft.analyses import (  # noqa: F401
     rarity,
     rates,
     recovery,
+    sampled_grafts,
     sampling,
     source,
+    steering,
     substitution,
 )

@@ -116,11 +116,11 @@ def analyses() -> list[Analysis]:
     return sorted(ANALYSES.values(), key=lambda analysis: analysis.order)
 
 
-def design_for(study: Study) -> Design:
+def design_for(study: Study, samples_are_served: bool = False) -> Design:
     """Gives the study's design, with the chains that the analyses need."""
-    design = Design(study)
+    design = Design(study, samples_are_served=samples_are_served)
     needs = [need for analysis in analyses() for need in analysis.needs(design)]
-    return Design(study, analyses_needs=tuple(Need(group, tuple(arms)) for group, arms in needs))
+    return replace(design, analyses_needs=tuple(Need(group, tuple(arms)) for group, arms in needs))
 
 
 def records(results: Iterable[Result] | None, **first: str) -> Records:

@@ -24,7 +24,7 @@ class Contents(RunData):
     def __init__(self, path: Path, ledger: Ledger | None = None) -> None:
         """`ledger` spares reading the records, if the caller has just done so."""
         header = Folder(path).read_header()
-        super().__init__(path, header, design_for(header.study), ledger)
+        super().__init__(path, header, design_for(header.study, header.samples_are_served), ledger)
 
     @cached_property
     def summary(self) -> Summary:
@@ -35,7 +35,8 @@ class Contents(RunData):
         for analysis in analyses():
             warnings += analysis.omissions(summary)
         model = self.header.model
-        if model and self.study.grafts and (shallow := first_token_only(self.design.layers, model.caching_blocks)):
+        grafted = self.design.first_layers if self.study.grafts else []
+        if model and (shallow := first_token_only(grafted, model.caching_blocks)):
             warnings.append(shallow)
         return replace(summary, warnings=warnings)
 

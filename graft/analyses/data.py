@@ -71,7 +71,9 @@ class RunData:
         is_original = np.array([problem.twin_of is None for problem in problems], bool)
         exempt = self.tenth | self.ledger.skipped
         outside = is_original & np.array([problem.key not in exempt for problem in problems], bool)
-        measured = is_original & table.failed(self.design.samples)
+        fitted = frozenset(self.header.fitted)
+        is_unseen = np.array([problem.key not in fitted for problem in problems], bool)
+        measured = is_original & is_unseen & table.failed(self.design.samples)
         if size := self.study.audit or self.header.rationed:
             audited = first_keys(list(compress(problems, measured)), size, self.study.seed)
             measured = np.array([problem.key in audited for problem in problems], bool)
@@ -121,9 +123,18 @@ class RunData:
         return list(verdicts(self.table, self.design, self.asked).tolist())
 
     @cached_property
+    def fitted(self) -> Mask:
+        """The problems that a graft's vector was fitted on, and their siblings."""
+        keys = frozenset(self.header.fitted)
+        return np.array([problem.key in keys for problem in self.problems], bool)
+
+    @cached_property
     def rated(self) -> Mask:
-        """The stratum problems that feed the rates. Those that stop at a first right chain would bias them."""
-        in_stratum = self.table.failed(self.design.samples)
+        """The stratum problems that feed the rates.
+
+        Those that stop at a first right chain would bias them, and so would those that a vector was fitted on.
+        """
+        in_stratum = self.table.failed(self.design.samples) & ~self.fitted
         if not (size := self.study.audit or self.budget_audit):
             return in_stratum
         stratum = [self.problems[row] for row in np.flatnonzero(in_stratum)]

@@ -16,7 +16,7 @@ class DeadGrafts(NamedTuple):
 
 def dead_grafts(stratum: Table, design: Design) -> DeadGrafts:
     """A graft is dead if at least half of its chains at the headline's spot are empty or greedy's. No grade is read."""
-    grafts = design.grafts_at(design.layers[0]) if design.layers else []
+    grafts = design.grafts_at(design.spans[0]) if design.spans else []
     greedy = stratum.text[:, stratum.columns([GREEDY])[0]]
     dead = DeadGrafts([], [])
     for arm, column in zip(grafts, stratum.columns(grafts), strict=True):

@@ -2,8 +2,10 @@
 
 from graft.analyses.advice import next_steps
 from graft.analyses.base import Analysis, Summary, analyses
-from graft.analyses.recovery.words import WHAT_IS_A_GRAFT, named_controls
-from graft.report.section import Section
+from graft.analyses.recovery import words as recovery_words
+from graft.analyses.steering import words as steering_words
+from graft.analyses.steering.numbers import is_steering_run
+from graft.report.section import Rows, Section
 
 
 def sections(summary: Summary) -> list[Section]:
@@ -12,6 +14,21 @@ def sections(summary: Summary) -> list[Section]:
 
 def sections_of(analysis: Analysis, summary: Summary) -> list[Section]:
     return [section for build in analysis.sections for section in build(summary)]
+
+
+def verdict(summary: Summary) -> str:
+    """Gives the whole finding in a line."""
+    return steering_words.verdict(summary) or recovery_words.verdict(summary)
+
+
+def about(summary: Summary) -> str:
+    """Says to a newcomer what the run did to the model."""
+    return steering_words.WHAT_IS_STEERING if is_steering_run(summary) else recovery_words.WHAT_IS_A_GRAFT
+
+
+def headline_rows(summary: Summary) -> Rows:
+    """Gives the run's main table, with its header first."""
+    return next(steering_words.terminal(summary), None) or recovery_words.recovery_rows(summary)
 
 
 def brief(summary: Summary) -> list[str]:
@@ -28,8 +45,10 @@ def print_summary(summary: Summary, folder: str) -> None:
     from graft.report.terminal import print_report
 
     details = [part for analysis in analyses() for part in analysis.terminal(summary)]
-    terms = (
-        f"{WHAT_IS_A_GRAFT} A chain is one reply, and a block one layer. {named_controls(summary)} show what luck "
-        "alone recovers; chance is what the same answers score against other problems' golds."
-    )
+    terms = f"{about(summary)} A chain is one reply, and a block one layer."
+    if not is_steering_run(summary):
+        terms += (
+            f" {recovery_words.named_controls(summary)} show what luck alone recovers; chance is what the same "
+            "answers score against other problems' golds."
+        )
     print_report([*finding(summary), *details], summary.warnings, terms, next_steps(summary, folder))

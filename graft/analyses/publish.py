@@ -6,8 +6,8 @@ from graft.analyses import browser
 from graft.analyses.advice import next_steps
 from graft.analyses.contents import Contents
 from graft.analyses.details import ProblemReader
-from graft.analyses.presenting import brief, finding, sections
-from graft.analyses.recovery.words import WHAT_IS_A_GRAFT, named_controls, recovery_rows, verdict
+from graft.analyses.presenting import about, brief, finding, headline_rows, sections, verdict
+from graft.analyses.recovery.words import named_controls
 from graft.analyses.repeating import repeat_commands, shown_settings
 from graft.report.page import render
 from graft.report.privacy import without_paths
@@ -34,7 +34,7 @@ def write_report(run: Contents) -> Path:
         sections=parts,
         images=images,
         verdict=verdict(run.summary),
-        about=WHAT_IS_A_GRAFT,
+        about=about(run.summary),
         controls=named_controls(run.summary),
         brief=brief(run.summary),
         findings=finding(run.summary),
@@ -79,7 +79,7 @@ def notebook_view(run: Contents) -> str:
         summary=run.summary,
         verdict=verdict(run.summary),
         brief=brief(run.summary),
-        rows=recovery_rows(run.summary),
+        rows=headline_rows(run.summary),
         image=encode(figure, "png"),
     )
 

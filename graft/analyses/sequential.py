@@ -16,7 +16,7 @@ def with_conditional_samples(table: Table, design: Design, outside: Mask, measur
 
     `measured` marks the problems that a full run gives deep samples. Once no sample is missing, none is marked.
     """
-    always = {SampleArm(0), *design.samples[:imported_k], *design.needed[Group.ORIGINAL]}
+    always = {SampleArm(0), *design.samples[:imported_k], *design.needed[Group.ORIGINAL], *design.partners}
     conditional = np.zeros_like(table.conditional)
 
     def is_any_missing(rows: Mask, columns: list[int]) -> bool:

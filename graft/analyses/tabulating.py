@@ -1,7 +1,7 @@
 """A ledger as the table that the statistics read."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -27,10 +27,11 @@ def _stop(entry: Entry, cap: int | None) -> Stop | None:
     return "length" if cap and entry.length == cap else None
 
 
-def _measures(design: Design, recorded: Iterable[Arm], imported: bool) -> set[Arm]:
+def _measures(design: Design, recorded: Sequence[Arm], imported: bool) -> set[Arm]:
     """Finds the arms that are no tries, with the samples that a greater depth left. An import's own are tries."""
     later = [] if imported else [arm for arm in recorded if isinstance(arm, SampleArm) and arm.index >= 2 * design.k]
-    return {*design.measures, *later} - {*design.arms, *design.needed[Group.TWIN]}
+    grafted = filter(design.is_graft_measure, recorded)
+    return {*design.measures, *later, *grafted} - {*design.arms, *design.needed[Group.TWIN]}
 
 
 def tabulate(ledger: Ledger, design: Design, imported: bool = False) -> Table:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from graft.arms.base import Arm, Look, register
 from graft.arms.greedy import GREEDY
-from graft.arms.needs import Group, Need, Task
+from graft.arms.needs import Need, Task
 from graft.arms.sample import SampleArm
-from graft.edits import DEFAULT_GRAFTS, PAPER_GRAFTS, Edit, Place, blocks_name, component_of, parse_blocks
+from graft.edits import DEFAULT_GRAFTS, PAPER_GRAFTS, RANDOM, Edit, Place, blocks_name, component_of, parse_blocks
 from graft.errors import GraftError
-from graft.records import Problem
+from graft.records import PER_PROBLEM, Problem
 
 if TYPE_CHECKING:
     from graft.arms.design import Design
@@ -65,7 +65,7 @@ class GraftArm(Arm):
 
     @classmethod
     def needs(cls, design: "Design") -> Iterator[Need]:
-        yield Need(Group.RETRIED, [*design.graft_arms, *design.steering_controls.values()])
+        return design.graft_needs()
 
     def can_start(self, task: Task) -> bool:
         return not self.edit.donor or task.donors is not None
@@ -79,7 +79,9 @@ class GraftArm(Arm):
 
     @classmethod
     def settings_for(cls, arms: Sequence[Self], k: int) -> dict[str, Any]:
-        edits = [arm.edit for arm in arms if arm.edit.vector == arm.edit.base_vector]  # not the random controls
+        # The partners of sampled grafts and the random controls are none of the study's grafts.
+        greedy = [arm for arm in arms if not arm.sampled] or arms
+        edits = [arm.edit for arm in greedy if arm.edit.vector == arm.edit.base_vector]
         grafts = dict.fromkeys(edit.graft for edit in edits)
         is_papers = any(graft in PAPER_GRAFTS and graft not in DEFAULT_GRAFTS for graft in grafts)
         usual = PAPER_GRAFTS if is_papers else DEFAULT_GRAFTS
@@ -89,6 +91,7 @@ class GraftArm(Arm):
             "at": list(dict.fromkeys(edit.place.name for edit in edits)) or None,
             "component": list(dict.fromkeys(edit.component for edit in edits)) or None,
             "grafts": [graft for graft in usual if graft in grafts] + [graft for graft in grafts if graft not in usual],
+            **_control_settings(arms),
         }
 
 
@@ -107,3 +110,15 @@ class SampledGraftArm(GraftArm):
     def paired(self, k: int) -> SampleArm:
         """Return the resample whose seed it has. The first k samples are known misses."""
         return SampleArm(k + self.index)
+
+
+def _control_settings(arms: Sequence[GraftArm]) -> dict[str, Any]:
+    """The settings under which a run has the sampled grafts and the nulls among these imported arms."""
+    settings: dict[str, Any] = {}
+    if samples := [arm.index for arm in arms if isinstance(arm, SampledGraftArm)]:
+        settings["graft_samples"] = max(samples) + 1
+    if nulls := [arm.edit.null_index for arm in arms if arm.edit.null_index is not None]:
+        settings["nulls"] = max(nulls) + 1
+    elif any(arm.edit.vector.startswith(RANDOM) for arm in arms):
+        settings["nulls"] = PER_PROBLEM
+    return settings

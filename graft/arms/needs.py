@@ -18,7 +18,8 @@ class Group(Enum):
     DRAWN = auto()  # the same, unless their samples were imported
     RETRIED = auto()  # the stratum, or all problems under `--scope all`; an audit or a budget may stop these early
     MEASURED = auto()  # the stratum problems that feed the rates; their chains are measures, and no tries
-    DEEP = auto()  # the same, for samples of which `--sequential` needs only the first right one
+    STEERED = auto()  # the same, or under `--scope all` every problem that no vector was fitted on
+    DEEP = auto()  # as MEASURED, for samples of which `--sequential` needs only the first right one
     ONE_RIGHT = auto()  # those with just one right sample, unless their samples were imported
     ORIGINAL = auto()  # every problem that is not a twin
     TWIN = auto()

@@ -9,7 +9,7 @@ from graft.analyses.contents import Contents
 from graft.arms.base import Arm
 from graft.arms.greedy import GREEDY
 from graft.arms.registry import parse_arm
-from graft.edits import Place, resolve_layer
+from graft.edits import Place, head_of, parse_blocks
 from graft.errors import GraftError, log, suggest
 from graft.pipeline.donors import Candidates
 from graft.pipeline.job import Job
@@ -18,6 +18,7 @@ from graft.pipeline.work import donor_texts
 from graft.problems import seeded_order
 from graft.store.guard import check_destination
 from graft.study import Study
+from graft.study.layers import resolve_layers
 from graft.util.atomic import replacing
 from graft.util.progress import counted
 
@@ -45,12 +46,15 @@ def export_activations(
     loaded = take_loaded_model(settings, tokenizer)
     where: dict[str, Any] = {name: settings.pop(name) for name in ("layer", "at", "component") if name in settings}
     asked = Study.for_command("export", where)
+    if len({head_of(component) is None for component in asked.component}) > 1:
+        raise GraftError("A head's output has a width of its own, so export heads apart from other components.")
     chosen = _chosen(run, arms)
     with reopened(run.path, Study.for_command("export", settings), loaded) as job:
         from graft.models.skeleton import check_taps
         from graft.models.taps import Tap
 
-        layers = [resolve_layer(layer, job.checkpoint.depth) for layer in asked.layer or job.design.layers]
+        spans = resolve_layers(asked.layer or job.design.spans, job.checkpoint.depth)
+        layers = [block for span in spans for block in parse_blocks(str(span))]
         taps = [Tap(layer, component) for layer in dict.fromkeys(layers) for component in asked.component]
         check_taps(job.checkpoint, taps)
         rows = _rows(run, job, chosen, taps, list(map(Place.parse, asked.at)), progress)
@@ -98,11 +102,11 @@ def _rows(
     candidates = Candidates(seeded_order(run.problems, study.seed), run.twins)
     donor_grafts = [edit for edit in grafts if edit.donor]
     donor_places = [edit.place for edit in donor_grafts]
-    donor_taps = [Tap.of(edit) for edit in donor_grafts]
+    donor_taps = [Tap(layer, edit.component) for edit in donor_grafts for layer in edit.layers]
     absent = 0
     for problem in counted([*run.problems, *run.twins], "Reading states", progress):
         entries = ledger.current(problem.key)
-        needed_donors = {str(edit.donor) for edit in donor_grafts if edit.name in entries}
+        needed_donors = {arm.edit.donor for arm in arms if arm.edit and arm.edit.donor and arm.name in entries}
         donors = {}
         for name, donor in donor_texts(ledger, needed_donors, candidates, problem).items():
             if found := donor_text(donor, donor_places, prompter, checkpoint.context):
@@ -118,16 +122,18 @@ def _rows(
             prompt = prompter.encode(problem, ledger.prompt_tokens(problem.key))
             reply = tokens_of(ledger.chain(entries[arm.name]), prompter)
             tokens = (*prompt, *reply[:-1])[: checkpoint.context]  # a chain's last token is never read
-            positions = _positions(places, len(prompt), len(tokens))
+            located = [place.located(reply, prompter.decode) for place in places]
+            grafted = arm.edit.located(reply, prompter.decode) if arm.edit else None
+            positions = _positions(located, len(prompt), len(tokens))
             absent += len(places) - len({place for place, _ in positions})
             if not positions:
                 continue
             last_position = max(position for _, position in positions)
             needed = tokens[: max(len(prompt), last_position + 1)]
             # Arms with the same tokens and edit, such as samples read at the prompt, share one forward pass.
-            if (needed, arm.edit) != last_read:
-                states = reader.read(needed, len(prompt), taps, arm.edit, surroundings)
-                last_read = (needed, arm.edit)
+            if (needed, grafted) != last_read:
+                states = reader.read(needed, len(prompt), taps, grafted, surroundings)
+                last_read = (needed, grafted)
             grade = ledger.grade(problem.key, entries[arm.name])
             for tap in taps:
                 for place, position in positions:

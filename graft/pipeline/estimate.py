@@ -40,7 +40,8 @@ def estimate(job: Job) -> Cost:
     assert study.max_new_tokens
     ledger = job.ledger()
     plan = first_plan(job.header, job.problems)
-    widest_plan = replace(plan, effort=Effort(), solvable=frozenset(problem.id for problem in job.problems))
+    every_arm = Effort(order=plan.design.retries)
+    widest_plan = replace(plan, effort=every_arm, solvable=frozenset(problem.id for problem in job.problems))
     unsparing_plan = replace(widest_plan, tenth=None)
     fewest_chains = 0
     most_chains = 0

@@ -11,7 +11,7 @@ from graft.arms.greedy import GREEDY
 from graft.arms.needs import Group, Task
 from graft.backends import Planner
 from graft.endings import CAP, THINKING_CAP
-from graft.pipeline.plan import Plan, is_recovered, until_right
+from graft.pipeline.plan import Plan, until_right
 from graft.pipeline.work import task_of
 from graft.records import Problem
 from graft.store.ledger import Ledger
@@ -70,13 +70,17 @@ def _expected_chains(plan: Plan, tasks: Sequence[Task], stratum: Sequence[Task],
     hard = 0.0
     for task in stratum:
         due = lacking[task.problem.key]
-        one_at_a_time = due and not plan.gets_every_arm(task.problem) and not is_recovered(task)
+        one_at_a_time = due and not plan.gets_every_arm(task.problem) and not plan.is_recovered(task)
         hard += tries[sum(arm.name in task.results for arm in design.retries)] if one_at_a_time else due
     joining = len(undecided) * share
-    joining_whole = min(joining, max(study.audit - len(stratum), 0)) if study.audit else joining
+    joining_whole = share * sum(task.problem.key not in plan.fitted for task in undecided)
+    if study.audit:
+        audited = sum(task.problem.key not in plan.fitted for task in stratum)
+        joining_whole = min(joining_whole, max(study.audit - audited, 0))
     counted = 0 if plan.imported_k else len(design.needed[Group.DRAWN])  # retries that are due already
     retries = 0 if study.scope == "all" else len(design.retries) - counted
-    hard += joining_whole * (retries + len(design.measures))
+    measures = len(design.measures) - (len(design.needed[Group.STEERED]) if study.scope == "all" else 0)
+    hard += joining_whole * (retries + measures)
     hard += (joining - joining_whole) * (tries[0] - counted)
     if plan.tenth is not None:
         hard += _deep_correction(plan, stratum, lacking, joining_whole * len(stopping) / max(len(undecided), 1))

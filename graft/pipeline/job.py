@@ -46,7 +46,7 @@ class Job:
 
     @cached_property
     def design(self) -> Design:
-        return design_for(self.study)
+        return design_for(self.study, self.header.samples_are_served)
 
     @property
     def checkpoint(self) -> "Checkpoint":

@@ -32,6 +32,8 @@ class Locator:
     """Works in a folder of its own, with its own header, so that nothing of the run's changes."""
 
     def __init__(self, job: Job, problem: Problem, chain: Chain, recorded_prompt: Sequence[int] | None) -> None:
+        if spans := [span for span in job.design.spans if isinstance(span, str)]:
+            raise GraftError(f"Locating grafts one block at a time, and {spans[0]} is a span. List its blocks instead.")
         self.problem, self.chain = problem, chain
         self.prompter = prompter_for(job.study, job.checkpoint)
         self.prompt = self.prompter.encode(problem, recorded_prompt)

@@ -41,6 +41,7 @@ class Plan:
     solvable: frozenset[str] = frozenset()  # the ids whose twins run, under `--twin-scope solvable`
     verdicts_only: bool = False  # a budget's pass leaves out what decides no verdict
     tenth: frozenset[str] | None = None  # under `--sequential`, the keys of those that still get every sample
+    fitted: frozenset[str] = frozenset()  # the keys of those that a vector was fitted on, which feed no rate
 
     def lacking(self, task: Task) -> list[Arm]:
         """The arms that are certain to run."""
@@ -70,7 +71,14 @@ class Plan:
     def is_recovered_by_retry(self, results: Mapping[str, bool | None]) -> bool:
         return any(results.get(arm.name) for arm in self.design.retries if not arm.told)
 
+    def is_recovered(self, task: Task) -> bool:
+        """Whether any try is right, also one that the study has ceased to ask for."""
+        right = (parse_arm(name) for name, is_right in task.results.items() if is_right)
+        return any(not arm.told and not self.design.is_measure(arm) for arm in right)
+
     def gets_every_arm(self, problem: Problem) -> bool:
+        if problem.key in self.fitted:
+            return False
         return self.effort.whole is None or problem.key in self.effort.whole
 
     def gets_every_sample(self, problem: Problem) -> bool:
@@ -112,6 +120,8 @@ class Plan:
         if is_measured:
             yield Group.MEASURED
             yield Group.DEEP
+        if is_retried and task.problem.key not in self.fitted:
+            yield Group.STEERED
         if not self.verdicts_only:
             if right == 1 and not self.imported_k:
                 yield Group.ONE_RIGHT
@@ -125,7 +135,7 @@ class Plan:
 
     def _next_retry(self, task: Task) -> list[Arm]:
         effort, samples = self.effort, self.design.samples
-        if not effort.fills_gaps and is_recovered(task):
+        if not effort.fills_gaps and self.is_recovered(task):
             return []
         if effort.skips_unfinished and 2 * sum(arm.name in task.unfinished for arm in samples) >= len(samples):
             return []
@@ -156,15 +166,13 @@ def until_right(order: Sequence[Arm], task: Task) -> list[Arm]:
     return []
 
 
-def is_recovered(task: Task) -> bool:
-    return any(right and not parse_arm(arm).told for arm, right in task.results.items())
-
-
 def first_plan(header: Header, problems: Iterable[Problem]) -> Plan:
     """The plan before any round has found the audit, or the solvable problems."""
-    effort = Effort(whole=frozenset()) if header.study.audit else Effort()
+    design = design_for(header.study, header.samples_are_served)
+    effort = Effort(whole=frozenset()) if header.study.audit else Effort(order=design.retries)
     tenth = seeded_tenth(list(problems), header.study.seed) if header.study.sequential else None
-    return Plan(design_for(header.study), header.imported.k if header.imported else 0, effort, tenth=tenth)
+    imported_k = header.imported.k if header.imported else 0
+    return Plan(design, imported_k, effort, tenth=tenth, fitted=frozenset(header.fitted))
 
 
 def settled_plan(header: Header, ledger: Ledger) -> Plan:
@@ -181,5 +189,6 @@ def settled_plan(header: Header, ledger: Ledger) -> Plan:
 
 
 def stratum_of(ledger: Ledger, plan: Plan, problems: Iterable[Problem]) -> list[Problem]:
-    originals = (problem for problem in problems if problem.twin_of is None)
+    """The stratum problems that may feed the rates."""
+    originals = (problem for problem in problems if problem.twin_of is None and problem.key not in plan.fitted)
     return [problem for problem in originals if plan.right_samples(ledger.results(problem.key)) == 0]

@@ -14,7 +14,7 @@ from graft.arms.design import Design
 from graft.arms.registry import kinds
 from graft.backends import cluster
 from graft.backends.local import load_model, prompter_for
-from graft.edits import Edit, resolve_layer
+from graft.edits import Edit
 from graft.endings import CAP, THINKING_CAP
 from graft.engine.build import wants_triton
 from graft.errors import GraftError, log
@@ -25,12 +25,14 @@ from graft.models.anatomy import check_stored_taps
 from graft.models.checkpoints import Checkpoint, open_checkpoint
 from graft.models.skeleton import check_taps
 from graft.models.taps import Tap
+from graft.pipeline.fitted_vectors import fitted_keys, with_fitted_layers
 from graft.pipeline.job import Job
 from graft.pipeline.request import Request
 from graft.pipeline.resuming import check_header, check_settings
 from graft.records import ENDPOINT, Problem, digest
 from graft.store.header import Environment, Header, ModelFacts
 from graft.study import Study
+from graft.study.layers import resolve_layers
 from graft.study.presets import with_sampling
 from graft.vectors.definitions import check_own_vectors, is_built_in, lookup
 from graft.vectors.files import check_width, load_vectors
@@ -58,6 +60,7 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
     load_vectors(study.vectors)
     for name in study.grafts:
         lookup(Edit.parse(name).base_vector)
+    study = with_fitted_layers(study, request)
     rules, (problems, twins, left_out) = request.rules, request.selection
 
     if endpoint := study.endpoint:
@@ -78,10 +81,11 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
         imported=stored.imported if stored else None,
         checker=rules.stored_checker,
         rationed=stored.rationed if stored else 0,
+        fitted=fitted_keys(study, problems),
     )
     design = Design(model.study)
     if model.checkpoint:
-        edits = [arm.edit for arm in design.graft_arms]
+        edits = [arm.edit.at(layer) for arm in design.graft_arms for layer in arm.edit.layers]
         header = _with_vectors(header, edits, model.checkpoint)
         check_taps(model.checkpoint, [Tap.of(edit) for edit in edits])
     for kind in kinds():
@@ -112,8 +116,8 @@ def _open(study: Study, loaded: Loaded | None, stored: Header | None, problems: 
         raise GraftError(
             f"A thinking budget of {study.thinking_budget} leaves no room to answer. Raise --max-new-tokens."
         )
-    layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
-    study = study.replace(layer=list(dict.fromkeys(layers)), dtype=hardware.choose_dtype(study.dtype, device))
+    layers = resolve_layers(study.layer, checkpoint.depth)
+    study = study.replace(layer=layers, dtype=hardware.choose_dtype(study.dtype, device))
     shared_blocks = getattr(checkpoint.config.get_text_config(), "num_kv_shared_layers", 0)
     facts = ModelFacts(
         identity=checkpoint.identity,
@@ -122,7 +126,7 @@ def _open(study: Study, loaded: Loaded | None, stored: Header | None, problems: 
         caching_blocks=checkpoint.depth - shared_blocks if shared_blocks else None,
         sample_server=True if study.sample_endpoint or (stored and stored.samples_are_served) else None,
     )
-    if study.grafts and (caution := first_token_only(layers, facts.caching_blocks)):
+    if study.grafts and (caution := first_token_only(Design(study).first_layers, facts.caching_blocks)):
         log.warning(caution)
     return _Model(
         study, facts, checkpoint, device.type, "cuda, through Ray" if remote_gpus else hardware.describe(device)

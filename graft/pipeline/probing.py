@@ -39,7 +39,9 @@ def probe(dispatcher: Dispatcher, limit: int | None, steps: int = STEPS, cross: 
     """`graft probe`: a seeded sample of the stratum, or all of it."""
     run = Contents(dispatcher.job.folder.path)
     if run.design.graft_arms and not run.design.probed_arms:
-        raise GraftError(f"Probes follow grafts on a block's output at the last prompt token, and {run.path} has none.")
+        raise GraftError(
+            f"Probes follow grafts on a block's output at the last prompt token, in one block, and {run.path} has none."
+        )
     ready = _ready(mechanism_of(run), dispatcher.job)
     if not ready and run.table.failed(run.design.samples).any():
         raise GraftError(f"{run.path} has no grafted chains to probe. First: graft run --out {run.path}")
@@ -77,12 +79,14 @@ def _ready(mechanism: Mechanism, job: Job) -> list[Problem]:
 def _affordable(mechanism: Mechanism, ready: Sequence[Problem], job: Job) -> ProbeSample:
     """Counted in tokens and not in seconds, so that the same run always gets the same sample."""
     ledger, design = mechanism.ledger, mechanism.design
-    arms, some = [arm for arm in design.probed_arms if arm.edit.layer == design.layers[0]], ready[:_MOST]
+    layer = design.probed_arms[0].edit.layer
+    arms = [arm for arm in design.probed_arms if arm.edit.layer == layer]
+    some = ready[:_MOST]
     decoded = [e.length or 0 for chains in ledger.entries.values() for e in chains.values() if e.cap] or [0]
     prompt = fmean(len(ledger.prompt_tokens(problem.key) or ()) for problem in some)
     # A token costs more in a lone pass than in the engine's batch: a little on a CPU, and far more on a GPU.
     budget = _SHARE * sum(decoded) / (2 if job.device == "cpu" else 30)
-    measuring = prompt + (1 + len(arms)) * (min(STEPS, max(decoded)) + job.checkpoint.depth - design.layers[0])
+    measuring = prompt + (1 + len(arms)) * (min(STEPS, max(decoded)) + job.checkpoint.depth - layer)
     crossed = int(budget // (measuring + 2 * len(arms) * fmean(decoded)))
     if crossed >= _FEWEST_CROSSED:
         return ProbeSample(list(some[:crossed]), arms, STEPS, True)

@@ -9,7 +9,7 @@ from graft.arms.registry import controls
 from graft.edits import PAPER_GRAFTS, Edit
 from graft.errors import GraftError, log, suggest
 from graft.problems import BUILTIN, is_local
-from graft.records import digest
+from graft.records import PER_PROBLEM, digest
 from graft.store.header import Header
 from graft.study import Role, Study
 from graft.study.presets import DERIVED, PAPER_PROBLEMS, PAPER_SAMPLING
@@ -87,7 +87,8 @@ def _known(stored: Header, given: Mapping[str, Any], out: str | None) -> dict[st
     """The settings that a stored run supplies."""
     known = {name: value for name, value in stored.settings_json().items() if value is not None}
     if out is None:
-        return {name: value for name, value in known.items() if name in _ENDING}
+        kept = (*_ENDING, "nulls") if stored.study.nulls == PER_PROBLEM else _ENDING
+        return {name: value for name, value in known.items() if name in kept}
     if not stored.model and not stored.study.grafts:
         del known["grafts"], known["controls"]  # the import had samples only, so the usual arms are due
     if not stored.model_name and "model" not in given:

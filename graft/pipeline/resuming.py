@@ -89,7 +89,8 @@ def _check_vectors(folder: Path, stored: Header, header: Header) -> None:
         for part, old in parts.items()
         if header.fingerprints.get(name, {}).get(part, old) != old
     ]
-    used = {f"{arm.edit.base_vector}@{arm.edit.layer}" for arm in Design(header.study).graft_arms}
+    edits = [arm.edit for arm in Design(header.study).graft_arms]
+    used = {f"{edit.base_vector}@{layer}" for edit in edits for layer in edit.layers}
     for name, old in reversed(list(stored.vectors.items())):
         new = header.vectors.get(name, [math.inf] * len(old))  # missing if it now fails on the made-up states
         if name in used and math.dist(old, new) > 1e-4 * math.hypot(*old) + 1e-9:

@@ -7,7 +7,6 @@ from pathlib import Path
 from graft import grading
 from graft.analyses.base import ANALYSES, Summary
 from graft.analyses.contents import Contents
-from graft.edits import resolve_layer
 from graft.errors import GraftError
 from graft.pipeline.job import Job
 from graft.pipeline.plan import Plan
@@ -18,6 +17,7 @@ from graft.records import digest
 from graft.store.header import Header
 from graft.store.receipt import DRAWN, READ, Receipt, hashes, read_receipt, write_receipt
 from graft.study import Role, Study
+from graft.study.layers import resolve_layers
 from graft.version import __version__
 
 
@@ -98,11 +98,11 @@ def _is_known_without_torch(job: Job) -> bool:
 def _same_settings(study: Study, stored: Header) -> bool:
     if stored.model and (blocks := stored.model.blocks):
         try:
-            layers = dict.fromkeys(resolve_layer(layer, blocks) for layer in study.layer or [None])
+            layers = resolve_layers(study.layer, blocks)
         except GraftError:
             return False
         dtype = stored.study.dtype if study.dtype == "auto" else study.dtype
-        study = study.replace(layer=list(layers), dtype=dtype)
+        study = study.replace(layer=layers, dtype=dtype)
     return study.stored() == stored.settings_json()
 
 

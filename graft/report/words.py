@@ -83,9 +83,12 @@ def p_value(p: float | None) -> str:
     return "–" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
-def spot(layer: int | None, component: str, place: str) -> str:
+def spot(layer: int | str | None, component: str, place: str) -> str:
     part = {"attn": "'s attention", "mlp": "'s MLP"}.get(component, "")
-    return f"block {layer}{part}" + ("" if place == "last" else f" ({place})")
+    if component.startswith("head:"):
+        part = f"'s {component.replace(':', ' ')}"
+    blocks = f"blocks {layer}" if isinstance(layer, str) else f"block {layer}"
+    return f"{blocks}{part}" + ("" if place == "last" else f" ({place})")
 
 
 def kind_name(key: str) -> str:

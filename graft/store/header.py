@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from graft.errors import GraftError
 from graft.grading.rules import Rules
 from graft.grading.sandbox.checker import CheckerFacts
-from graft.records import ENDPOINT
+from graft.records import ENDPOINT, PER_PROBLEM
 from graft.store.sources import Source
 from graft.study import Study
 
@@ -96,13 +96,14 @@ class Header:
     notes: tuple[str, ...] = ()  # what an import or a server gave reason to warn of
     rationed: int = 0  # while a budget has spent by outcome: how many stratum problems get every arm regardless
     sources: tuple[Source, ...] = ()  # each version of each file that the run was read from
+    fitted: tuple[str, ...] = ()  # the keys of the problems that a graft's vector was fitted on, and of their siblings
     format: int = FORMAT  # an older one stays until a run has written the problems again
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Header":
         """Raises ValueError, TypeError or KeyError if `stored` is damaged."""
         parts = dict(stored)
-        settings = _LACKING.get(parts["format"], {}) | parts.pop("settings")
+        settings = _with_lacking(parts["format"], parts.pop("settings"))
         study, unknown = partly_known(settings)
         environments = [asdict(Environment.from_json(each)) for each in parts.get("environments", ())]
         parts |= {"study": study, "unknown": unknown, "model": parts.get("model") or None, "environments": environments}
@@ -122,6 +123,7 @@ class Header:
             "notes": list(self.notes),
             "rationed": self.rationed,
             "sources": [asdict(source) for source in self.sources],
+            "fitted": list(self.fitted),
         }
 
     def settings_json(self) -> dict[str, Any]:
@@ -166,6 +168,17 @@ class Header:
 
 
 _ADAPTER = TypeAdapter(Header)
+
+
+def _with_lacking(format: int, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored settings, with those that their format lacks.
+
+    Only an older run that steers has the per-problem control. Any other gets fixed nulls, if it ever comes to steer.
+    """
+    lacking = dict(_LACKING.get(format, {}))
+    if format in _LACKING and any(str(graft).startswith("add:") for graft in dict(settings).get("grafts") or ()):
+        lacking["nulls"] = PER_PROBLEM
+    return lacking | dict(settings)
 
 
 def partly_known(settings: Mapping[str, Any]) -> tuple[Study, frozenset[str]]:

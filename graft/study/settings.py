@@ -13,10 +13,12 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, f
 from graft.edits import DEFAULT_GRAFTS, Component, Edit, Place, component_of
 from graft.errors import GraftError, suggest
 from graft.messages import DEFAULT_PROMPT, FEEDBACK
-from graft.records import BASELINES, REWRITES
+from graft.records import BASELINES, PER_PROBLEM, REWRITES
+from graft.study.layers import parse_layer
 from graft.study.roles import Role, Setting
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+NULLS = 19  # the fewest random directions with which p can reach 0.05
 _DTYPE_ALIASES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 _LOADING, _SETS, _FILES = "probe check twins predict export", "problems twins predict", "problems twins predict import"
 _NAMED = Field(min_length=1)
@@ -70,15 +72,23 @@ class Study(BaseModel):
         Setting("Running", UNSTORED, "The run folder; an existing one resumes.", "in runs/")] = None
     k: Annotated[Count, Setting("Arms", COMPARED, "Samples that define the stratum.", also="import")] = 6
     grafts: Annotated[tuple[str, ...],
-        Setting("Arms", COMPARED, "Vectors, or none; avg*0.5 blends, add:avg*2 steers.")] = DEFAULT_GRAFTS
-    layer: Annotated[tuple[int | float, ...] | None, _NAMED,
-        Setting("Arms", COMPARED, "A block from 0, a fraction of depth such as 0.75, or a list.",
-                "26; 72% of depth under 28 blocks", "check export")] = None
+        Setting("Arms", COMPARED,
+                "Vectors, or none; avg*0.5 blends, and add:avg*2, ablate:avg and clamp:avg*2 steer.")] = DEFAULT_GRAFTS
+    layer: Annotated[tuple[int | float | str, ...] | None, _NAMED,
+        Setting("Arms", COMPARED, "A block from 0, a fraction of depth such as 0.75, a span such as 10..19 for one "
+                "arm, all for an arm a block, or a list.",
+                "a fitted vector's block, or else 26; 72% of depth under 28 blocks", "check export")] = None
     at: Annotated[tuple[str, ...], _NAMED,
-        Setting("Arms", COMPARED, "Places to graft: last, prompt:I, step:N or every.",
+        Setting("Arms", COMPARED, "Places to graft: last, prompt:I, prompt:I..J, step:N, token:TEXT or every.",
                 also="check export")] = ("last",)
     component: Annotated[tuple[Component, ...], _NAMED,
-        Setting("Arms", COMPARED, "Outputs to graft: block, attn or mlp.", also="check export")] = ("block",)
+        Setting("Arms", COMPARED, "Outputs to graft: block, attn, mlp or head:N.",
+                also="check export")] = ("block",)
+    graft_samples: Annotated[Whole, Field(le=1000),
+        Setting("Arms", STORED, "Samples under each graft, each paired with the resample that has its seed.")] = 0
+    nulls: Annotated[Literal["per-problem"] | int,
+        Setting("Arms", STORED, "Fixed random directions beside each steering vector; a claim needs 19.",
+                metavar="N")] = NULLS
     strength: Annotated[float | None, Setting("Arms", UNSTORED, "Blend every graft this far, as *0.5 does one.")] = None
     vectors: Annotated[tuple[str, ...],
         Setting("Arms", UNSTORED, "Your vectors, in Python or safetensors.", also="probe export", metavar="FILE",
@@ -273,9 +283,18 @@ class Study(BaseModel):
     @classmethod
     def _layers(cls, value: Any) -> Any:
         try:
-            return value if value is None else [int(x) if "." not in str(x) else float(x) for x in _items(value)]
+            return value if value is None else [parse_layer(item) for item in _items(value)]
         except (ValueError, TypeError):
-            raise ValueError("give a block such as 26, a fraction of depth such as 0.75, or a list") from None
+            raise ValueError(
+                "give a block such as 26, a fraction of depth such as 0.75, a span such as 10..19, all, or a list"
+            ) from None
+
+    @field_validator("nulls", mode="before")
+    @classmethod
+    def _nulls(cls, value: Any) -> Any:
+        if value != PER_PROBLEM and not (re.fullmatch(r"\d{1,4}", str(value)) and int(value) <= 1000):
+            raise ValueError("give a number of random directions, from 0 to 1000")
+        return value
 
     @field_validator("grafts", "controls", "rewrites", "hints", mode="before")
     @classmethod
@@ -295,7 +314,8 @@ class Study(BaseModel):
     @field_validator("at", mode="before")
     @classmethod
     def _places(cls, value: Any) -> Any:
-        return list(dict.fromkeys(Place.parse(str(item)).name for item in _items(value)))
+        names = Place.split(value) if isinstance(value, str) else _items(value)
+        return list(dict.fromkeys(Place.parse(str(name)).name for name in names))
 
     @field_validator("component", mode="before")
     @classmethod

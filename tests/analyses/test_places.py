@@ -42,19 +42,6 @@ def test_a_planted_place_is_found():
     assert [(c.layer, c.component, c.place) for c in cells if c.p_holm < 0.05] == [(8, "mlp", "step:5")]
 
 
-def test_only_a_planted_dose_differs_from_its_random_direction():
-    design, rng = design_of(6, (4,), ("add:v*4", "add:v*-2", "add:v")), np.random.default_rng(2)
-
-    def claimed(favoured):
-        table, rated = swept(rng, design, favoured)
-        (curve,) = interventions(table, design, rated).steering
-        assert [dose.strength for dose in curve.doses] == [-2, 1, 4] and curve.all_problems
-        return [dose.strength for dose in curve.doses if dose.p_holm < 0.05]
-
-    assert claimed("add:v*4@4") == [4]
-    assert sum(bool(claimed("")) for _ in range(100)) <= 7
-
-
 def test_donors_are_compared_only_where_both_were_applied():
     design = design_of(1, (4,), ("twin", "other"), ())
     table = table_of({"sample:0": [0] * 4, "twin@4": [1, 1, 1, 0], "other@4": [0, 0, 1, 0]}, design)

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 
 def test_each_row_is_the_state_of_a_hooked_pass(study, cli, tmp_path):
     grafts = {"grafts": "add:noise*0.3,shuf", "at": "step:2,every", "scope": "all", "controls": "none", "probes": 0}
+    grafts["nulls"] = 0
     run = graft.run(study, k=1, limit=3, out=tmp_path / "run", **grafts)
     file, arms = tmp_path / "states.safetensors", "sample:0,add:noise*0.3@1/every,shuf@1/step:2"
     flags = "--layer", "1,2", "--at", "prompt:1,last,step:3,prompt:900", "--arms", arms
@@ -50,6 +51,7 @@ def test_a_bad_request_writes_nothing(finished, cli, tmp_path, flags, words):
 def test_exported_components_sum_to_their_block_behind_a_norm(study, tmp_path):
     model = save_checkpoint(tmp_path / "gemma", "gemma2", num_hidden_layers=2)
     grafts = {"grafts": "add:noise", "layer": 1, "component": "attn", "scope": "all", "controls": "none", "probes": 0}
+    grafts["nulls"] = 0
     run = graft.run(study, model=model, k=1, limit=1, out=tmp_path / "run", progress=False, **grafts)
     where = {"layer": "0,1", "component": "block,attn,mlp", "arms": "add:noise@1.attn"}
     file = run.export("activations", tmp_path / "states.safetensors", progress=False, **where)

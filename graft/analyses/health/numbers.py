@@ -76,7 +76,8 @@ def arm_health(table: Table, in_stratum: Mask) -> list[Health]:
     rows = []
     for column, arm in enumerate(table.arms):
         present, result, tokens = table.present[:, column], table.result[:, column], table.tokens[:, column]
-        if not present.any():
+        is_null = arm.edit and arm.edit.null_index is not None  # steering sums those up by dose
+        if is_null or not present.any():
             continue
         recovered = in_stratum & (result == RIGHT) & (arm in tries)
         comparable = present & (greedy != NONE)

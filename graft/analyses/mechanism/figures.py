@@ -21,6 +21,7 @@ from graft.arms.registry import parse_graft
 from graft.report import style
 from graft.report.style import GRAFT_COLOUR, INK, SAMPLE_COLOUR, arm_colour, as_percent, forest, heat_map, short
 from graft.report.words import kind_name
+from graft.study.layers import span_order
 
 _L2, _RELATIVE_L2, _COSINE = "L2 distance", "L2 over the clean norm", "Cosine"
 _LENS_ROWS, _LENS_RANKS = 12, 3
@@ -31,7 +32,7 @@ def first_layer(found: MechanismSummary) -> list[ArmDivergence]:
 
 
 def sweep(layers: list[AtLayer], recovery: Rates) -> Figure:
-    layers = sorted(layers, key=lambda row: row.layer)
+    layers = sorted(layers, key=lambda row: span_order(row.layer))
     grafts = list(layers[0].by_graft)
     figure, (left, right) = style.subplots(1.3 + 0.34 * len(layers), 1, 2, sharey=True, width_ratios=[2, 3])
     rates = np.array([[found.rate if found else np.nan for found in row.by_graft.values()] for row in layers])

@@ -71,7 +71,8 @@ class Mechanism:
                         yield Observation(self.probes.read(problem.key, arm.name), problem.id, results[arm.name], left)
 
     def summary(self, seed: int) -> MechanismSummary | None:
-        found = divergence(self.observations(), self.design.layers[0], seed) if self.design.layers else None
+        arms = self.design.probed_arms
+        found = divergence(self.observations(), arms[0].edit.layer, seed) if arms else None
         return replace(found, token_or_cache=self._token_or_cache() or None) if found else None
 
     def _token_or_cache(self) -> list[TokenOrCache]:

@@ -73,7 +73,7 @@ def beside_paper(model: str, data: str, table: Table, stratum: Table, design: De
     alike = {
         "k": design.k == paper.k,
         "grafts": grafts[: len(PAPER_GRAFTS)] == PAPER_GRAFTS[: len(grafts)],
-        "layer": design.layers[:1] == (paper.layer,),
+        "layer": design.spans[:1] == (paper.layer,),
         "at": design.places[0] == LAST,
         "component": design.study.component[0] == "block",
     }

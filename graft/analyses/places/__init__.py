@@ -1,4 +1,4 @@
-"""Where, how hard and with whose state does a graft recover most?"""
+"""Where, and with whose state, does a graft recover most?"""
 
 from graft.analyses.base import Analysis, register
 from graft.analyses.places import numbers, words
@@ -9,7 +9,7 @@ ANALYSIS = register(
         order=160,
         results=numbers.PlaceResults,
         compute=numbers.compute,
-        sections=[words.places_section, words.steering_section, words.donors_section],
-        tables={"places": numbers.place_records, "steering": numbers.steering_records},
+        sections=[words.places_section, words.donors_section],
+        tables={"places": numbers.place_records},
     )
 )

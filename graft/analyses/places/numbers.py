@@ -1,4 +1,4 @@
-"""Recovery by block and place, by the dose of a steering vector, and by whose state was lent."""
+"""Recovery by block and place, and by whose state was lent."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,6 @@ from graft.analyses.tries import Paired, recovered, versus
 from graft.arms.base import Arm
 from graft.arms.design import Design, Spot
 from graft.arms.graft import GraftArm
-from graft.arms.greedy import GREEDY
 from graft.records import Estimate
 from graft.stats.arrays import Mask
 from graft.stats.proportions import McNemar, holm, mcnemar, share
@@ -22,28 +21,13 @@ from graft.stats.result import Result
 class AtPlace(Result):
     """Greedy and the headline's grafts, moved here."""
 
-    layer: int
+    layer: int | str
     component: str
     place: str
     grafts: Estimate | None
     p_holm: float | None  # against as many resamples, corrected across places
     chains: int  # grafted
     not_applied: int
-
-
-class Dose(Result):
-    strength: float
-    steered: Estimate | None
-    random: Estimate | None  # a random direction of the same norm
-    p_holm: float | None  # of the two, corrected across every steering arm
-
-
-class DoseResponse(Result):
-    vector: str
-    where: str
-    all_problems: bool  # if not, the stratum
-    greedy: Estimate | None
-    doses: list[Dose]
 
 
 class Lent(Result):
@@ -57,13 +41,12 @@ class Lent(Result):
 
 class Interventions(Result):
     places: list[AtPlace]  # empty with only one component and place
-    steering: list[DoseResponse]
     donors: list[Lent]
 
 
 def interventions(table: Table, design: Design, rated: Mask) -> Interventions | None:
     stratum = table.rows(rated)
-    parts = by_place(stratum, design), dose_responses(table, design, rated), donors(stratum, design)
+    parts = by_place(stratum, design), donors(stratum, design)
     return Interventions(*parts) if any(parts) else None
 
 
@@ -72,7 +55,7 @@ def _corrected(tests: Sequence[Paired | McNemar | None]) -> list[float | None]:
 
 
 def by_place(stratum: Table, design: Design) -> list[AtPlace]:
-    if not design.study.grafts or len(design.spots) == len(design.layers):
+    if not design.study.grafts or len(design.spots) == len(design.spans):
         return []
 
     def at(spot: Spot, p: float | None) -> AtPlace:
@@ -83,24 +66,6 @@ def by_place(stratum: Table, design: Design) -> list[AtPlace]:
 
     tests = [versus(stratum, design.ladder_on(spot), design.resamples[: design.chains]) for spot in design.spots]
     return list(map(at, design.spots, _corrected(tests)))
-
-
-def dose_responses(table: Table, design: Design, rated: Mask) -> list[DoseResponse]:
-    steering = [
-        arm for arm in design.graft_arms if arm.edit.operation == "add" and arm.edit.vector == arm.edit.base_vector
-    ]
-    if not steering:
-        return []
-    everywhere = table.complete([GREEDY, *steering])
-    whole = table.represents(everywhere, design.samples) and bool(table.solved(design.samples).any())
-    rows = table.rows(everywhere if whole else rated)
-    controls = {arm: [control] if (control := design.steering_controls.get(arm)) else [] for arm in steering}
-    ps = dict(zip(steering, _corrected([versus(rows, [arm], controls[arm]) for arm in steering]), strict=True))
-    curves: dict[tuple[str, str], list[Dose]] = {}
-    for arm in sorted(steering, key=lambda arm: arm.edit.strength):
-        dose = Dose(arm.edit.strength, recovered(rows, [arm]), recovered(rows, controls[arm]), ps[arm])
-        curves.setdefault((arm.edit.vector, arm.edit.where), []).append(dose)
-    return [DoseResponse(*key, whole, recovered(rows, [GREEDY]), doses) for key, doses in sorted(curves.items())]
 
 
 def donors(stratum: Table, design: Design) -> list[Lent]:
@@ -129,9 +94,3 @@ def compute(run: RunData) -> PlaceResults:
 def place_records(summary: Summary) -> Records:
     found = summary.of(PlaceResults).interventions
     return records(found.places if found else None)
-
-
-def steering_records(summary: Summary) -> Records:
-    found = summary.of(PlaceResults).interventions
-    curves = found.steering if found else []
-    return [row for curve in curves for row in records(curve.doses, vector=curve.vector, where=curve.where)]

@@ -1,4 +1,4 @@
-"""Grafts at other places, steering, and states lent by another prompt."""
+"""Grafts at other places, and states lent by another prompt."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -39,33 +39,6 @@ def places_section(summary: Summary) -> Iterator[Section]:
         for row in cells
     ]
     yield Section("places", title, reading, partial(figures.block_by_place, cells, recovery.resample), notes, rows)
-
-
-def steering_section(summary: Summary) -> Iterator[Section]:
-    from graft.analyses.places import figures
-
-    results = summary.of(PlaceResults)
-    if not results.interventions or not results.interventions.steering:
-        return
-    title = "Steering"
-    if not (curves := [curve for curve in results.interventions.steering if any(d.steered for d in curve.doses)]):
-        yield Section("steering", title, lacking(summary))
-        return
-    doses = [(f"{curve.vector}@{curve.where}", dose) for curve in curves for dose in curve.doses]
-    apart = [f"{name} at {d.strength:g}" for name, d in doses if d.p_holm is not None and d.p_holm < ALPHA]
-    if not any(dose.random for _, dose in doses):
-        reading = "Random directions were not run, so this has no null. Any of --controls adds them."
-    elif apart:
-        reading = f"Differs from a random direction of the same norm: {', '.join(apart)}."
-    else:
-        reading = "At no strength can these data tell a vector from a random direction of the same norm."
-    notes = ["Bands are 95% intervals."] + ["--scope all shows harm to solved problems too."] * (
-        not curves[0].all_problems
-    )
-    notes += [f"The first {figures.MOST_CURVES} curves are drawn."] * (len(curves) > figures.MOST_CURVES)
-    rows = [[name, f"{d.strength:g}", cell(d.steered), cell(d.random), p_value(d.p_holm)] for name, d in doses]
-    header = ["Vector", "Strength", "Right", "Random direction", "Holm"]
-    yield Section("steering", title, reading, partial(figures.dose_response, curves), notes, [header, *rows])
 
 
 def donors_section(summary: Summary) -> Iterator[Section]:

@@ -72,7 +72,7 @@ def order_range(stratum: Table, ladder: Sequence[Arm], chains: int) -> OrderRang
 
 
 class AtLayer(Result):
-    layer: int
+    layer: int | str
     grafts: Estimate | None
     p_holm: float | None  # against resampling, corrected across layers
     by_graft: dict[str, Estimate | None]
@@ -86,8 +86,8 @@ class Best(Result):
     p: float | None = None  # of the two, paired
 
 
-def _ladders(design: Design) -> dict[int, list[Arm]]:
-    spots = [Spot(layer, design.study.component[0], design.places[0]) for layer in design.layers]
+def _ladders(design: Design) -> dict[int | str, list[Arm]]:
+    spots = [Spot(layer, design.study.component[0], design.places[0]) for layer in design.spans]
     return {spot.layer: design.ladder_on(spot) for spot in spots if design.study.grafts}
 
 
@@ -104,9 +104,9 @@ def by_layer(stratum: Table, design: Design) -> list[AtLayer]:
 
 def best(stratum: Table, design: Design, seed: int = 0) -> dict[str, Best | None]:
     """The best layer, single arm and place, none chosen on the problems that score it."""
-    layers: Mapping[int | str, list[Arm]] = dict(_ladders(design).items())
+    layers = _ladders(design)
     grafts: Mapping[int | str, list[Arm]] = {arm.name: [arm] for arm in design.graft_arms}
-    spots = design.spots if design.study.grafts and len(design.spots) > len(design.layers) else []
+    spots = design.spots if design.study.grafts and len(design.spots) > len(design.spans) else []
     places: Mapping[int | str, list[Arm]] = {design.grafts_on(s)[0].edit.where: design.ladder_on(s) for s in spots}
     choices = {"layer": layers, "graft": grafts, "place": places}
     return {name: _split_half(stratum, among, design, seed) for name, among in choices.items()}

@@ -29,7 +29,7 @@ class Rates(ByKind):
     """What `chains` tries of each kind recover, with the grafts at block `layer`."""
 
     chains: int
-    layer: int | None
+    layer: int | str | None
     arms: list[str] = field(default_factory=list, kw_only=True)  # greedy and the grafts that count
 
 
@@ -58,7 +58,7 @@ def headline(table: Table, design: Design, rated: Mask) -> Headline:
     solved = table.solved(design.samples)
     stratum = table.rows(rated)
     arms = [arm.name for arm in design.compared[GRAFTS]]
-    layer = design.layers[0] if design.layers else None
+    layer = design.spans[0] if design.spans else None
     return Headline(
         problems=len(table),
         k=design.k,

@@ -12,6 +12,7 @@ from graft.analyses.recovery.numbers import Recovery, RecoveryResults, ResampleC
 from graft.analyses.recovery.recounts import Recount
 from graft.analyses.source.numbers import SourceResults
 from graft.analyses.source.words import disagreeing
+from graft.analyses.steering.numbers import is_steering_run
 from graft.analyses.tries import Paired, holds
 from graft.arms.design import GRAFTS, RESAMPLE
 from graft.arms.registry import kind_of
@@ -83,6 +84,8 @@ def findings(summary: Summary) -> Iterator[str]:
         return
     if not summary.stratum:
         yield "The stratum is empty, so there is nothing to recover. Harder or more problems may fill it."
+        return
+    if is_steering_run(summary):
         return
     if (whole := summary.audit or summary.budget_audit) and whole < summary.stratum:
         recovered = summary.verdicts["recovered"]
@@ -246,18 +249,20 @@ def named_controls(summary: Summary) -> str:
 def brief(summary: Summary) -> Iterator[str]:
     recovery = summary.of(RecoveryResults).recovery
     rates = [f"{kind_name(kind).lower()} {cell(found)}" for kind, found in recovery.by_kind.items() if found]
-    if rates:
+    if rates and not is_steering_run(summary):
         recovered = f"Recovered in {count(recovery.chains, 'try', 'tries')} each: {listed(rates)}."
         yield " ".join([recovered, *counted_arms(summary)])
 
 
 def terminal(summary: Summary) -> Iterator[Rows]:
     rows = recovery_rows(summary)
-    if len(rows) > 1:
+    if len(rows) > 1 and not is_steering_run(summary):
         yield rows
 
 
 def warnings(summary: Summary) -> Iterator[str]:
+    if is_steering_run(summary):
+        return
     if 0 < (rated := min(summary.stratum, summary.audit or summary.budget_audit or summary.stratum)) < _SMALL_STRATUM:
         test = summary.of(RecoveryResults).grafts_vs_resample
         needed = f" Telling 5 points apart would take about {test.stratum_needed:,}." if test else ""
