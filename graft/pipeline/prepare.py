@@ -23,12 +23,12 @@ from graft.interop.loaded import Loaded
 from graft.models import hardware
 from graft.models.anatomy import check_stored_taps
 from graft.models.checkpoints import Checkpoint, open_checkpoint
-from graft.models.skeleton import check_taps
+from graft.models.skeleton import check_taps, tap_width
 from graft.models.taps import Tap
 from graft.pipeline.fitted_vectors import fitted_keys, with_fitted_layers
 from graft.pipeline.job import Job
 from graft.pipeline.request import Request
-from graft.pipeline.resuming import check_header, check_settings
+from graft.pipeline.resuming import check_header, check_settings, signature_key
 from graft.records import ENDPOINT, Problem, digest
 from graft.store.header import Environment, Header, ModelFacts
 from graft.study import Study
@@ -86,8 +86,8 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
     design = Design(model.study)
     if model.checkpoint:
         edits = [arm.edit.at(layer) for arm in design.graft_arms for layer in arm.edit.layers]
-        header = _with_vectors(header, edits, model.checkpoint)
         check_taps(model.checkpoint, [Tap.of(edit) for edit in edits])
+        header = _with_vectors(header, edits, model.checkpoint)
     for kind in kinds():
         kind.check(design, problems, twins)
     if stored:
@@ -148,15 +148,16 @@ def _check_older_components(stored: Header, study: Study, checkpoint: Checkpoint
 
 def _with_vectors(header: Header, edits: Sequence[Edit], checkpoint: Checkpoint) -> Header:
     """The header with what tells the user's own vectors from others of their names."""
-    width = getattr(checkpoint.config.get_text_config(), "hidden_size", 1)
     fingerprints: dict[str, dict[str, str]] = {}
     signatures = {}
-    for name, layer in sorted({(edit.base_vector, edit.layer) for edit in edits}):
-        if not is_built_in(name):
-            check_width(name, width)
-            fingerprints[name] = fingerprints.get(name) or fingerprint(name, layer, width)
-            if numbers := signature(name, layer, width):
-                signatures[f"{name}@{layer}"] = numbers
+    own = {signature_key(edit): edit for edit in edits if not is_built_in(edit.base_vector)}.values()
+    widths = {tap: tap_width(checkpoint, tap) for tap in set(map(Tap.of, own))}
+    for edit in sorted(own, key=lambda edit: (edit.base_vector, edit.layer)):
+        name, layer, width = edit.base_vector, edit.layer, widths[Tap.of(edit)]
+        check_width(name, width)
+        fingerprints[name] = fingerprints.get(name) or fingerprint(name, layer, width)
+        if numbers := signature(name, layer, width):
+            signatures[signature_key(edit)] = numbers
     return replace(header, fingerprints=fingerprints, vectors=signatures)
 
 

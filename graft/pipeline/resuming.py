@@ -6,6 +6,7 @@ from typing import Any
 
 from graft.arms.design import Design
 from graft.arms.registry import kinds
+from graft.edits import Edit, head_of
 from graft.errors import GraftError
 from graft.records import ENDPOINT
 from graft.store.header import Header
@@ -82,6 +83,12 @@ def _check_model(folder: Path, stored: Header, name: str, old: str, identity: st
         )
 
 
+def signature_key(edit: Edit) -> str:
+    """The key in `Header.vectors` for an edit of one block. A head has another width, and so another signature."""
+    part = "" if head_of(edit.component) is None else ".head"
+    return f"{edit.base_vector}@{edit.layer}{part}"
+
+
 def _check_vectors(folder: Path, stored: Header, header: Header) -> None:
     changed = [
         (name, part.rpartition(" (")[0])
@@ -90,7 +97,7 @@ def _check_vectors(folder: Path, stored: Header, header: Header) -> None:
         if header.fingerprints.get(name, {}).get(part, old) != old
     ]
     edits = [arm.edit for arm in Design(header.study).graft_arms]
-    used = {f"{edit.base_vector}@{layer}" for edit in edits for layer in edit.layers}
+    used = {signature_key(edit.at(layer)) for edit in edits for layer in edit.layers}
     for name, old in reversed(list(stored.vectors.items())):
         new = header.vectors.get(name, [math.inf] * len(old))  # missing if it now fails on the made-up states
         if name in used and math.dist(old, new) > 1e-4 * math.hypot(*old) + 1e-9:
