@@ -35,11 +35,11 @@ def test_a_saved_vector_steers_beside_its_random_control_and_may_not_change(stud
     calm, file = torch.randn(48, generator=torch.Generator().manual_seed(0)), tmp_path / "v.safetensors"
     save_file({"calm": calm[None].double(), "for-another-model": torch.ones(7)}, file)
     settings = QUICK | {"vectors": file, "grafts": "add:calm*2", "at": "every,step:2", "component": "mlp"}
-    settings["nulls"] = 2
+    settings["nulls"] = "per-problem"
     run = graft.run(study, limit=2, out=tmp_path / "run", **settings | {"controls": "resample"})
     model = AutoModelForCausalLM.from_pretrained(study.model)
     for problem in run._contents.ledger.problems.values():
-        for name in ("add:calm*2@1.mlp/every", "add:null-1:calm*2@1.mlp/step:2"):
+        for name in ("add:calm*2@1.mlp/every", "add:random:calm*2@1.mlp/step:2"):
             greedy_under(model, run, problem, name, lambda _: calm)
     save_file({"calm": -calm}, file)
     with pytest.raises(graft.GraftError, match=r"calm.* is not the one"):
