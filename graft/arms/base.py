@@ -64,7 +64,7 @@ class Arm:
 
     @cached_property
     def name(self) -> str:
-        """What its chain is stored under, and what seeds its samples."""
+        """What its chain is stored under."""
         first = "" if self.first is None else f"+{self.first}"
         opening = f">{len(self.opening)}-{digest(self.opening)[:8]}" if self.opening else ""
         return self.stem + first + opening
@@ -109,6 +109,10 @@ class Arm:
     def applied(self) -> bool:
         """False if it lacks what sets it apart, so that its chain is greedy's."""
         return True
+
+    def seed_name(self, k: int) -> str:
+        """The name that seeds its samples, in a study whose stratum k samples define."""
+        return self.name
 
     def temperature(self, usual: float) -> float:
         return usual + HEAT_STEP * self.heat

@@ -109,7 +109,10 @@ class SampledGraftArm(GraftArm):
 
     def paired(self, k: int) -> SampleArm:
         """Return the resample whose seed it has. The first k samples are known misses."""
-        return SampleArm(k + self.index)
+        return SampleArm(k + self.index, first=self.first, opening=self.opening)
+
+    def seed_name(self, k: int) -> str:
+        return self.paired(k).name
 
 
 def _control_settings(arms: Sequence[GraftArm]) -> dict[str, Any]:

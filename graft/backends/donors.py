@@ -28,7 +28,7 @@ def donor_text(
     tokens = tokens_of(donor.greedy, prompter)
     if donor.greedy.tokens:
         tokens = tokens[:-1]  # a chain's last token is never read, so it has no state
-    needed = max(place.positions(len(prompt)).stop for place in places)
+    needed = max(place.located(tokens, prompter.decode).positions(len(prompt)).stop for place in places)
     context = context or 1 << 31
     text = (*prompt, *tokens)[: min(max(needed, len(prompt)), context)]
     return (text, len(prompt)) if 0 < len(prompt) <= context else None

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from graft.arms.base import Arm
+from graft.arms.design import Design
 from graft.arms.needs import Task
 from graft.backends import Update
 from graft.backends.donors import donor_text, posed, tokens_of
@@ -93,8 +94,11 @@ class LocalBackend(Solver):
             presence_penalty=study.presence_penalty,
             repetition_penalty=study.repetition_penalty,
             seed=study.seed,
+            k=study.k,
+            decode=self.prompter.decode,
         )
-        taps = [Tap(int(layer), c) for layer in study.layer or () for c in study.component] if study.grafts else []
+        layers = Design(study).layers if study.grafts else ()
+        taps = [Tap(layer, component) for layer in layers for component in study.component]
         bos_token = checkpoint.tokenizer.bos_token_id
         self.engine = build_engine(model, decoding, taps, bos_token, study.batch_size, study.kernels)
         self._prompts: dict[str, Prompt] = {}
@@ -193,7 +197,9 @@ class LocalBackend(Solver):
         for name, donor in sorted((task.donors or {}).items()):
             is_new = name not in donors and any(edit.donor == name for edit in edits)
             if is_new and (found := donor_text(donor, places, self.prompter, self.engine.decoding.context)):
-                donors[name] = self.engine.donor(*found)
+                text, prompt_length = found
+                located = [place.located(text[prompt_length:], self.prompter.decode) for place in places if place.text]
+                donors[name] = self.engine.donor(text, prompt_length)._replace(places=located)
         return Surroundings(known.problem or posed(task.problem, self._study.gold_column), donors)
 
     def _release(self, key: str) -> None:

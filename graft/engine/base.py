@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from graft.arms.base import Arm
+from graft.edits import Decode
 from graft.errors import GraftError, log
 from graft.models.hardware import is_out_of_memory
 from graft.models.taps import Tap
@@ -36,6 +37,8 @@ class Decoding:
     thinking: Thinking | None = None
     repetition_penalty: float = 1.0
     watcher: Callable[[Prompt], Watcher] | None = None  # makes one for a chain of this prompt
+    k: int = 0  # the samples that define the stratum, after which a sampled graft takes its seed
+    decode: Decode | None = None  # spells a reply, for a place that is named by its token
 
     def watch(self, prompt: Prompt) -> Watcher | None:
         return self.watcher(prompt) if self.watcher else None

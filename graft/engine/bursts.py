@@ -45,7 +45,7 @@ class BurstEngine(FastEngine):
         self._seats: dict[BatchRow, int] = {}
         # By seat: a sample's stream; and the rest of a chain's rule, as `_rule` lists it.
         self._streams = np.zeros(self.batch_size, np.uint64)
-        self._rules = np.zeros((self.batch_size, 7), np.int64)
+        self._rules = np.zeros((self.batch_size, 6), np.int64)
         self._flight: _Flight | None = None
         # A burst may have to land between steps. The next step hands over its chains, and counts its tokens.
         self._landed: list[Finished] = []
@@ -97,7 +97,7 @@ class BurstEngine(FastEngine):
                 self._launch(list(ready), np.array(list(ready.values())))
             # The host queues the rest while the device works on the burst. Only a live write makes it wait.
             segments = [item.segment(count) for item, count in rest]
-            live = [row for row, _ in rest if type(row) is BatchRow and row.missing == 1]
+            live = [row for row, count in rest if type(row) is BatchRow and row.missing == count]
             tokens = self._pick(live, self.runner(self.cache, segments)) if rest else []
         except (RuntimeError, MemoryError) as error:
             self._flight = None
@@ -136,6 +136,8 @@ class BurstEngine(FastEngine):
         running = self.scheduler.running
         if waiting and 2 * len(running) < self.batch_size and not waiting[0].can_start:
             return 1  # prefills are filling a thin batch, and steps are better spent once it is full
+        if row.seeking and self.cache.recurrent:
+            return 1  # its state could not be wound back to the token that is sought
         made = len(row.tokens)
         steps = min(BURST, row.until_host, decoding.max_new_tokens - made)
         if decoding.context:
@@ -147,7 +149,7 @@ class BurstEngine(FastEngine):
     def _launch(self, rows: list[BatchRow], counts: np.ndarray) -> None:
         seats = self._seat(rows)
         made = np.array([len(row.tokens) for row in rows])
-        sampled, heat, rank, first, tap, start, stop = self._rules[seats].T
+        sampled, heat, rank, first, start, stop = self._rules[seats].T
         ahead = np.arange(counts.max())[:, None]
         active = ahead < counts
         step = made + ahead
@@ -156,7 +158,7 @@ class BurstEngine(FastEngine):
             position=np.where(active, position, -1),
             slot=np.where(active, [row.table.slot for row in rows], 0) if self.cache.recurrent else 0,
             seat=seats,
-            tap=np.where((start <= position) & (position < stop), tap, -1),
+            edited=(start <= position) & (position < stop),
             point=np.where(sampled, (uniforms(self._streams[seats], step).numpy() * POINT_SCALE).astype(np.int64), -1),
             rank=np.where(step == 0, rank, 0),
             forced=self._closing(rows, step, np.where(step == 0, first, -1)),
@@ -177,17 +179,15 @@ class BurstEngine(FastEngine):
             self._streams[free] = np.array([row.pickers[0].stream for row in new], np.uint64)
             self._rules[free] = [self._rule(row) for row in new]
             texts = [row.prefill.prompt for row in new], [row.tokens for row in new]
-            self.stepper.seat(free, [row.write for row in new], *texts)
+            self.stepper.seat(free, [row.writes for row in new], *texts)
         return np.array([seats[row] for row in rows])
 
     def _rule(self, row: BatchRow) -> tuple[int, ...]:
-        arm, write = row.pickers[0].arm, row.write
+        arm, writes = row.pickers[0].arm, row.writes
         rank = min(arm.first_rank, self.runner.vocabulary) - 1 if arm.first_rank else 0
         first = -1 if arm.first is None or arm.first_rank else arm.first
-        where = -1, 0, 0
-        if write and not write.live:
-            where = self.runner.taps.index(write.tap), write.positions.start, write.positions.stop
-        return arm.sampled, arm.heat, rank, first, *where
+        edited = writes.positions if writes and writes.fixed else range(0)
+        return arm.sampled, arm.heat, rank, first, edited.start, edited.stop
 
     def _closing(self, rows: Sequence[BatchRow], step: np.ndarray, forced: np.ndarray) -> np.ndarray:
         """Add the tokens that close a think block. A burst stops at the budget, so the host knows if one is open."""
@@ -200,7 +200,7 @@ class BurstEngine(FastEngine):
         return forced
 
     def _land(self) -> list[Finished]:
-        """Take the burst's tokens, and drop those after an end."""
+        """Take the burst's tokens, and drop those after an end, or after a token at which a graft is due."""
         if not self._flight:
             return self._sort(self.scheduler.running)
         (rows, counts, wait), self._flight = self._flight, None
@@ -210,7 +210,10 @@ class BurstEngine(FastEngine):
         if (picked[kept - 1, np.arange(len(rows))] < 0).any():
             raise not_finite(self.runner.model.dtype)
         for i, (row, tokens, count) in enumerate(zip(rows, picked.T.tolist(), kept.tolist(), strict=True)):
-            row.tokens += tokens[:count]
+            if not row.seeking:
+                row.tokens += tokens[:count]
+            elif (count := self._append_until_fork(row, tokens[:count])) < kept[i]:
+                self._seats.pop(row, None)  # its marks on seen tokens have run ahead
             row.table.length += count
             self.generated += count * len(row.pickers)
             if self.observer:
@@ -218,3 +221,12 @@ class BurstEngine(FastEngine):
                     self.observer(row.prefill.problem, picker.arm, seen[i])
         self.computed += int(counts.sum())
         return self._sort(self.scheduler.running)
+
+    def _append_until_fork(self, row: BatchRow, tokens: Sequence[int]) -> int:
+        """Append tokens to a row until one completes a text that a chain seeks. Returns how many it took."""
+        for count, token in enumerate(tokens, 1):
+            row.tokens.append(token)
+            row.seek(self.decoding)
+            if row.fork_step == len(row.tokens):
+                return count
+        return len(tokens)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from graft.arms.base import Arm
 from graft.edits import Edit
 from graft.engine.base import Decoding, Engine, Finished, Setup
 from graft.engine.cache import PAGE, CacheShape, PagedCache
+from graft.engine.chain_writes import ChainWrites
 from graft.engine.runner import Runner, Segment
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.scheduler import Scheduler
@@ -73,8 +75,8 @@ class FastEngine(Engine):
     def submit(self, problem: str, prompt: Prompt, arms: Sequence[Arm], around: Surroundings = ALONE) -> None:
         groups: dict[tuple[Edit | None, tuple[int, ...]], list[Picker]] = {(None, ()): []}
         for arm in arms:
-            picker = Picker.of(arm, prompt, self.decoding.seed, around)
-            graft = arm.edit if picker.positions and picker.fork_step <= 0 else None
+            picker = Picker.starting(arm, prompt, self.decoding, around)
+            graft = picker.edit if picker.positions and picker.fork_step <= 0 else None
             groups.setdefault((graft, arm.opening), []).append(picker)
         prefills = self.scheduler.prefills
         for (graft, opening), pickers in groups.items():
@@ -180,10 +182,13 @@ class FastEngine(Engine):
             if others:
                 row.keep(staying)
             forks[row] = [
-                BatchRow(row.prefill, row.graft, pickers, [*row.tokens, other], self.cache.fork(row.table), row.write)
+                BatchRow(row.prefill, row.graft, pickers, [*row.tokens, other], self.cache.fork(row.table), row.writes)
                 for other, pickers in others
             ]
             row.tokens.append(token)
+        for row in (*rows, *chain.from_iterable(forks.values())):
+            if row.seeking:
+                row.seek(self.decoding)
         running = self.scheduler.running
         return [part for row in running for part in (row, *forks.get(row, ()))] if forks else running
 
@@ -212,10 +217,10 @@ class FastEngine(Engine):
         row.keep([picker for picker in row.pickers if picker.fork_step != row.fork_step])
         forks = []
         for picker in leaving:
-            edit = picker.arm.edit
-            assert edit
+            assert picker.edit
+            writes = ChainWrites.of(row.prefill.sites, picker.edit, self.scheduler.reusable)
             table = self.cache.fork(row.table)
-            forks.append(BatchRow(row.prefill, edit, [picker], [*row.tokens], table, row.prefill.sites.write(edit)))
+            forks.append(BatchRow(row.prefill, picker.edit, [picker], [*row.tokens], table, writes))
         if row.pickers:
             return [row, *forks]
         self.cache.release(row.table)

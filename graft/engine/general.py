@@ -10,18 +10,21 @@ import torch
 from torch import Tensor
 
 from graft.arms.base import Arm
+from graft.edits import Edit
 from graft.engine.base import Decoding, Engine, Finished, Setup
+from graft.engine.kernels.fused import without_cudnn
 from graft.engine.sampler import Draw, Picker, pick
 from graft.engine.sites import Sites
 from graft.models.anatomy import cached_forward, tapped
 from graft.models.rotary import switch_length
 from graft.models.taps import Tap, as_taps
 from graft.models.tokens import Prompt
-from graft.vectors.definitions import Moment, Scene
 from graft.vectors.surroundings import ALONE, Donor, Surroundings
+from graft.vectors.writes import Write
 
 _KEPT_PREFILLS = 4
 _Chain = tuple[Picker, list[int]]
+_Resolved = dict[tuple[Arm, Tap], Write]
 _Hook = Callable[[Tap, Tensor, Tensor], None]
 
 
@@ -111,7 +114,7 @@ class GeneralEngine(Engine):
         return rows > 1
 
     def _forward(self, tokens: list[list[int]], cache: Any, hook: _Hook | None) -> tuple[Tensor, Any]:
-        with tapped(self.model, self.taps if hook else (), hook or (lambda *_: None)):
+        with tapped(self.model, self.taps if hook else (), hook or (lambda *_: None)), without_cudnn():
             result = self._step(tokens, cache)
         self.computed += sum(map(len, tokens))
         return result
@@ -126,30 +129,40 @@ class GeneralEngine(Engine):
             self._prefills[problem] = sites, cache
         return self._prefills[problem]
 
-    def _pass(self, sites: Sites, chains: Sequence[_Chain], cache: Any, start: int) -> tuple[Tensor, Any]:
+    def _pass(
+        self, sites: Sites, writes: _Resolved, chains: Sequence[_Chain], cache: Any, start: int
+    ) -> tuple[Tensor, Any]:
         """The chains' texts from position `start` on, each with its graft."""
         prompt, end = sites.prompt, len(sites.prompt) + len(chains[0][1])
+        known = len(prompt) - start  # tokens of the prompt that this pass computes
+        edited: dict[Tap, list[tuple[int, Picker, Edit]]] = {}
+        for row, (picker, _) in enumerate(chains):
+            is_due = bool(_within(picker.positions, start, end))
+            if picker.edit and (is_due or known > 0):
+                for tap in Tap.all_of(picker.edit):
+                    edited.setdefault(tap, []).append((row, picker, picker.edit))
 
         def graft(tap: Tap, inputs: Tensor, outputs: Tensor) -> None:
-            edited = ((row, picker, picker.arm.edit) for row, (picker, _) in enumerate(chains) if picker.positions)
-            rows = [(row, picker, edit) for row, picker, edit in edited if edit and Tap.of(edit) == tap]
-            # A graft cannot reach back into its own tap, so such a row is still clean here.
-            if rows and (known := len(prompt) - start) > 0:
-                sites.keep(tap, start, inputs[rows[0][0], :known], outputs[rows[0][0], :known])
-            for row, picker, edit in rows:
-                for at in range(max(picker.positions.start, start), min(picker.positions.stop, end)):
-                    scene = Scene(prompt, sites.seed, sites.states[tap], self.bos.get(tap), sites.around)
-                    moment = Moment(at, inputs[row, at - start], outputs[row, at - start])
-                    moment.state.copy_(scene.changed(edit, moment))
+            for row, picker, edit in edited.get(tap, ()):
+                own = sites
+                if known > 0 and tap.block > edit.layer and _within(picker.positions, 0, len(prompt)):
+                    own = sites.arriving(tap, start, inputs[row], outputs[row])
+                elif known > 0:  # no edit has reached this row's prompt yet
+                    sites.keep(tap, start, inputs[row, :known], outputs[row, :known])
+                if positions := _within(picker.positions, start, end):
+                    if (picker.arm, tap) not in writes:
+                        writes[picker.arm, tap] = own.write(edit.at(tap.block))
+                    span = row, slice(positions.start - start, positions.stop - start)
+                    outputs[span] = writes[picker.arm, tap].result(positions, inputs[span], outputs[span])
 
-        grafted = any(picker.positions for picker, _ in chains)
-        return self._forward([[*prompt, *tokens][start:] for _, tokens in chains], cache, graft if grafted else None)
+        return self._forward([[*prompt, *tokens][start:] for _, tokens in chains], cache, graft if edited else None)
 
     def _decode(
         self, problem: str, prompt: Prompt, arms: Sequence[Arm], around: Surroundings
     ) -> Iterator[list[Finished]]:
         seed = self.decoding.seed
-        chains: list[_Chain] = [(Picker.of(arm, prompt, seed, around), list(arm.opening)) for arm in arms]
+        chains: list[_Chain] = [(Picker.starting(arm, prompt, self.decoding, around), list(arm.opening)) for arm in arms]
+        writes: _Resolved = {}
         watchers = {arm: self.decoding.watch(prompt) for arm in arms}
         sites, cache, start = Sites(prompt, seed, self.bos), None, 0
         if _opening(arms[0]) == (0, False):
@@ -161,13 +174,16 @@ class GeneralEngine(Engine):
             length = len(prompt) + len(chains[0][1])
             if length - 1 == self._switch:  # which has made the cache stale
                 sites, cache, start = Sites(prompt, seed, self.bos), None, 0
+                writes.clear()
             sites.around = around
-            (logits, cache), start = self._pass(sites, chains, cache, start), length
+            (logits, cache), start = self._pass(sites, writes, chains, cache, start), length
             draws = [Draw(row, picker, tokens) for row, (picker, tokens) in enumerate(chains)]
             finished, alive = [], []
             for row, token in enumerate(pick(logits, draws, self.decoding)):
                 picker, tokens = chains[row]
                 tokens.append(token)
+                picker = picker.located(tokens, self.decoding, around, len(tokens) - 1)
+                chains[row] = picker, tokens
                 if self.observer:
                     self.observer(problem, picker.arm, logits[row])
                 if stop := self.decoding.stop(prompt, tokens, watchers[picker.arm]):
@@ -181,6 +197,10 @@ class GeneralEngine(Engine):
             if finished:
                 cache.reorder_cache(torch.tensor(alive, device=self.model.device))
                 chains = [chains[row] for row in alive]
+
+
+def _within(positions: range, start: int, stop: int) -> range:
+    return range(max(positions.start, start), min(positions.stop, stop))
 
 
 def _opening(arm: Arm) -> tuple[int, bool]:

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from graft.engine.base import Decoding
 from graft.engine.cache import PagedCache, pages_for
+from graft.engine.chain_writes import ChainWrites
 from graft.engine.kernels.cuda.sampler import GENERATED, PROMPTED, pick
 from graft.engine.kernels.packing import Packing, bucket
 from graft.engine.runner import Runner, on_device
 from graft.models.hardware import upload
 from graft.models.tokens import Prompt
-from graft.vectors.writes import Write, Writes
+from graft.vectors.writes import NOWHERE, Writes
 
 POINT_SCALE = 2.0**53  # orders are whole numbers
 
@@ -24,8 +25,8 @@ class Orders(NamedTuple):
 
     position: np.ndarray | int = -1
     slot: np.ndarray | int = 0  # of its recurrent state
-    seat: np.ndarray | int = 0  # of its vector and of the tokens that it has seen
-    tap: np.ndarray | int = -1
+    seat: np.ndarray | int = 0  # of its writes and of the tokens that it has seen
+    edited: np.ndarray | int = 0  # whether its writes apply at this position
     point: np.ndarray | int = -1
     rank: np.ndarray | int = 0
     forced: np.ndarray | int = -1
@@ -38,7 +39,6 @@ class Stepper:
     def __init__(self, runner: Runner, cache: PagedCache, decoding: Decoding, batch_size: int) -> None:
         self.runner, self.cache, self.decoding = runner, cache, decoding
         self.device, rows = cache.device, bucket(batch_size)
-        config = runner.model.config.get_text_config()
         self.penalises = bool(decoding.presence_penalty) or decoding.repetition_penalty != 1
         device = self.device
         self.orders = torch.tensor(Orders(), device=device)[:, None].repeat(1, rows)
@@ -47,24 +47,35 @@ class Stepper:
         self.ones = torch.ones_like(self.tokens)
         self.index = torch.arange(rows, device=device)
         self.pages = self.tokens.new_zeros(rows, pages_for(decoding.max_new_tokens + 4096))
-        self.writes = torch.zeros(rows, 1 + config.hidden_size, device=device)  # by seat: keep, then the vector
+        self.blocks = len({tap.block for tap in runner.taps})  # a seat has a row of the table for each
+        table = torch.zeros(rows * self.blocks, runner.table_width, device=device)
+        self.writes = Writes(torch.full((len(runner.taps), rows), NOWHERE, device=device), table)  # by seat
         self.seen = torch.zeros(rows, runner.vocabulary if self.penalises else 1, dtype=torch.int8, device=device)
         self.graphs: dict[int, torch.cuda.CUDAGraph] = {}  # by bucket
         self._logits: Tensor | None = None  # where the graphs leave theirs, if they were captured for an observer
 
     def seat(
-        self, seats: list[int], writes: list[Write | None], prompts: list[Prompt], chains: list[list[int]]
+        self, seats: list[int], writes: list[ChainWrites | None], prompts: list[Prompt], chains: list[list[int]]
     ) -> None:
         """Give seats to chains that start, or start again."""
-        if grafted := [(seat, write) for seat, write in zip(seats, writes, strict=True) if write]:
-            rows = torch.stack([torch.cat([torch.tensor([write.keep]), write.vector]) for _, write in grafted])
-            at = upload(np.array([seat for seat, _ in grafted]), self.device)
-            self.writes.index_copy_(0, at, upload(rows, self.device))
+        if grafted := [(seat, own) for seat, own in zip(seats, writes, strict=True) if own and own.fixed]:
+            self._seat_writes(grafted)
         if self.penalises:
             self.seen.index_fill_(0, upload(np.array(seats), self.device), 0)
             if self.decoding.repetition_penalty != 1:
                 self._mark(seats, prompts, PROMPTED)
             self._mark(seats, chains, GENERATED)
+
+    def _seat_writes(self, grafted: Sequence[tuple[int, ChainWrites]]) -> None:
+        rows = np.full((len(self.runner.taps), len(grafted)), NOWHERE)
+        places = []
+        for column, (seat, writes) in enumerate(grafted):
+            places.append(seat * self.blocks + np.arange(len(writes.fixed)))
+            rows[self.runner.tap_indices(writes), column] = places[-1]
+        seats = np.array([seat for seat, _ in grafted])
+        table = self.runner.joined_tables([writes for _, writes in grafted])
+        self.writes.rows.index_copy_(1, upload(seats, self.device), upload(rows, self.device))
+        self.writes.table.index_copy_(0, upload(np.concatenate(places), self.device), upload(table, self.device))
 
     def _mark(self, seats: list[int], texts: Sequence[Sequence[int]], mark: int) -> None:
         width = self.seen.shape[1]
@@ -111,11 +122,10 @@ class Stepper:
 
     def advance(self, size: int) -> Tensor:
         """One step of the first `size` rows. Returns their logits."""
-        position, slot, seat, tap, point, rank, forced, heat = self.orders[:, :size]
+        position, slot, seat, edited, point, rank, forced, heat = self.orders[:, :size]
         index = self.index[:size]
-        own = self.writes.index_select(0, seat)
         packing = Packing(position, index, index, self.ones[:size], slot, self.pages)
-        writes = Writes(tap, own[:, :1], own[:, 1:])
+        writes = Writes(self.writes.rows.index_select(1, seat).masked_fill(edited == 0, NOWHERE), self.writes.table)
         logits = self.runner.forward(self.cache, packing, self.tokens[:size], index, writes)
         picked = pick(logits, self.decoding, self.seen, position, seat, point.float() / POINT_SCALE, rank, forced, heat)
         self.picked[:size] = picked
@@ -136,7 +146,7 @@ class Stepper:
         with on_device(self.device):
             torch.cuda.synchronize()
             if observed:
-                self._logits = self.writes.new_empty(max(sizes), self.runner.vocabulary, dtype=self.runner.logits_dtype)
+                self._logits = self.tokens.new_empty(max(sizes), self.runner.vocabulary, dtype=self.runner.logits_dtype)
             stream, pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
             with torch.cuda.stream(stream):  # `torch.cuda.graph` alone would not leave it after a failed capture
                 for size in sorted(sizes, reverse=True):

@@ -40,8 +40,8 @@ def check_prompts(model: Any) -> list[Prompt]:
 
 def check_arms(taps: Sequence[Tap]) -> list[Arm]:
     """`avg` reads every position, and each component's highest block is the likeliest to skip some."""
-    highest = {tap.component: tap.block for tap in sorted(taps)}
-    return [GREEDY, *(GraftArm(Edit("avg", block, component=component)) for component, block in highest.items())]
+    highest = {tap.component if tap.head is None else "head": tap for tap in sorted(taps)}
+    return [GREEDY, *(GraftArm(Edit("avg", tap.block, component=tap.component)) for tap in highest.values())]
 
 
 def crowded(make: Maker, decoding: Decoding, prompts: Sequence[Prompt], arms: Sequence[Arm], rows: int) -> Decoded:

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from graft.arms.base import Arm
+from graft.edits import Decode
 from graft.engine.base import Engine, Finished
 from graft.models import quantised
 from graft.models.anatomy import joint_of, private_copy, tapped
@@ -80,21 +81,22 @@ def is_quantised(model: Any) -> bool:
 
 @torch.inference_mode()
 def plain_logits(
-    model: Any, prompt: Prompt, tokens: Sequence[int], arm: Arm, seed: int, bos: Mapping[Tap, Tensor]
+    model: Any, prompt: Prompt, tokens: Sequence[int], arm: Arm, seed: int, bos: Mapping[Tap, Tensor], decode: Decode | None = None
 ) -> Tensor:
     """The logits behind each of `tokens`, from an uncached, unbatched pass with a hook."""
     last, ids = len(prompt) - 1, [*prompt, *tokens[:-1]]
+    located = arm.edit.located(tokens, decode) if arm.edit and decode else arm.edit
 
     def graft(tap: Tap, inputs: Tensor, outputs: Tensor) -> None:
-        edit = arm.edit
-        assert edit  # or nothing is tapped
+        assert located  # or nothing is tapped
+        edit = located.at(tap.block)
         scene = Scene(prompt, seed, outputs[0, : last + 1].clone(), bos.get(tap))
         positions = scene.positions(edit)
         for at in range(positions.start, min(positions.stop, outputs.shape[1])):
             outputs[0, at] = scene.changed(edit, Moment(at, inputs[0, at], outputs[0, at]))
 
     def logits(text: Sequence[int]) -> Tensor:
-        with tapped(model, [Tap.of(arm.edit)] if arm.edit else [], graft):
+        with tapped(model, Tap.all_of(arm.edit) if arm.edit else [], graft):
             out: Tensor = model(input_ids=torch.tensor([text], device=model.device), use_cache=False).logits
         return out[0, last:].float().cpu()
 
@@ -122,17 +124,17 @@ def observe(engine: Engine, prompts: Sequence[Prompt], arms: Sequence[Arm], crow
 
 
 def judge(
-    decoded: Decoded, model: Any, prompts: Sequence[Prompt], seed: int, bos: Mapping[Tap, Tensor]
+    decoded: Decoded, model: Any, prompts: Sequence[Prompt], seed: int, bos: Mapping[Tap, Tensor], decode: Decode | None = None
 ) -> list[Comparison]:
     """Set each chain against the plain pass; in half precision, against the plain pass in float32."""
     wide = private_copy(model) if model.dtype in _HALVES and not is_quantised(model) else None
     if wide:
         wide.config._experts_implementation = "eager"  # the others have kernels for half precision alone
-        for tap in {Tap.of(arm.edit) for _, arm in decoded if arm.edit}:
+        for tap in {tap for _, arm in decoded if arm.edit for tap in Tap.all_of(arm.edit)}:
             joint_of(wide, tap)  # found under `Widened`, it would take a float32 copy of the model
     results = []
     for chain, got in decoded.values():
-        case = prompts[int(chain.problem)], chain.tokens, chain.arm, seed, bos
+        case = prompts[int(chain.problem)], chain.tokens, chain.arm, seed, bos, decode
         want, rounding = plain_logits(model, *case), None
         if wide:
             with Widened():
@@ -146,7 +148,7 @@ def judge(
 def compare(
     engine: Engine, model: Any, prompts: Sequence[Prompt], arms: Sequence[Arm], bos: Mapping[Tap, Tensor]
 ) -> list[Comparison]:
-    return judge(observe(engine, prompts, arms), model, prompts, engine.decoding.seed, bos)
+    return judge(observe(engine, prompts, arms), model, prompts, engine.decoding.seed, bos, engine.decoding.decode)
 
 
 def _errors(got: Tensor, want: Tensor) -> np.ndarray:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from graft.arms.base import Arm
+from graft.edits import Edit
 from graft.engine.base import Decoding, Finished
 from graft.errors import GraftError
 from graft.models.tokens import Prompt
@@ -30,17 +31,40 @@ class Picker(NamedTuple):
     stream: int
     prompt: Prompt = ()
     positions: range = range(0)  # that its graft changes
+    edit: Edit | None = None  # its arm's, with its place located as far as the chain has gone
 
     @staticmethod
-    def of(arm: Arm, prompt: Prompt, seed: int, around: Surroundings = ALONE) -> "Picker":
-        stream = seed_of(seed, prompt, arm.name) if arm.sampled else 0
+    def of(arm: Arm, prompt: Prompt, seed: int, around: Surroundings = ALONE, k: int = 0) -> "Picker":
+        stream = seed_of(seed, prompt, arm.seed_name(k)) if arm.sampled else 0
         positions = positions_of(arm.edit, len(prompt), around) if arm.edit else range(0)
-        return Picker(arm, stream, prompt, positions)
+        return Picker(arm, stream, prompt, positions, arm.edit)
+
+    @staticmethod
+    def starting(arm: Arm, prompt: Prompt, decoding: Decoding, around: Surroundings) -> "Picker":
+        """Return the picker of a chain that has only its arm's opening."""
+        return Picker.of(arm, prompt, decoding.seed, around, decoding.k).located(arm.opening, decoding, around)
+
+    @property
+    def is_seeking(self) -> bool:
+        """Whether its place is a token that the chain has yet to write."""
+        return self.edit is not None and self.edit.place.is_sought
+
+    def located(self, tokens: Sequence[int], decoding: Decoding, around: Surroundings, searched: int = 0) -> "Picker":
+        """Return the picker with its place, if it seeks a text that a token after the first `searched` completes."""
+        if not self.edit or not self.is_seeking:
+            return self
+        if not decoding.decode:
+            raise GraftError(f"To find {self.edit.place.name}, the engine needs a tokenizer: set Decoding.decode.")
+        place = self.edit.place.located(tokens, decoding.decode, searched)
+        if place.is_sought:
+            return self
+        edit = replace(self.edit, place=place)
+        return self._replace(edit=edit, positions=positions_of(edit, len(self.prompt), around))
 
     @property
     def fork_step(self) -> int:
-        """The step until which a graft's chain is greedy's, or 0 if it cannot share greedy's tokens."""
-        step = self.positions.start - len(self.prompt) + 1 if self.positions and self.arm.first is None else 0
+        """The step until which a graft's chain is the unedited one, or 0 if it cannot share that one's tokens."""
+        step = self.positions.start - len(self.prompt) + 1 if self.positions else 0
         return step if step >= len(self.arm.opening) else 0
 
     def finished(self, problem: str, tokens: tuple[int, ...], stop: Stop) -> Finished:
@@ -72,7 +96,7 @@ def pick(logits: Tensor, draws: Sequence[Draw], decoding: Decoding) -> list[int]
         for part in _parts(sampled, size):
             points = uniforms([draws[i].picker.stream for i in part], [len(draws[i].tokens) for i in part])
             tokens[part] = sample(scores_of(logits, [draws[i] for i in part], decoding), points, heated)
-    for i, (_, (arm, _, prompt, _), so_far) in enumerate(draws):
+    for i, (_, (arm, _, prompt, *_), so_far) in enumerate(draws):
         if decoding.thinking and (forced := decoding.thinking.forced(prompt, so_far)) is not None:
             tokens[i] = forced
         elif arm.first_rank and not so_far:

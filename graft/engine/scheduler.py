@@ -5,7 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
 
+from graft.edits import Edit
 from graft.engine.cache import PagedCache, PageTable, pages_for
+from graft.engine.chain_writes import ChainWrites
 from graft.engine.forecast import Forecast, Lengths
 from graft.engine.sequences import BatchRow, CleanPass, Prefill, Work
 from graft.errors import GraftError
@@ -34,6 +36,7 @@ class Scheduler:
         self.waiting: deque[BatchRow] = deque()
         self.running: list[BatchRow] = []
         self.recomputed = 0  # tokens computed again, since their pages had been taken
+        self.reusable: dict[Edit, ChainWrites] = {}  # the writes that are the same for every prompt
         self._venture = 0.0  # chains that may still start against the forecast
         self._lookahead = batch_size  # waiting rows whose prompts are computed before they can start
         self._larger: list[tuple[int, int]] = []  # the batch size and chunk before each halving
@@ -55,13 +58,17 @@ class Scheduler:
         `burst` says how many tokens a row may decode ahead. With it, or before a fork, a row that is catching up
         stops one short.
         """
+        running, reserve = self.running, self.cache.reserve
+        before = len(running)
         self._admit()
         work: Work = []
-        budget, running, reserve = self.chunk, self.running, self.cache.reserve
+        budget = self.chunk - sum([max(row.at_once - 1, 0) for row in running[before:]])
         while len(work) < len(running):
             row = running[len(work)]
             if (missing := row.missing) == 1:
                 count = burst(row) if burst else 1
+            elif row.at_once:
+                count = row.at_once
             else:
                 count = self.portion(row.table, missing - bool(burst or row.fork_step), max(budget, 1))
                 budget -= count - 1
@@ -154,10 +161,18 @@ class Scheduler:
         forecast = Forecast(self.lengths, self.running) if self._may_run_out(room) else None
         idle = [prefill for prefill in self.prefills.values() if not prefill.chains] if forecast else []
         spare = self.cache.free_pages + sum(self.cache.unshared_pages(prefill.table) for prefill in idle)
+        tokens_left = self.chunk  # for rows that must take the rest of their prompts in one pass
         while self.waiting and room > 0 and self.waiting[0].can_start:
             row = self.waiting[0]
             shared = self._shared(row)
             chains = min(len(row.pickers), room)
+            if row.graft and row.writes is None:
+                row.writes = ChainWrites.of(row.prefill.sites, row.graft, self.reusable)
+            if row.at_once:
+                needed = row.at_once - shared - 1
+                if needed > tokens_left and tokens_left < self.chunk:
+                    return
+                tokens_left -= needed
             if forecast:
                 forecast.add(row, chains, shared)
                 if self.running and self._venture < chains and forecast.peak > spare:
@@ -175,11 +190,9 @@ class Scheduler:
 
     def _start(self, row: BatchRow, chains: int, shared: int) -> None:
         """Run `chains` of the first waiting row. Any others keep its place in the queue."""
-        if row.graft and row.write is None:
-            row.write = row.prefill.sites.write(row.graft)
         if chains < len(row.pickers):
             rest = row
-            row = BatchRow(row.prefill, row.graft, row.pickers[:chains], [*row.tokens], write=row.write, lost=row.lost)
+            row = BatchRow(row.prefill, row.graft, row.pickers[:chains], [*row.tokens], writes=row.writes, lost=row.lost)
             rest.keep(rest.pickers[chains:])
         else:
             self.waiting.popleft()

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from graft.edits import Edit
-from graft.engine.base import Watcher
+from graft.engine.base import Decoding, Watcher
 from graft.engine.cache import PageTable
+from graft.engine.chain_writes import ChainWrites
 from graft.engine.runner import Segment
 from graft.engine.sampler import Picker
 from graft.engine.sites import Sites
 from graft.models.tokens import Prompt
-from graft.vectors.writes import Write
 
 
 @dataclass(eq=False)
@@ -54,10 +54,11 @@ class BatchRow:
     pickers: list[Picker]
     tokens: list[int] = field(default_factory=list)
     table: PageTable = field(default_factory=PageTable)
-    write: Write | None = None  # its graft's, once it has started
+    writes: ChainWrites | None = None  # its graft's, once it has started
     watcher: Watcher | None = None
     lost: int = 0  # the length of the longest table that was taken from it
     fork_step: int = field(init=False)  # at which the next of its chains leaves for a graft of its own; 0 for never
+    seeking: bool = field(init=False)  # whether one of its chains waits for the token that names its place
 
     def __post_init__(self) -> None:
         self.keep(self.pickers)
@@ -65,6 +66,12 @@ class BatchRow:
     def keep(self, pickers: list[Picker]) -> None:
         self.pickers = pickers
         self.fork_step = 0 if self.graft else min((p.fork_step for p in pickers if p.positions), default=0)
+        self.seeking = any(picker.is_seeking for picker in pickers)
+
+    def seek(self, decoding: Decoding) -> None:
+        """Give a place to each chain whose text the row's newest token completes."""
+        around, searched = self.prefill.sites.around, len(self.tokens) - 1
+        self.keep([picker.located(self.tokens, decoding, around, searched) for picker in self.pickers])
 
     @property
     def missing(self) -> int:
@@ -73,16 +80,22 @@ class BatchRow:
 
     @property
     def can_start(self) -> bool:
-        needs_sites = self.fork_step or (self.graft and self.write is None)
+        needs_sites = self.fork_step or self.seeking or (self.graft and self.writes is None)
         return not self.prefill.missing and (not needs_sites or self.prefill.clean_pass_done)
 
     @property
+    def at_once(self) -> int:
+        """How many tokens its next pass must take, so that its unresolved writes see the whole prompt."""
+        return len(self.prefill.prompt) - self.table.length if self.writes and self.writes.unresolved else 0
+
+    @property
     def until_host(self) -> int:
-        """How many steps it can take before a fork or a live write."""
+        """How many steps it can take before a fork, or a write that the host must work out."""
         if self.fork_step:
             return self.fork_step - len(self.tokens)
-        if self.write and self.write.live and self.table.length < self.write.positions.stop:
-            return max(self.write.positions.start - self.table.length, 0)
+        writes = self.writes
+        if writes and (writes.live or writes.unresolved) and self.table.length < writes.positions.stop:
+            return max(writes.positions.start - self.table.length, 0)
         return 1 << 31
 
     def segment(self, count: int) -> Segment:
@@ -95,7 +108,8 @@ class BatchRow:
         else:
             tokens = self.tokens[generated : generated + count]
         reaches_end = generated + count == len(self.tokens)
-        return Segment(self.table, tokens, wants_logits=int(reaches_end), write=self.write)
+        sites = self.prefill.sites if self.writes else None
+        return Segment(self.table, tokens, int(reaches_end), self.writes, sites)
 
 
 Work = list[tuple[BatchRow | Prefill | CleanPass, int]]  # what to extend, and by how many tokens

@@ -44,20 +44,42 @@ class Sites:
         for held in (self.states, self.entering, self._filled, self._on_host):
             held.clear()
 
+    def arriving(self, tap: Tap, start: int, inputs: Tensor, outputs: Tensor) -> "Sites":
+        """Return the sites of one chain, whose earlier blocks' edits have changed the tap's states from `start` on.
+
+        `inputs` and `outputs` begin there, and go at least to the prompt's end.
+        """
+        own, known = Sites(self.prompt, self.seed, self.bos, self.around), len(self.prompt) - start
+        if start:
+            own.keep(tap, 0, self.states[tap][:start], self.states[tap][:start])
+        own.keep(tap, start, inputs[:known], outputs[:known])
+        return own
+
     def write(self, edit: Edit) -> Write:
-        """The vector reads the whole prompt's states, so they must have been kept."""
+        """Resolve the edit at its first block. The vector reads the whole prompt's states, so they must be kept."""
+        scene, known = self._scene(edit)
+        tap, positions = Tap.of(edit), scene.positions(edit)
+        # Where the state to be changed is known, the result is worked out once, as in a hook on a plain pass.
+        if positions == range(known.position, known.position + 1):
+            return Write(tap, positions, 0.0, scene.changed(edit, known).float())
+        if write := self.constant_write(edit):
+            return write
+        return Write(tap, positions, 1.0, torch.zeros(len(known.state)), lambda *at: scene.changed(edit, Moment(*at)))
+
+    def constant_write(self, edit: Edit, stale: bool = False) -> Write | None:
+        """As `write`, if the vector reads neither the state being changed nor `stale` states of the prompt."""
+        scene, known = self._scene(edit)
+        if not (fixed := scene.constant(edit, known, stale)):
+            return None
+        return Write(Tap.of(edit), scene.positions(edit), fixed.keep, fixed.vector, None, fixed.gain, fixed.drop)
+
+    def _scene(self, edit: Edit) -> tuple[Scene, Moment]:
+        """Return the scene at the edit's first block, and the moment of the last prompt token."""
         tap, last = Tap.of(edit), len(self.prompt) - 1
         if tap not in self._on_host:
             self._on_host[tap] = self.states[tap].cpu(), self.entering[tap].cpu()
         states, entering = self._on_host[tap]
-        scene = Scene(self.prompt, self.seed, states, self.bos.get(tap), self.around)
-        positions, known = scene.positions(edit), Moment(last, entering, states[last])
-        # Where the state to be changed is known, the result is worked out once, as in a hook on a plain pass.
-        if positions == range(last, last + 1):
-            return Write(tap, positions, 0.0, scene.changed(edit, known).float())
-        if (vector := scene.constant(edit, known)) is not None:
-            return Write(tap, positions, 1.0 if edit.operation == "add" else 1.0 - edit.strength, vector)
-        return Write(tap, positions, 1.0, torch.zeros(states.shape[1]), lambda *at: scene.changed(edit, Moment(*at)))
+        return Scene(self.prompt, self.seed, states, self.bos.get(tap), self.around), Moment(last, entering, states[last])
 
     def graft(self, edit: Edit, entering: Tensor, leaving: Tensor) -> None:
         """From within a hook: overwrite `leaving` [width], the tap's output at the last prompt token."""

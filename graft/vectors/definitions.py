@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 from graft.edits import DONORS, VECTOR_NAME, Edit
 from graft.errors import GraftError, suggest
 from graft.records import seed_of
-from graft.vectors.operations import edited
+from graft.vectors.operations import Affine, edited
 from graft.vectors.surroundings import ALONE, Posed, Surroundings
 
 _PAPER_SIGMA = 1.9
@@ -34,12 +34,29 @@ class Site:
     """What a vector may read at the graft's block and component. All tensors are float32 copies on the CPU."""
 
     def __init__(self, scene: "Scene", edit: Edit, moment: Moment) -> None:
-        own = partial(_on_host, copy=not is_built_in(edit.base_vector))  # a user's may edit it
-        self.states = own(scene.states)  # [prompt length, width]: the outputs over the prompt, without padding
-        self.bos = own(scene.states[0] if scene.bos is None else scene.bos)  # for BOS alone, or else at position 0
-        self.layer, self.component, self.width = edit.layer, edit.component, scene.states.shape[-1]
-        self._scene, self._edit, self._momentary = scene, edit, False
-        self._moment = Moment(moment.position, own(moment.entering), own(moment.state))
+        self.layer = edit.layer
+        self.component = edit.component
+        self.width = scene.states.shape[-1]
+        self._scene = scene
+        self._edit = edit
+        self._own = partial(_on_host, copy=not is_built_in(edit.base_vector))  # a user's vector may edit what it reads
+        self._moment = Moment(moment.position, self._own(moment.entering), self._own(moment.state))
+        self._read_moment = False
+        self._read_states = False
+
+    @cached_property
+    def states(self) -> Tensor:
+        """[prompt length, width]: the outputs over the prompt, without padding, before this block's edit."""
+        self._read_states = True
+        return self._own(self._scene.states)
+
+    @cached_property
+    def bos(self) -> Tensor:
+        """The output for BOS alone, or else at position 0."""
+        if self._scene.bos is not None:
+            return self._own(self._scene.bos)
+        self._read_states = True
+        return self._own(self._scene.states[0])
 
     @property
     def last(self) -> Tensor:
@@ -64,7 +81,7 @@ class Site:
         return problem
 
     def _now(self) -> Moment:
-        self._momentary = True
+        self._read_moment = True
         return self._moment
 
 
@@ -135,18 +152,26 @@ class Scene:
         vector = _on_host(self._vector(edit, Site(self, edit, moment)))
         return _finite(edit, edited(edit, _on_host(moment.state), vector).to(moment.state))
 
-    def constant(self, edit: Edit, moment: Moment) -> Tensor | None:
-        """The vector times its strength, if it is the same at any moment: it did not look at this one."""
+    def constant(self, edit: Edit, moment: Moment, stale: bool = False) -> Affine | None:
+        """Return the edit with its vector fixed, if that is the same at any moment: it did not look at this one.
+
+        If the scene's states are `stale`, since an earlier block's edit will change them, it must not look at those.
+        """
         site = Site(self, edit, moment)
+
+        def varies() -> bool:
+            return site._read_moment or (stale and site._read_states)
+
         try:
-            scaled = edit.strength * _on_host(self._vector(edit, site))
+            vector = _on_host(self._vector(edit, site))
         except GraftError:
-            if not site._momentary:  # otherwise it may do well at its own moment
+            if not varies():  # otherwise it may do well at its own moment
                 raise
-        if site._momentary:
+        if varies():
             return None
-        _finite(edit, scaled.to(moment.state.dtype))
-        return scaled
+        fixed = Affine.of(edit, vector)
+        _finite(edit, (fixed.gain * fixed.vector).to(moment.state.dtype))
+        return fixed
 
     def _vector(self, edit: Edit, site: Site) -> Tensor:
         name, fn = edit.base_vector, lookup(edit.base_vector)
@@ -258,7 +283,7 @@ def average_of_the_rest(site: Site, rng: torch.Generator) -> Tensor:
 @vector("other")
 def donated(site: Site, rng: torch.Generator) -> Tensor:
     """Another text's state at the same block, component and place."""
-    return site._scene.around.donated(site._edit, len(site.states), site.position)
+    return site._scene.around.donated(site._edit, len(site._scene.prompt), site.position)
 
 
 @vector("identity")

@@ -37,9 +37,11 @@ def affine(states: Tensor, keep: Tensor | float, gain: Tensor | float, drop: Ten
 def edited(edit: Edit, states: Tensor, vector: Tensor) -> Tensor:
     """Return what `edit` makes of `states` [..., width], given its `vector` [width]. Neither is altered."""
     vector = vector.to(states.device, torch.float32)
-    if edit.operation == "replace":  # this is exactly the vector at a strength of 1, and exactly the state at 0
-        return torch.lerp(states.float(), vector, edit.strength).to(states.dtype)
-    return affine(states, *Affine.of(edit, vector))
+    if edit.operation != "replace":
+        return affine(states, *Affine.of(edit, vector))
+    if edit.strength == 1:
+        return vector.expand_as(states).to(states.dtype, copy=True)
+    return torch.lerp(states.float(), vector, edit.strength).to(states.dtype)
 
 
 def _unit(edit: Edit, vector: Tensor) -> Tensor:

@@ -7,12 +7,15 @@ import torch
 from torch import Tensor
 
 from graft.models.taps import Tap
+from graft.vectors.operations import affine
 
-NOWHERE = -1  # the tap of a token that is left alone
+NOWHERE = -1  # the table row of a token that is left alone
+NUMBERS = 3  # keep, gain and drop, which come before the vector in a table's row
+Live = Callable[[int, Tensor, Tensor], Tensor]  # the new h, from a position, its input and h
 
 
 class Write(NamedTuple):
-    """A graft resolved for one prompt: at these positions, h becomes keep * h + vector.
+    """One block's graft, resolved for one prompt: at these positions, h becomes keep * h + (gain - drop * h.v) * v.
 
     A vector that reads a state not yet computed is `live`: the host works it out in the middle of the pass.
     """
@@ -21,34 +24,33 @@ class Write(NamedTuple):
     positions: range
     keep: float
     vector: Tensor  # [width], in float32 on the CPU
-    live: Callable[[int, Tensor, Tensor], Tensor] | None = None  # the new h, from a position, its input and h
+    live: Live | None = None
+    gain: float = 1.0
+    drop: float = 0.0
+
+    @property
+    def row(self) -> Tensor:
+        """Its row of a table, for `write_rows`."""
+        return torch.cat([self.vector.new_tensor([self.keep, self.gain, self.drop]), self.vector])
 
     def result(self, positions: Sequence[int], inputs: Tensor, outputs: Tensor) -> Tensor:
         """What the module's [positions, width] outputs become."""
         if self.live:
             return torch.stack([self.live(*moment) for moment in zip(positions, inputs, outputs, strict=True)])
-        return (self.keep * outputs.float() + self.vector.to(outputs.device)).to(outputs.dtype)
+        return affine(outputs, self.keep, self.gain, self.drop, self.vector.to(outputs.device))
 
 
 class Writes(NamedTuple):
     """The writes of a pass's tokens. Being tensors, they can change between the replays of a graph."""
 
-    taps: Tensor  # [tokens]: an index into the runner's taps
-    keeps: Tensor  # [tokens, 1]
-    vectors: Tensor  # [tokens, width]
+    rows: Tensor  # [the runner's taps, tokens]: a row of the table, or NOWHERE
+    table: Tensor  # [writes, NUMBERS + the widest tap's width]
 
-    @staticmethod
-    def of(taps: Sequence[Tap], spans: Sequence[tuple[Write, slice]], tokens: int) -> "Writes":
-        width = len(spans[0][0].vector)
-        writes = Writes(torch.full((tokens,), NOWHERE), torch.zeros(tokens, 1), torch.zeros(tokens, width))
-        rows = torch.tensor([row for _, span in spans for row in range(span.start, span.stop)])
-        each = [write for write, span in spans for _ in range(span.start, span.stop)]
-        writes.taps[rows] = torch.tensor([taps.index(write.tap) for write in each])
-        writes.keeps[rows, 0] = torch.tensor([write.keep for write in each])
-        writes.vectors[rows] = torch.stack([write.vector for write in each])
-        return writes
 
-    def apply(self, tap: int, outputs: Tensor) -> None:
-        """Edit `outputs` [tokens, width] in place."""
-        taps, keeps, vectors = (part.to(outputs.device) for part in self)
-        outputs.copy_(torch.where((taps == tap)[:, None], keeps * outputs + vectors, outputs))
+def write_rows(outputs: Tensor, rows: Tensor, table: Tensor) -> None:
+    """Edit `outputs` [tokens, width] in place, each by its row of `table`."""
+    rows = rows.to(outputs.device)
+    own = table.to(outputs.device).index_select(0, rows.clamp(min=0))
+    keep, gain, drop = own[:, :NUMBERS].split(1, dim=1)
+    new = affine(outputs, keep, gain, drop, own[:, NUMBERS : NUMBERS + outputs.shape[1]])
+    outputs.copy_(torch.where((rows != NOWHERE)[:, None], new, outputs))

@@ -13,7 +13,7 @@ from triton.compiler import ASTSource, make_backend
 from triton.runtime.jit import JITFunction, create_function_from_signature
 
 from graft.engine.base import Decoding
-from graft.engine.kernels.cuda import attention, elementwise, matmul, recurrence, sampler
+from graft.engine.kernels.cuda import attention, elementwise, matmul, recurrence, sampler, writes
 from graft.engine.kernels.mixer import AttentionParams
 from graft.engine.kernels.packing import Packing
 
@@ -52,6 +52,7 @@ def launch_all(dtype, width):
     matmul.grouped(new(32, 2880, 5760).mT, new(32, 5760))(new(128, 2880), new(33, dtype=torch.long))
     elementwise.normalise(new(2048, **wide), 1e-6, new(128, 2048))
     elementwise.gate(new(128, 11_008), new(128, 11_008))
+    writes.write_rows(new(128, 2048), rows, new(128, 2051, **wide))
     decoding, seen = (
         Decoding(1, top_k=20, presence_penalty=1.5, repetition_penalty=1.1),
         new(128, 151_936, dtype=torch.int8),

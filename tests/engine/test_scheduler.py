@@ -38,7 +38,7 @@ def simulate(draw, cap, cache_tokens, problems, batch_size=1024, burst=64, seed=
             prompt = (problems, *[0] * 149)
             prefill = scheduler.prefills[str(problems)] = Prefill(str(problems), prompt, Sites(prompt, 0, {}))
             lengths = np.clip(draw(rng) * cap, 1, cap).astype(int).tolist()
-            rows = [BatchRow(prefill, None, [SimpleNamespace(positions=())]) for _ in lengths]
+            rows = [BatchRow(prefill, None, [SimpleNamespace(positions=(), is_seeking=False)]) for _ in lengths]
             scheduler.add(rows)
             prefill.released = True
             left.update(zip(rows, lengths, strict=True))

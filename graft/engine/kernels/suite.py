@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from torch import Tensor
+
 from graft.engine.kernels.batch_invariant import ACTIVATIONS, BatchInvariantMode
 from graft.engine.kernels.elementwise import swap_activations, swap_products
 from graft.engine.kernels.fused import FusedMixer
@@ -12,6 +14,7 @@ from graft.engine.kernels.matmul import cpu_products
 from graft.engine.kernels.mixer import Mixer
 from graft.engine.kernels.norms import swap_norms
 from graft.engine.kernels.ragged import RaggedMixer
+from graft.vectors.writes import write_rows
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Suite:
     function_mode: BatchInvariantMode | None = None
     switches: Callable[[], AbstractContextManager[Any]] = nullcontext  # process-wide ones, held for a pass
     bucketed: bool = False  # whether a pass is filled up to its bucket
+    write_rows: Callable[[Tensor, Tensor, Tensor], None] = write_rows
 
 
 def torch_suite(model: Any) -> Suite:

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from graft.engine.kernels.batch_invariant import ACTIVATIONS, BatchInvariantMode
-from graft.engine.kernels.cuda import attention, matmul, recurrence
+from graft.engine.kernels.cuda import attention, matmul, recurrence, writes
 from graft.engine.kernels.cuda.elementwise import swap_elementwise
 from graft.engine.kernels.elementwise import swap_activations, swap_products
 from graft.engine.kernels.matmul import Products, cpu_products, plain
@@ -43,4 +43,4 @@ def triton_suite(model: Any, most_rows: int) -> Suite:
         routers = swap_products(model, chosen, matmul.grouped)
     swap_elementwise(model)
     function_mode = BatchInvariantMode(ACTIVATIONS if on_cpu else {}, routers)
-    return Suite("triton", TritonMixer, chosen.invariant, function_mode, switches, bucketed=True)
+    return Suite("triton", TritonMixer, chosen.invariant, function_mode, switches, bucketed=True, write_rows=writes.write_rows)
