@@ -161,7 +161,9 @@ class GeneralEngine(Engine):
         self, problem: str, prompt: Prompt, arms: Sequence[Arm], around: Surroundings
     ) -> Iterator[list[Finished]]:
         seed = self.decoding.seed
-        chains: list[_Chain] = [(Picker.starting(arm, prompt, self.decoding, around), list(arm.opening)) for arm in arms]
+        chains: list[_Chain] = [
+            (Picker.starting(arm, prompt, self.decoding, around), list(arm.opening)) for arm in arms
+        ]
         writes: _Resolved = {}
         watchers = {arm: self.decoding.watch(prompt) for arm in arms}
         sites, cache, start = Sites(prompt, seed, self.bos), None, 0

@@ -81,7 +81,13 @@ def is_quantised(model: Any) -> bool:
 
 @torch.inference_mode()
 def plain_logits(
-    model: Any, prompt: Prompt, tokens: Sequence[int], arm: Arm, seed: int, bos: Mapping[Tap, Tensor], decode: Decode | None = None
+    model: Any,
+    prompt: Prompt,
+    tokens: Sequence[int],
+    arm: Arm,
+    seed: int,
+    bos: Mapping[Tap, Tensor],
+    decode: Decode | None = None,
 ) -> Tensor:
     """The logits behind each of `tokens`, from an uncached, unbatched pass with a hook."""
     last, ids = len(prompt) - 1, [*prompt, *tokens[:-1]]
@@ -124,7 +130,12 @@ def observe(engine: Engine, prompts: Sequence[Prompt], arms: Sequence[Arm], crow
 
 
 def judge(
-    decoded: Decoded, model: Any, prompts: Sequence[Prompt], seed: int, bos: Mapping[Tap, Tensor], decode: Decode | None = None
+    decoded: Decoded,
+    model: Any,
+    prompts: Sequence[Prompt],
+    seed: int,
+    bos: Mapping[Tap, Tensor],
+    decode: Decode | None = None,
 ) -> list[Comparison]:
     """Set each chain against the plain pass; in half precision, against the plain pass in float32."""
     wide = private_copy(model) if model.dtype in _HALVES and not is_quantised(model) else None

@@ -192,7 +192,9 @@ class Scheduler:
         """Run `chains` of the first waiting row. Any others keep its place in the queue."""
         if chains < len(row.pickers):
             rest = row
-            row = BatchRow(row.prefill, row.graft, row.pickers[:chains], [*row.tokens], writes=row.writes, lost=row.lost)
+            row = BatchRow(
+                row.prefill, row.graft, row.pickers[:chains], [*row.tokens], writes=row.writes, lost=row.lost
+            )
             rest.keep(rest.pickers[chains:])
         else:
             self.waiting.popleft()

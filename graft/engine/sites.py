@@ -79,7 +79,9 @@ class Sites:
         if tap not in self._on_host:
             self._on_host[tap] = self.states[tap].cpu(), self.entering[tap].cpu()
         states, entering = self._on_host[tap]
-        return Scene(self.prompt, self.seed, states, self.bos.get(tap), self.around), Moment(last, entering, states[last])
+        return Scene(self.prompt, self.seed, states, self.bos.get(tap), self.around), Moment(
+            last, entering, states[last]
+        )
 
     def graft(self, edit: Edit, entering: Tensor, leaving: Tensor) -> None:
         """From within a hook: overwrite `leaving` [width], the tap's output at the last prompt token."""

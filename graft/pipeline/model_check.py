@@ -64,7 +64,9 @@ def measure_exactness(study: Study) -> Check:
     checkpoint = open_checkpoint(study.model, study.revision, study.trust_remote_code)
     places = tuple(map(Place.parse, study.at))
     layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
-    design = Design(study.replace(layer=layers, grafts=[*built_in(), "avg*0.5", "add:unit*2", "ablate:avg", "clamp:unit*2"]))
+    design = Design(
+        study.replace(layer=layers, grafts=[*built_in(), "avg*0.5", "add:unit*2", "ablate:avg", "clamp:unit*2"])
+    )
     taps = as_taps(tap for arm in design.graft_arms for tap in Tap.all_of(arm.edit))
     check_taps(checkpoint, taps)
     model = checkpoint.load(device, hardware.choose_dtype(study.dtype, device), study.device_map)

@@ -121,7 +121,9 @@ def rng(seed):
 def on_head(model, layer, head, change):
     is_gpt2 = model.config.model_type == "gpt2"
     projection = model.transformer.h[layer].attn.c_proj if is_gpt2 else model.model.layers[layer].self_attn.o_proj
-    return projection.register_forward_pre_hook(lambda _, args: change(layer, args[0][0].unflatten(1, (4, -1))[:, head]))
+    return projection.register_forward_pre_hook(
+        lambda _, args: change(layer, args[0][0].unflatten(1, (4, -1))[:, head])
+    )
 
 
 def assert_hooked(model, chains, atol=5e-4):
@@ -138,13 +140,16 @@ def headless(arms):
 
 # Llama's and Gemma's four query heads share two key heads, and are 16 wide in a stream of 48.
 @pytest.mark.parametrize(
-    ("kind", "general"), [("llama", False), ("llama", True), ("gemma2", False), ("gpt2", False), ("qwen3_5_text", False)]
+    ("kind", "general"),
+    [("llama", False), ("llama", True), ("gemma2", False), ("gpt2", False), ("qwen3_5_text", False)],
 )
 def test_each_edit_equals_a_hook(kind, general):
     model, arms = tiny_model(kind), headless(ARMS) if kind == "qwen3_5_text" else ARMS
     chains = decode(engine_for(model, arms, general), random_prompts([34, 6]), arms)
     assert_hooked(model, chains)
-    assert any(tokens != chains[prompt, GREEDY][0] for (prompt, arm), (tokens, _) in chains.items() if "token" in arm.name)
+    assert any(
+        tokens != chains[prompt, GREEDY][0] for (prompt, arm), (tokens, _) in chains.items() if "token" in arm.name
+    )
 
 
 def test_the_reference_pass_equals_a_hook():

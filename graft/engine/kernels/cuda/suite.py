@@ -43,4 +43,6 @@ def triton_suite(model: Any, most_rows: int) -> Suite:
         routers = swap_products(model, chosen, matmul.grouped)
     swap_elementwise(model)
     function_mode = BatchInvariantMode(ACTIVATIONS if on_cpu else {}, routers)
-    return Suite("triton", TritonMixer, chosen.invariant, function_mode, switches, bucketed=True, write_rows=writes.write_rows)
+    return Suite(
+        "triton", TritonMixer, chosen.invariant, function_mode, switches, bucketed=True, write_rows=writes.write_rows
+    )
