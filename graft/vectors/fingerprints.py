@@ -11,11 +11,12 @@ from graft.edits import Edit
 from graft.errors import GraftError
 from graft.records import digest
 from graft.vectors.definitions import WrongWidth, lookup, replacement
-from graft.vectors.files import SavedVector
+from graft.vectors.files import SavedVector, check_block
 
 
 def signature(name: str, layer: int, width: int) -> list[float] | None:
     """Return a few numbers from the vector's value on made-up states. They also see what it reads from a file."""
+    check_block(name, layer)
     made_up = torch.randn(38, width, generator=torch.Generator().manual_seed(0))
     try:
         new = replacement(Edit(name, layer), (), 0, made_up[:32], made_up[32], made_up[33])
@@ -34,7 +35,8 @@ def fingerprint(name: str, layer: int, width: int) -> dict[str, str]:
     """
     fn = lookup(name)
     if isinstance(fn, SavedVector):
-        return {"its values (tensor)": digest(fn.values.tolist())}
+        values = fn.values.tolist()
+        return {"its values (tensor)": digest(values) if fn.blocks is None else digest(values, fn.blocks)}
     definition = inspect.unwrap(_definition(fn))
     try:
         if signature(name, layer, width) is None:

@@ -85,7 +85,7 @@ def test_a_file_may_gain_a_vector_before_a_resume(study, tmp_path):
     ("file", "content", "settings", "words"),
     [
         ("v.safetensors", {"calm": torch.ones(47)}, {}, "width of 47.* 48"),
-        ("v.safetensors", {"calm": torch.ones(2, 48)}, {}, r"shape \(2, 48\)"),
+        ("v.safetensors", {"calm": torch.ones(2, 2, 48)}, {}, r"shape \(2, 2, 48\)"),
         ("v.safetensors", {"calm": torch.full((48,), torch.nan)}, {}, "NaN"),
         ("v.safetensors", {"zero": torch.ones(48)}, {}, "built-in"),
         ("v.safetensors", {"noise": torch.ones(48)}, {}, "built-in"),
@@ -94,7 +94,7 @@ def test_a_file_may_gain_a_vector_before_a_resume(study, tmp_path):
         ("v.safetensors", {}, {}, "no tensors"),
         ("v.safetensors", pickle.dumps([1.0] * 48), {}, "not a safetensors file"),
         ("v.safetensors", None, {}, "No such file"),
-        ("v.PT", pickle.dumps([1.0] * 48), {}, "never unpickles"),
+        ("v.PT", pickle.dumps(range(48), 2), {}, "never loads pickled code"),
         ("v.py", b"import graft, torch\ngraft.vector('calm')(lambda *_: torch.ones(5))", {}, r"shape \(5,\)"),
         ("v.py", b"", {"grafts": "zero", "at": "middle"}, "not a place"),
         ("v.py", b"", {"grafts": "zero", "component": "head"}, "not a component"),
