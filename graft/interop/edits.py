@@ -1,10 +1,11 @@
 """One prompt's graft, carried out inside the hook of a plain pass."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from torch import Tensor
 
-from graft.edits import Edit
+from graft.edits import Edit, Place
 from graft.engine.sites import Sites
 from graft.models.taps import Tap
 from graft.vectors.definitions import positions_of
@@ -22,6 +23,8 @@ def resolve_write(
     around: Surroundings = ALONE,
 ) -> Write | None:
     """From the module's clean [prompt length, width] states. None if the prompt lacks the edit's place."""
+    if edit.place.is_sought:  # its step is not known yet, so the write must hold at any
+        edit = replace(edit, place=Place("every"))
     if not prompt or not positions_of(edit, len(prompt), around):
         return None
     sites = Sites(tuple(prompt), seed, bos, around)

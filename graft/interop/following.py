@@ -1,50 +1,52 @@
 """Follows a host's passes, to know which token of which prompt or chain each column holds."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import Cache
 
-from graft.edits import Edit
+from graft.edits import Decode, Edit
 from graft.errors import GraftError
-from graft.interop.edits import resolve_write, within
+from graft.interop.edits import resolve_write
 from graft.interop.host import Host
+from graft.interop.rows import GraftedRow
 from graft.models.taps import Tap
-from graft.vectors.writes import Write
-
-
-@dataclass
-class _Row:
-    index: int  # in the batch
-    columns: Tensor  # of the prompt's real tokens
-    prompt: list[int]
-    slot: int  # in `applied`
-    write: Write | None = None
-    end: int | None = None  # the column of the token that ended its chain, after which `generate` feeds it padding
 
 
 class Follower:
     """Appends to `applied`, for each prompt that it sees, whether the graft has changed a state of it."""
 
-    def __init__(self, host: Host, edit: Edit, seed: int, bos: Mapping[Tap, Tensor], applied: list[bool]) -> None:
+    def __init__(
+        self,
+        host: Host,
+        edit: Edit,
+        seed: int,
+        bos: Mapping[Tap, Tensor],
+        decode: Decode | None,
+        prompt_lengths: Sequence[int] | None,
+        applied: list[bool],
+    ) -> None:
         self.host, self.edit, self.seed, self.bos, self.applied = host, edit, seed, bos, applied
-        self.in_chain = edit.place.positions(1).stop > 1  # whether the place goes past the prompt
+        self.decode = decode  # if the place is named by its token
+        self.prompt_lengths = prompt_lengths  # one for all rows or one for each, if the input may hold a reply
+        self.in_chain = edit.place.is_sought or edit.place.positions(1).stop > 1  # whether it goes past the prompt
         self.generating = self.fired = False
         self.announced = False  # whether the pass in hand was seen to start
         self.asked: Tensor | None = None  # the ids that `generate` was given
         self.ends = host.end_tokens({})
         self.own: range | None = None  # the rows to graft, if the context opened during a call
-        self.rows: list[_Row] | None = None
-        self.batch = self.prompt_width = 0
+        self.rows: list[GraftedRow] | None = None
+        self.batch = self.input_width = 0
         self.span = range(0)  # the columns of the pass in hand
 
     def generate(self, inner: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         draft = kwargs.get("assistant_model")
         if draft is getattr(inner, "__self__", self) or kwargs.get("assistant_early_exit"):
             raise GraftError("A model cannot draft for itself under a graft. Use another draft model, or none.")
+        if self.edit.place.is_sought and (self.host.setting(kwargs, "num_beams") or 1) > 1:
+            raise GraftError(f"Beams swap their replies, so {self.edit.place.name} is lost. Use num_beams=1.")
         given = args[0] if args else kwargs.get("input_ids", kwargs.get("inputs"))
         self.generating, self.rows, self.asked = True, None, given if getattr(given, "ndim", 0) == 2 else None
         self.ends = self.host.end_tokens(kwargs)
@@ -69,7 +71,7 @@ class Follower:
         ids = args[0] if args else kwargs.get("input_ids")
         if ids is None:
             ids = torch.zeros(kwargs["inputs_embeds"].shape[:2], dtype=torch.long)
-        if cached and self.in_chain and not (len(ids) == self.batch and self.prompt_width <= cached <= self.span.stop):
+        if cached and self.in_chain and not (len(ids) == self.batch and self.input_width <= cached <= self.span.stop):
             raise GraftError(
                 f"To find {self.edit.place.name}, a call with a cache must continue the latest prompt that ran inside "
                 "`graft.grafted`. Decode one batch at a time."
@@ -78,62 +80,76 @@ class Follower:
         if not cached and (first_step or not self.generating):
             self._begin(ids, args[1] if len(args) > 1 else kwargs.get("attention_mask"), kwargs.get("position_ids"))
         self.announced, self.span = True, range(cached, cached + ids.shape[1])
-        if self.generating and self.in_chain:
-            self._find_ends(ids)
+        if self.in_chain:
+            self._read_replies(ids)
 
     def _begin(self, ids: Tensor, mask: Any, positions: Tensor | None) -> None:
-        self.batch, self.prompt_width, self.rows = len(ids), self._prompt_width(ids), []
-        real = _real_tokens(ids, mask, positions, self.host.silent_pad)[:, : self.prompt_width].cpu()
-        for index, (keep, tokens) in enumerate(zip(real, ids[:, : self.prompt_width].cpu(), strict=True)):
-            if self.own is None or index in self.own:
-                self.rows.append(_Row(index, keep.nonzero()[:, 0], tokens[keep].tolist(), len(self.applied)))
-                self.applied.append(False)
+        self.batch, self.input_width, self.rows = len(ids), self._input_width(ids), []
+        real = _real_tokens(ids, mask, positions, self.host.silent_pad)[:, : self.input_width].cpu()
+        given = ids[:, : self.input_width].cpu()
+        indices = [index for index in range(self.batch) if self.own is None or index in self.own]
+        for index, length in zip(indices, self._lengths(len(indices)), strict=True):
+            columns, tokens = real[index].nonzero()[:, 0].tolist(), given[index, real[index]].tolist()
+            if length and length > len(tokens):
+                raise GraftError(
+                    f"prompt_length is {length}, and row {index} has only {len(tokens)} tokens. Count each row's "
+                    "prompt without its padding."
+                )
+            length = length or len(tokens)
+            prompt, reply, slot = tokens[:length], tokens[length:], len(self.applied)
+            self.rows.append(GraftedRow(index, slot, columns, self.input_width, prompt, reply, self.edit.place))
+            self.applied.append(False)
 
-    def _prompt_width(self, ids: Tensor) -> int:
+    def _lengths(self, rows: int) -> Sequence[int | None]:
+        if self.prompt_lengths is None:
+            return [None] * rows
+        # For beams and for several samples, `generate` repeats each row in place.
+        repeats, left = divmod(rows, len(self.prompt_lengths))
+        asked = rows if self.asked is None or self.own is not None else len(self.asked)
+        if left or len(self.prompt_lengths) not in (1, asked):
+            raise GraftError(f"prompt_length has {len(self.prompt_lengths)} numbers for {asked} rows. Give one a row.")
+        return [length for length in self.prompt_lengths for _ in range(repeats)]
+
+    def _input_width(self, ids: Tensor) -> int:
         """`generate`'s first pass may hold less than the prompt, or a draft's tokens after it."""
         asked = ids if self.asked is None else self.asked.to(ids.device)
         if ids.shape[1] < asked.shape[1]:
             raise GraftError("A graft reads the whole prompt at once. Call generate without prefill_chunk_size.")
         return asked.shape[1] if torch.equal(ids[0, : asked.shape[1]], asked[0].to(ids)) else ids.shape[1]
 
-    def _find_ends(self, ids: Tensor) -> None:
-        first = max(self.span.start, self.prompt_width)
+    def _read_replies(self, ids: Tensor) -> None:
+        first = max(self.span.start, self.input_width)
         generated = ids[:, first - self.span.start :].tolist()
         for row in self.rows or ():
-            if row.end is None or row.end >= first:  # a rejected draft's columns come again
-                row.end = next((at for at, token in enumerate(generated[row.index], first) if token in self.ends), None)
+            row.read(first, generated[row.index], self.ends if self.generating else frozenset(), self.decode)
 
-    def after_module(self, _: int, inputs: Tensor, outputs: Tensor) -> Tensor | None:
+    def after_module(self, block: int, inputs: Tensor, outputs: Tensor) -> Tensor | None:
         if self.own is not None and self.rows is None:
             raise GraftError("A graft reads the prompt. In a trace, open graft.grafted before reading any module.")
-        announced, self.announced = self.announced, False
-        if not announced:
+        if not self.announced:
             raise GraftError("The grafted block ran outside a call of its model. Call the model, or its generate.")
+        is_last = block == self.edit.layers[-1]
+        self.announced = not is_last
         if self.span.start and not self.in_chain:
             return None
         if outputs.shape[:2] != (self.batch, len(self.span)):
             raise GraftError(
-                f"Block {self.edit.layer} did not compute every position of this call. Graft an earlier block, or pass "
+                f"Block {block} did not compute every position of this call. Graft an earlier block, or pass "
                 "logits_to_keep=0."
             )
-        self.fired, new = True, None
+        self.fired |= is_last
+        new = None
         for row in self.rows or ():
             if not self.span.start:
-                states = inputs[row.index, row.columns], outputs[row.index, row.columns]
-                row.write = resolve_write(self.edit, row.prompt, self.seed, self.bos, *states)
-            if row.write and (columns := self._columns(row, row.write.positions)):
-                at, new = (row.index, list(columns.values())), outputs.clone() if new is None else new
-                new[at] = row.write.result(list(columns), inputs[at], outputs[at])
-                self.applied[row.slot] |= row.end is None or self.span.start + at[1][0] < row.end
+                prompt = row.index, row.columns[: len(row.prompt)]
+                states = inputs[prompt], outputs[prompt]
+                row.writes[block] = resolve_write(self.edit.at(block), row.prompt, self.seed, self.bos, *states)
+            if (write := row.writes[block]) and (columns := row.columns_to_edit(self.span)):
+                new = outputs.clone() if new is None else new
+                at = row.index, [column - self.span.start for column in columns.values()]
+                new[at] = write.result(list(columns), inputs[at], outputs[at])
+                self.applied[row.slot] |= row.end is None or min(columns.values()) < row.end
         return new
-
-    def _columns(self, row: _Row, positions: range) -> dict[int, int]:
-        """Those of `positions` that the pass in hand holds, each with its column there."""
-        length, start = len(row.prompt), self.span.start
-        in_prompt = {at: int(row.columns[at]) for at in within(positions, 0, 0 if start else length)}
-        padding = self.prompt_width - length
-        in_chain = within(positions, max(length, start - padding), self.span.stop - padding)
-        return in_prompt | {at: at + padding - start for at in in_chain}
 
 
 def _real_tokens(ids: Tensor, mask: Any, positions: Tensor | None, pad: int | None) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from graft.models import adapters
-from graft.models.anatomy import BlockHook, private_copy, tapped
+from graft.models.anatomy import BlockHook, private_copy, tapped, width_of
 from graft.models.checkpoints import has_vocabulary, load_tokenizer
 from graft.models.taps import Tap
 
@@ -37,11 +37,18 @@ class Host:
     def hooked(self, tap: Tap, hook: BlockHook) -> AbstractContextManager[None]:
         return tapped(self.model, [tap], lambda _, inputs, outputs: hook(tap.block, inputs, outputs))
 
+    def width(self, tap: Tap) -> int:
+        return width_of(self.model, tap)
+
+    def setting(self, options: Mapping[str, Any], name: str) -> Any:
+        """Return the value that `generate(**options)` uses for one of its settings, or None."""
+        configs = options.get("generation_config"), getattr(self.model, "generation_config", None)
+        stated = (options.get(name), *(getattr(config, name, None) for config in configs))
+        return next((value for value in stated if value is not None), None)
+
     def end_tokens(self, options: Mapping[str, Any]) -> frozenset[int]:
         """Those at which `generate(**options)` ends a row."""
-        configs = options.get("generation_config"), getattr(self.model, "generation_config", None)
-        stated = (options.get("eos_token_id"), *(getattr(config, "eos_token_id", None) for config in configs))
-        return token_set(next((tokens for tokens in stated if tokens is not None), None))
+        return token_set(self.setting(options, "eos_token_id"))
 
     def call_in_progress(self, tap: Tap | None, fired: Callable[[], bool]) -> AbstractContextManager[range | None]:
         """If this code runs as part of a call of the model, the batch rows that it may graft.

@@ -1,8 +1,8 @@
 """TransformerLens: grafts go through the bridge's hook points."""
 
 import copy
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from graft.errors import GraftError
 from graft.interop.host import Host, token_set
-from graft.models.anatomy import BlockHook, JointHook, joint_of, private_copy
+from graft.models.anatomy import BlockHook, JointHook, joint_of, private_copy, through_head, width_of
 from graft.models.taps import Tap
 
 
@@ -31,8 +31,28 @@ class LensHost(Host):
         given = options.get("eos_token_id")
         return token_set(getattr(self.bridge.tokenizer, "eos_token_id", None) if given is None else given)
 
+    def width(self, tap: Tap) -> int:
+        return width_of(self.model if tap.head is None else self._rebuilt(), tap)
+
+    def hooked(self, tap: Tap, hook: BlockHook) -> AbstractContextManager[None]:
+        return self._at_module(tap, hook) if tap.head is None else self._at_head(tap, hook)
+
+    def _at_head(self, tap: Tap, hook: BlockHook) -> AbstractContextManager[None]:
+        """The output projection's `hook_in` is the bridge's `hook_z`, which may give each head a dimension."""
+        joint = joint_of(self.model, tap, self._rebuilt)
+        projection = self.bridge.blocks[tap.block].original_component.get_submodule(joint.last)
+        if not hasattr(projection, "hook_in"):
+            raise GraftError(f"This bridge has no hook on block {tap.block}'s heads. Graft attn, or the block itself.")
+
+        def graft(heads: Tensor, **_: Any) -> Tensor | None:
+            assert joint.columns
+            new = through_head(hook, tap.block, joint.columns, projection, [heads.flatten(2)])
+            return None if new is None else new[0].reshape(heads.shape)
+
+        return _first_hook(projection.hook_in, graft)
+
     @contextmanager
-    def hooked(self, tap: Tap, hook: BlockHook) -> Iterator[None]:
+    def _at_module(self, tap: Tap, hook: BlockHook) -> Iterator[None]:
         joint = joint_of(self.model, tap, self._rebuilt)
         branch = last = self.bridge.blocks[tap.block]
         if tap.component != "block":
@@ -49,14 +69,8 @@ class LensHost(Host):
         # The module's own input, after any of the user's edits to it, whenever those were added.
         watch = branch.hook_in.register_forward_hook(lambda _, __, state: entering.update(state=state))
         keep_last = branch.hook_in.register_forward_pre_hook(lambda at, _: at._forward_hooks.move_to_end(watch.id))
-        with watch, keep_last:
-            # First in line, so that caches see it; permanent, so that `run_with_hooks` does not clear it.
-            handle = last.hook_out.add_hook(graft, prepend=True, is_permanent=True)
-            try:
-                yield
-            finally:
-                handle.hook.remove()
-                last.hook_out.fwd_hooks[:] = [other for other in last.hook_out.fwd_hooks if other is not handle]
+        with watch, keep_last, _first_hook(last.hook_out, graft):
+            yield
 
     def plain(self, device: torch.device | None = None, dtype: torch.dtype | None = None) -> Any:
         if self._processed:
@@ -91,6 +105,17 @@ class LensHost(Host):
     def tokenizer(self) -> Any:
         # The bridge's own is altered: it adds a BOS token, and invents one for a model that has none.
         return super().tokenizer() or self.bridge.tokenizer
+
+
+@contextmanager
+def _first_hook(point: Any, hook: Callable[..., Tensor | None]) -> Iterator[None]:
+    """It is first in line, so that caches see it, and permanent, so that `run_with_hooks` does not clear it."""
+    handle = point.add_hook(hook, prepend=True, is_permanent=True)
+    try:
+        yield
+    finally:
+        handle.hook.remove()
+        point.fwd_hooks[:] = [other for other in point.fwd_hooks if other is not handle]
 
 
 def _tensors(model: Any) -> list[tuple[str, Tensor]]:

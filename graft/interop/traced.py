@@ -25,6 +25,10 @@ class TracedHost(Host):
 
     @contextmanager
     def hooked(self, tap: Tap, hook: BlockHook) -> Iterator[None]:
+        if tap.head is not None:  # torch's pre-hook runs before nnsight serves the projection's `.input`
+            with super().hooked(tap, hook):
+                yield
+            return
         joint = joint_of(self.model, tap)
         block, at_joint = blocks_of(self.model)[tap.block], JointHook(joint, hook)
 

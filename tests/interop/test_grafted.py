@@ -82,7 +82,7 @@ def test_what_cannot_be_grafted_is_an_error(call, message):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"graft": torch.zeros(48)}, {"graft": None}, {"layer": "1"}, {"layer": [1]}, {"layer": float("nan")},
+    [{"graft": 0.5}, {"graft": None}, {"layer": "1"}, {"layer": [1]}, {"layer": float("nan")},
      {"layer": True}, {"strength": "half"}, {"strength": float("inf")}, {"seed": None}, {"tokenizer": "gpt2"}],
     ids=str,
 )  # fmt: skip
