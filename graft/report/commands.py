@@ -11,7 +11,12 @@ def resume_command(folder: str, resume_flags: Sequence[str], *more: str) -> str:
 
 
 def probe_command(folder: str, resume_flags: Sequence[str]) -> str:
-    return shlex.join(["graft", "probe", folder, *(flag for flag in resume_flags if flag != SEQUENTIAL)])
+    """Probing draws no sample, so it leaves out the flags that say how those are drawn."""
+    flags = [flag for flag in resume_flags if flag != SEQUENTIAL]
+    if "--sample-endpoint" in flags:
+        at = flags.index("--sample-endpoint")
+        del flags[at : at + 2]
+    return shlex.join(["graft", "probe", folder, *flags])
 
 
 def grade_command(folder: str, resume_flags: Sequence[str], *more: str) -> str:
