@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from graft.commands.check import check as check
     from graft.commands.compare import compare as compare
     from graft.commands.demo import demo as demo
+    from graft.commands.direction import direction as direction
     from graft.commands.import_run import import_run as import_run
     from graft.commands.locate import locate as locate
     from graft.commands.open_run import open_run as open_run
@@ -31,6 +32,7 @@ _MODULES = {
     "check": "graft.commands.check",
     "compare": "graft.commands.compare",
     "demo": "graft.commands.demo",
+    "direction": "graft.commands.direction",
     "grade": "graft.grading",
     "grafted": "graft.interop.grafting",
     "import_run": "graft.commands.import_run",

@@ -10,6 +10,7 @@ from graft.analyses import (  # noqa: F401
     causes,
     controls,
     conversation,
+    direction,
     fragility,
     health,
     label_free,

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import graft
-from graft.cli import data, locate, results, run
+from graft.cli import data, direction, locate, results, run
 from graft.cli.flags import Function, with_settings
 from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
@@ -26,6 +26,7 @@ COMMANDS: dict[str, Function] = {
     "demo": results.demo,
     "run": run.run,
     "probe": run.probe,
+    "direction": direction.direction,
     "locate": locate.locate,
     "status": results.status,
     "report": results.report,

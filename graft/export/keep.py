@@ -42,8 +42,7 @@ def write_kept(
     """`table` is the problems export. `data` is another file with the same problems, to take the rows from."""
     if not where:
         raise GraftError('--what keep needs a condition, such as --where "0.05 < rate < 0.8".')
-    selected = select(where, table, _VOCABULARIES)
-    _check_spared_samples(run, table, where, selected)
+    selected = meeting(run, table, where)
     kept = [problem for problem, holds in zip(run.problems, selected, strict=True) if holds]
 
     if data and [Path(data).expanduser().resolve()] != _sources(run):
@@ -62,6 +61,13 @@ def write_kept(
     write_table(to, rows, schema)
     report = log.info if rows else log.warning
     report("Kept %d of %d problems, in %d rows.", len(kept), len(table), len(rows))
+
+
+def meeting(run: Contents, table: Sequence[Fields], where: str) -> list[bool]:
+    """Whether each row of `table`, the run's problems export, meets the condition."""
+    selected = select(where, table, _VOCABULARIES)
+    _check_spared_samples(run, table, where, selected)
+    return selected
 
 
 def _check_spared_samples(run: Contents, table: Sequence[Fields], where: str, selected: Sequence[bool]) -> None:

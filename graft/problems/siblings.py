@@ -26,6 +26,7 @@ _BANDS, _BAND_WIDTH = 64, 2  # siblings share a band with a chance above 0.9999
 _NEIGHBOURS = 2  # in its band's bucket, that a text is compared with
 _SLACK = 0.15  # how far MinHash's estimate may fall below the true index: over 3 standard errors
 _FEWEST_FOR_BOILERPLATE = 20  # texts
+_PHRASE = 5  # shingles: so few are a turn of speech, such as "how many", and no text of their own
 _BATCH = 4096
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[-+*/=<>^]")
@@ -80,11 +81,11 @@ def _without_boilerplate(texts: list[Shingles]) -> list[Shingles]:
     sample = texts[:: len(texts) // _BATCH + 1]
     hashes, counts = np.unique(np.concatenate(sample), return_counts=True)
     common = hashes[counts > len(sample) / 2]
-    if not len(common):
+    if len(common) <= _PHRASE:
         return texts
     own_parts = (text[common.take(common.searchsorted(text), mode="clip") != text] for text in texts)
     # Where little else is left, what they share is no instruction but the problem itself.
-    return [own if len(own) > 5 else text for own, text in zip(own_parts, texts, strict=True)]
+    return [own if len(own) > _PHRASE else text for own, text in zip(own_parts, texts, strict=True)]
 
 
 def _signatures(texts: Sequence[Shingles]) -> NDArray[np.uint32]:

@@ -13,7 +13,10 @@ from graft.records import digest
 from graft.store.folder import PAGE, RECEIPT, RECORDS
 from graft.util.atomic import replacing
 
-READ = ("run.json", "problems.jsonl", "predictor/*.json", *(f"{name}/**/[!.]*.jsonl" for name in RECORDS))
+READ = (
+    *("run.json", "problems.jsonl", "predictor/*.json", "direction/*.json"),
+    *(f"{name}/**/[!.]*.jsonl" for name in RECORDS),
+)
 DRAWN = (PAGE, "figures/[!.]*")
 
 

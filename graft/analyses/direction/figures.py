@@ -1,0 +1,52 @@
+"""Each block's AUROC beside the baselines and shuffled labels."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from graft.analyses.direction.results import Direction, side_names
+from graft.report import style
+from graft.report.words import p_value
+from graft.stats.bootstrap import Interval
+
+_, _RIDGE, _MEANS, _TEXT = style.SERIES_COLOURS
+
+
+def by_block(found: Direction) -> Figure:
+    figure, (blocks, summary) = style.subplots(3.7, 1, 2, sharey=True, width_ratios=[2.3, 1])
+    baselines, best = found.baselines, found.best
+    _band(blocks, [block.shuffled for block in found.layers], style.GREY, "Shuffled labels", "")
+    _band(blocks, [block.difference_of_means for block in found.layers], _MEANS, "Difference of means", "s")
+    _band(blocks, [block.ridge for block in found.layers], _RIDGE, "Ridge probe", "o")
+    blocks.axhline(baselines.text.value, color=_TEXT, linestyle="--", label="Text alone")
+    blocks.axhline(baselines.length.value, color=style.INK, linestyle=":", label="Length")
+    blocks.xaxis.set_major_locator(MaxNLocator(integer=True))
+    positive, negative = (style.short(name, 34) for name in side_names(found.contrast))
+    title = f"{found.contrast.positives:,} {positive} against {found.contrast.negatives:,} {negative}"
+    blocks.set(xlabel="Block", ylabel="Held-out AUROC, with 95% intervals", title=style.wrapped(title, 62))
+
+    points = {
+        "Best\nblock": (Interval(best.auroc, best.low, best.high), _RIDGE),
+        "Text": (baselines.text, _TEXT),
+        "Length": (baselines.length, style.INK),
+        "Shuffled": (baselines.shuffled, style.GREY),
+    }
+    for place, (point, colour) in enumerate(points.values()):
+        summary.vlines(place, point.low, point.high, color=colour, linewidth=1.2)
+        summary.plot(place, point.value, "o", color=colour)
+    summary.set_xticks(range(len(points)), list(points), fontsize="small")
+    summary.set(xlim=(-0.5, len(points) - 0.5), title=f"Chosen in folds: {p_value(best.p)}")
+    for axes in (blocks, summary):
+        axes.grid(True, axis="y")
+    figure.legend(loc="outside lower center", ncols=5)
+    return figure
+
+
+def _band(axes: Axes, aurocs: Sequence[Interval], colour: str, label: str, marker: str) -> None:
+    layers = range(len(aurocs))
+    lows = [auroc.low for auroc in aurocs]
+    highs = [auroc.high for auroc in aurocs]
+    axes.fill_between(layers, lows, highs, color=colour, alpha=0.14, linewidth=0)
+    axes.plot(layers, [auroc.value for auroc in aurocs], color=colour, marker=marker, markersize=3, label=label)
