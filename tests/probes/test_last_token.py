@@ -32,4 +32,4 @@ def test_states_equal_an_uncached_pass_and_an_opening_is_computed_once(kind, chu
         torch.testing.assert_close(got, want, atol=2e-4, rtol=1e-4)
     assert engine.cache.free_pages == free
     if not engine.cache.recurrent:
-        assert engine.computed < 0.4 * sum(map(len, want))
+        assert engine.computed <= sum(map(len, want)) - 9 * 33  # ten distinct prompts share 33 tokens at least
