@@ -22,7 +22,7 @@ from graft.models.anatomy import depth_of
 
 
 def measure(work: Workload, repeats: int) -> dict[str, Any]:
-    """Return each median speed in tokens a second, and the share of the plain speed that each edit kept in each turn."""
+    """Return each median speed in tokens a second, and the share of the plain one that each edit kept by turn."""
     model = work.load()
     depth = depth_of(model.config)
     # With no end token and one chain a prompt, all sides decode the same rows, and no row is shared.

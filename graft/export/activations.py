@@ -112,7 +112,9 @@ def _rows(
             if found := donor_text(donor, donor_places, prompter, checkpoint.context):
                 donor_tokens, donor_prompt_length = found
                 donor_states = reader.read(donor_tokens, donor_prompt_length, donor_taps)
-                donors[name] = Donor(donor_prompt_length, donor_states)
+                donor_reply = donor_tokens[donor_prompt_length:]
+                located = [place.located(donor_reply, prompter.decode) for place in donor_places]
+                donors[name] = Donor(donor_prompt_length, donor_states, located)
         surroundings = Surroundings(posed(problem, study.gold_column), donors)
 
         last_read = None

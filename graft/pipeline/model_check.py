@@ -8,7 +8,7 @@ from graft.arms.base import Arm
 from graft.arms.design import Design
 from graft.arms.greedy import GREEDY
 from graft.arms.sample import samples
-from graft.edits import Place, resolve_layer
+from graft.edits import Place
 from graft.engine.base import Decoding, Engine
 from graft.engine.build import build_engine, wants_triton
 from graft.engine.cache import PAGE
@@ -26,6 +26,7 @@ from graft.records import Estimate
 from graft.stats.proportions import wilson
 from graft.stats.result import Result
 from graft.study import Study
+from graft.study.layers import resolve_layers
 from graft.vectors.definitions import built_in
 
 _STEPS = 8
@@ -63,10 +64,9 @@ def measure_exactness(study: Study) -> Check:
     wants_triton(study.kernels, device)
     checkpoint = open_checkpoint(study.model, study.revision, study.trust_remote_code)
     places = tuple(map(Place.parse, study.at))
-    layers = [resolve_layer(layer, checkpoint.depth) for layer in study.layer or [None]]
-    design = Design(
-        study.replace(layer=layers, grafts=[*built_in(), "avg*0.5", "add:unit*2", "ablate:avg", "clamp:unit*2"])
-    )
+    layers = resolve_layers(study.layer, checkpoint.depth)
+    grafts = [*built_in(), "avg*0.5", "add:unit*2", "ablate:avg", "clamp:unit*2"]
+    design = Design(study.replace(layer=layers, grafts=grafts))
     taps = as_taps(tap for arm in design.graft_arms for tap in Tap.all_of(arm.edit))
     check_taps(checkpoint, taps)
     model = checkpoint.load(device, hardware.choose_dtype(study.dtype, device), study.device_map)

@@ -19,7 +19,7 @@ from graft.vectors.surroundings import ALONE, Surroundings
 class StateReader:
     def __init__(self, model: Any, grafts: Sequence[Edit], bos_token: int | None, seed: int) -> None:
         self.model, self.seed = private_copy(model), seed
-        self.bos = bos_states(self.model, bos_token, map(Tap.of, grafts))
+        self.bos = bos_states(self.model, bos_token, [tap for edit in grafts for tap in Tap.all_of(edit)])
         self._forward, self._switch = cached_forward(self.model), switch_length(model.config) or 1 << 62
 
     def read(
@@ -36,13 +36,13 @@ class StateReader:
     def _pass(
         self, text: Prompt, length: int, taps: Sequence[Tap], edit: Edit | None, around: Surroundings
     ) -> dict[Tap, Tensor]:
-        states, grafted = {}, [Tap.of(edit)] if edit and positions_of(edit, length, around) else []
+        states, grafted = {}, Tap.all_of(edit) if edit and positions_of(edit, length, around) else []
 
         def visit(tap: Tap, inputs: Tensor, outputs: Tensor) -> Tensor:
             if edit and tap in grafted:
                 sites = Sites(text[:length], self.seed, self.bos, around)
                 sites.keep(tap, 0, inputs[0, :length], outputs[0, :length])
-                write, outputs = sites.write(edit), outputs.clone()
+                write, outputs = sites.write(edit.at(tap.block)), outputs.clone()
                 if at := range(write.positions.start, min(write.positions.stop, len(text))):
                     span = 0, slice(at.start, at.stop)
                     outputs[span] = write.result(at, inputs[span], outputs[span])

@@ -19,6 +19,7 @@ from graft.engine.runner import Runner
 from graft.errors import GraftError
 from graft.models.anatomy import joint_of
 from graft.models.taps import Tap
+from graft.probes.states import StateReader
 from graft.records import seed_of
 from graft.vectors import definitions
 from graft.vectors.files import SavedVector
@@ -156,6 +157,15 @@ def test_the_reference_pass_equals_a_hook():
     model, (prompt, tokens) = tiny_model(), random_prompts([9, 12])
     for arm in ARMS[1:]:
         got = reference.plain_logits(model, prompt, tokens, arm, 0, {}, spell)
+        torch.testing.assert_close(got, hooked(model, prompt, tokens, arm.name), atol=5e-4, rtol=0)
+
+
+def test_exported_states_carry_every_blocks_edit():
+    model, (prompt, tokens) = tiny_model(), random_prompts([9, 12])
+    for arm in ARMS[1::3]:
+        edit = arm.edit.located(tokens, spell)
+        states = StateReader(model, [edit], None, 0).read((*prompt, *tokens[:-1]), 9, [Tap(3)], edit)
+        got = model.lm_head(model.model.norm(states[Tap(3)][8:]))
         torch.testing.assert_close(got, hooked(model, prompt, tokens, arm.name), atol=5e-4, rtol=0)
 
 

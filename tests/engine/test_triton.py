@@ -204,7 +204,17 @@ def test_each_kernel_compiles_for_ampere_ada_and_hopper():
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     built = json.loads(done.stdout)
-    assert set(built) == {"_store", "_attend", "_merge", "_recur", "_multiply", "_normalise", "_gate", "_pick"}
+    assert set(built) == {
+        "_store",
+        "_attend",
+        "_merge",
+        "_recur",
+        "_multiply",
+        "_normalise",
+        "_gate",
+        "_pick",
+        "_write",
+    }
     assert all(set(cards) == {"80", "89", "90"} for cards in built.values())
     assert all(max(cards["89"].values()) <= 99 * 1024 for cards in built.values())  # its shared memory
     # Two builds could round differently, so a batch of any size must run the same one.
