@@ -13,7 +13,7 @@ from typing import Any, get_args
 import torch
 from torch import Tensor
 
-from graft.arms.registry import parse_arm
+from graft.arms.graft import GraftArm
 from graft.edits import Decode, Edit, Operation, Place, component_of, parse_blocks, resolve_layer
 from graft.errors import GraftError, log
 from graft.interop import host_of
@@ -108,9 +108,9 @@ def _edit(
             raise GraftError(
                 f"The arm {name!r} says what it does and where. Leave out layer, operation, component, at."
             )
-        if not (edit := parse_arm(name).edit):
-            raise GraftError(f"The arm {name!r} edits no state. Run the model without graft.grafted.")
-        edit = edit if strength is None else replace(edit, strength=float(strength))
+        if not (arm := GraftArm.parse(name)):
+            raise GraftError(f"{name!r} is not a graft's arm. Those look like zero@26 or ablate:calm@10..19/every.")
+        edit = arm.edit if strength is None else replace(arm.edit, strength=float(strength))
     else:
         if operation and Edit.parse(name).operation not in ("replace", operation):
             raise GraftError(f"The graft {name!r} has an operation of its own. Leave out operation=.")

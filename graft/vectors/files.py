@@ -114,8 +114,8 @@ def _whole(path: Path, file: TensorFile) -> dict[str, SavedVector]:
         contents = {}
     if not contents:
         raise GraftError("It holds no tensors. Save one vector, or each under its name.")
-    if is_array(decoder := contents.get(_DECODER)):
-        raise GraftError(f"It is an SAE. Choose a feature with FILE:ROW, from 0 to {decoder.shape[0] - 1}.")
+    if _DECODER in contents:
+        raise GraftError("It is an SAE. Choose a feature with FILE:ROW, counted from 0.")
     for content in contents.values():  # shapes first, so that a file of weights is refused without being read
         check_shape(content)
     return {name: saved_vector(content, file.metadata) for name, content in contents.items()}

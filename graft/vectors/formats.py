@@ -77,7 +77,7 @@ def _npy(path: Path) -> Iterator[TensorFile]:
 
 @contextmanager
 def _npz(path: Path) -> Iterator[TensorFile]:
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         yield TensorFile(arrays)
 
 
