@@ -20,7 +20,7 @@ from graft.engine.pace import tokens_per_second
 from graft.errors import DiskError, EndpointError, GraftError, Interrupted, WorkerError, log
 from graft.models.prompts import Prompter
 from graft.pipeline.donors import Candidates
-from graft.pipeline.forecast import Forecast, forecast
+from graft.pipeline.forecast import WorkForecast, forecast
 from graft.pipeline.job import Job
 from graft.pipeline.progress import Meter, Progress, Spent
 from graft.pipeline.serving import needed_context
@@ -42,7 +42,7 @@ class Dispatcher:
         self.job, self.stack, self.show_progress = job, stack, show_progress
         self.remote = bool(job.study.workers or job.study.ray_address)
         self.meter = Meter(job.study.budget or math.inf, 3600 * (job.study.hours or math.inf), job.began)
-        self._foresee: Callable[[int], Forecast] | None = None
+        self._foresee: Callable[[int], WorkForecast] | None = None
         self._progress: Progress | None = None
         self._recorded: set[object] = set()  # the setups and notes that the header has been told of
 
@@ -141,7 +141,7 @@ class Dispatcher:
             self._recorded |= news
 
     @contextmanager
-    def tracking(self, foresee: Callable[[int], Forecast]) -> Iterator[None]:
+    def tracking(self, foresee: Callable[[int], WorkForecast]) -> Iterator[None]:
         """The fills inside share one bar. The outermost `foresee` counts."""
         if self._foresee:
             yield
@@ -162,7 +162,7 @@ class Dispatcher:
             self._progress = Progress(self._foresee, self.meter, self.show_progress)
         return self._progress
 
-    def _announce(self, ahead: Forecast) -> None:
+    def _announce(self, ahead: WorkForecast) -> None:
         work = f"About {about(ahead.chains)} chains and {about(ahead.tokens)} tokens to go"
         if self.remote or self.job.study.endpoint or self.job.study.sample_endpoint:
             if ahead.tokens > _LONG_TOKENS:

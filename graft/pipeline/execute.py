@@ -9,7 +9,7 @@ from graft.errors import log
 from graft.pipeline.budget import budget_passes, pilot_size
 from graft.pipeline.dispatch import Dispatcher, dispatching
 from graft.pipeline.donors import Candidates
-from graft.pipeline.forecast import Forecast, forecast
+from graft.pipeline.forecast import WorkForecast, forecast
 from graft.pipeline.job import Job
 from graft.pipeline.plan import FixedPlan, Plan, first_plan, settled_plan
 from graft.pipeline.probing import probe_after_run
@@ -55,7 +55,7 @@ def execute(job: Job, show_progress: bool = True) -> Plan | None:
 def _fill(job: Job, dispatcher: Dispatcher, ledger: Ledger, bound: bool) -> Plan:
     study, order = job.study, job.work
 
-    def foresee(under_way: int) -> Forecast:
+    def foresee(under_way: int) -> WorkForecast:
         return forecast(ledger, settled_plan(job.header, ledger), order, under_way)
 
     try:

@@ -22,7 +22,7 @@ _PLAIN_LENGTH, _THINKING_LENGTH = 320, 4096  # guesses at a chain's tokens, befo
 _SPELLED, _CHARACTERS = 40, 3.5  # imported chains read to guess a length, and characters a token
 
 
-class Forecast(NamedTuple):
+class WorkForecast(NamedTuple):
     problems: int  # with a chain due
     due: int  # chains that are certain to run
     chains: int  # with those that their outcomes are likely to call for
@@ -36,7 +36,7 @@ class _Expected(NamedTuple):
     other: float
 
 
-def forecast(ledger: Ledger, plan: Planner, work: Sequence[Problem], under_way: int = 0) -> Forecast:
+def forecast(ledger: Ledger, plan: Planner, work: Sequence[Problem], under_way: int = 0) -> WorkForecast:
     """`plan` is a settled or a fixed one. `under_way` counts the tokens of chains that have begun."""
     tasks = [task_of(ledger, problem) for problem in work if problem.key not in ledger.skipped]
     lacking = {task.problem.key: len(plan.lacking(task)) for task in tasks}
@@ -52,7 +52,7 @@ def forecast(ledger: Ledger, plan: Planner, work: Sequence[Problem], under_way: 
     hard_length = _length(ledger, stratum) if len(stratum) >= 5 else usual_length
     chains = round(expected.hard + expected.other)
     tokens = expected.other * usual_length + expected.hard * hard_length - under_way
-    return Forecast(sum(map(bool, lacking.values())), due, chains, round(max(tokens, chains * usual_length / 8)))
+    return WorkForecast(sum(map(bool, lacking.values())), due, chains, round(max(tokens, chains * usual_length / 8)))
 
 
 def _expected_chains(plan: Plan, tasks: Sequence[Task], stratum: Sequence[Task], lacking: dict[str, int]) -> _Expected:

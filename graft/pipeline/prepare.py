@@ -35,7 +35,7 @@ from graft.study import Study
 from graft.study.layers import resolve_layers
 from graft.study.presets import with_sampling
 from graft.vectors.definitions import check_own_vectors, is_built_in, lookup
-from graft.vectors.files import check_width, load_vectors
+from graft.vectors.files import check_depth, check_width, load_vectors
 from graft.vectors.fingerprints import fingerprint, signature
 from graft.version import __version__
 
@@ -154,6 +154,7 @@ def _with_vectors(header: Header, edits: Sequence[Edit], checkpoint: Checkpoint)
     widths = {tap: tap_width(checkpoint, tap) for tap in set(map(Tap.of, own))}
     for edit in sorted(own, key=lambda edit: (edit.base_vector, edit.layer)):
         name, layer, width = edit.base_vector, edit.layer, widths[Tap.of(edit)]
+        check_depth(name, checkpoint.depth)
         check_width(name, width)
         fingerprints[name] = fingerprints.get(name) or fingerprint(name, layer, width)
         if numbers := signature(name, layer, width):

@@ -10,7 +10,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from graft.backends import Update
-from graft.pipeline.forecast import Forecast
+from graft.pipeline.forecast import WorkForecast
 from graft.records import Chain
 from graft.util.progress import LOG_SECONDS
 
@@ -45,7 +45,7 @@ class Meter:
 class Progress:
     """Covers every round of a piece of work. `foresee` is given the tokens of the chains under way."""
 
-    def __init__(self, foresee: Callable[[int], Forecast], meter: Meter, show: bool) -> None:
+    def __init__(self, foresee: Callable[[int], WorkForecast], meter: Meter, show: bool) -> None:
         self.foresee, self.meter, self.show = foresee, meter, show
         self.chains = self.tokens = self._finished_tokens = 0
         self._total = (0, 0)  # chains and tokens, by the last forecast

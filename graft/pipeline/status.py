@@ -6,7 +6,7 @@ from contextlib import suppress
 from graft.analyses.contents import Contents
 from graft.analyses.repeating import resume_flags
 from graft.errors import GraftError
-from graft.pipeline.forecast import Forecast, forecast
+from graft.pipeline.forecast import WorkForecast, forecast
 from graft.pipeline.plan import settled_plan
 from graft.pipeline.work import work_of
 from graft.report.commands import grade_command, resume_command
@@ -54,7 +54,7 @@ def status_of(run: Contents) -> Status:
     work = work_of(header.study, run.problems, run.twins)
     has_samples = header.imported and header.imported.k
     if header.only_imported and has_samples:  # it asks for those, and no more
-        left = Forecast(problems=0, due=0, chains=0, tokens=0)
+        left = WorkForecast(problems=0, due=0, chains=0, tokens=0)
     else:
         left = forecast(ledger, settled_plan(header, ledger), work)
     entries = [(key, entry) for key in ledger.problems for entry in ledger.current(key).values()]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from graft.analyses.base import Summary
 from graft.analyses.causes.numbers import Cause, CauseCounts, CauseResults
+from graft.analyses.steering.numbers import is_steering_run
 from graft.report.section import Rows, Section
 from graft.report.words import cell, count
 
@@ -37,7 +38,7 @@ def causes_section(summary: Summary) -> Iterator[Section]:
     faults = summary.stratum - found.only_wrong.stratum
     reading = f"Of {count(summary.stratum, 'stratum problem')}, {faults:,} may fail for a reason other than hardness."
     notes = ["Models also agree on wrong answers, so a gold is only suspect, and is never changed."]
-    if without := without_faults(found):
+    if not is_steering_run(summary) and (without := without_faults(found)):
         reading += f" {without}"
         notes.append("A suspect gold has no right chain by definition, so leaving those out raises any rate.")
     yield Section("causes", "Why they fail", reading, notes=notes, rows=cause_rows(found))

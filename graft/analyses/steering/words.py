@@ -82,7 +82,8 @@ def _without_problems(summary: Summary, result: Steered) -> str:
     if result.fitted and not result.incomplete:
         return (
             f"Steering along {result.vector} has no result: a vector was fitted on every stratum problem "
-            f"({result.fitted:,}), or on a sibling of it. A larger --limit or other --data brings new ones."
+            f"({result.fitted:,}), or on a sibling of it. A larger --limit or other --data brings new ones, and "
+            "graft direction --hold-out spares some."
         )
     return f"Steering along {result.vector} has no result yet. {lacking(summary)}"
 
