@@ -21,7 +21,7 @@ def parse_layer(value: object) -> int | float | str:
 def resolve_layers(layers: Sequence[int | float | str] | None, depth: int) -> list[int | str]:
     """Returns where each arm acts in a model of `depth` blocks. With no `layers`, that is the default block."""
     resolved: list[int | str] = []
-    for layer in layers or [None]:
+    for layer in layers or [resolve_layer(None, depth)]:
         if layer == ALL:
             resolved += range(depth)
         elif isinstance(layer, str):

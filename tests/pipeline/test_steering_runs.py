@@ -51,7 +51,7 @@ def test_a_fitted_vector_is_judged_at_its_block_on_other_problems(checkpoint, un
 
     steer = ["--vectors", file, "--grafts", "add:direction*3,ablate:direction", "--at", "every", "--nulls", 3]
     assert "fitted on every stratum problem" in cli("run", "--out", out, *steer).stdout
-    printed = cli("run", "--out", out, "--vectors", file, "--limit", 16, "--audit", 4).stdout
+    printed = cli("run", "--out", out, "--vectors", file, "--limit", 16, "--audit", 4, "--budget", 10**6).stdout
     run = graft.open_run(out)
     assert run.settings["layer"] == [0]
     (found,) = run.summary()["steering"]["vectors"]

@@ -116,7 +116,7 @@ def warnings(summary: Summary) -> Iterator[str]:
     grafts = [row for row in results.arm_health if parse_arm(row.arm).edit]
     yield from _dead_arms(summary, grafts)
     if named := [f"{row.arm} ({row.not_applied:,} of {row.chains:,})" for row in grafts if row.not_applied]:
-        yield f"Not applied, and so an ungrafted chain, where the prompt, chain or donor lacks the place: {_some(named)}."
+        yield f"Not applied, and so ungrafted, where the prompt, chain or donor lacks the place: {_some(named)}."
     if (
         (point := summary.of(RecoveryResults).recovery.point(GRAFTS))
         and point.hits
