@@ -9,7 +9,7 @@ from graft.edits import RANDOM, Edit
 from graft.engine.sites import Sites
 from graft.models.taps import Tap
 from graft.vectors.definitions import lookup, positions_of
-from graft.vectors.files import SavedVector
+from graft.vectors.saved import SavedVector
 from graft.vectors.writes import Write
 
 

@@ -22,7 +22,7 @@ from graft.models.taps import Tap
 from graft.probes.states import StateReader
 from graft.records import seed_of
 from graft.vectors import definitions
-from graft.vectors.files import SavedVector
+from graft.vectors.saved import SavedVector
 from graft.vectors.surroundings import Surroundings
 from tests.support.models import assert_identical, decode, random_prompts, tiny_model
 from tests.support.places import editing
