@@ -15,6 +15,7 @@ from graft.records import PER_PROBLEM, Problem
 
 if TYPE_CHECKING:
     from graft.arms.design import Design
+    from graft.study import Study
 
 _NAME = re.compile(
     r"(?P<graft>[^@]+)@(?P<layers>\d+(?:\.\.\d+)?)(?:\.(?P<component>[\w:]+))?(?:/(?P<place>.+?))?"
@@ -76,6 +77,16 @@ class GraftArm(Arm):
             raise GraftError(
                 "The graft 'twin' takes its state from a twin, and this run has none. Add --twins builtin."
             )
+
+    @classmethod
+    def refused_change(cls, stored: "Study", asked: "Study") -> str | None:
+        """A sampled graft has the seed of `sample:k+J`, so another k would pair it with another sample.
+
+        Their number may not fall to 0 either, since the run would then forget that it holds some.
+        """
+        if stored.graft_samples and asked.k != stored.k:
+            return "k"
+        return "graft_samples" if stored.graft_samples and not asked.graft_samples else None
 
     @classmethod
     def settings_for(cls, arms: Sequence[Self], k: int) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from graft.arms.graft import GraftArm, SampledGraftArm
 from graft.arms.registry import parse_arm, stored_arm
 from graft.edits import Edit, Place
 from graft.errors import GraftError
+from graft.study import Study
 
 
 @pytest.mark.parametrize(
@@ -72,3 +73,14 @@ def test_a_span_has_both_ends_and_stays_in_the_prompt(place, positions):
 def test_a_bad_name_is_explained(name, cause):
     with pytest.raises(GraftError, match=cause):
         parse_arm(name)
+
+
+def test_a_resume_keeps_sampled_grafts_paired():
+    stored = Study(k=3, graft_samples=2)
+    changes = [{"k": 4}, {"graft_samples": 0}, {"graft_samples": 5}]
+    assert [GraftArm.refused_change(stored, stored.replace(**change)) for change in changes] == [
+        "k",
+        "graft_samples",
+        None,
+    ]
+    assert GraftArm.refused_change(Study(k=3), Study(k=4)) is None
