@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 Stop = Literal["eos", "length", "loop"]
-Outcome = Literal["correct", "wrong", "no_answer", "timeout", "error", "too_long"]
+Outcome = Literal["correct", "wrong", "no_answer", "timeout", "error", "too_long", "no_reward"]
 AnswerSource = Literal["box", "stated", "json", "last_sentence"]
 ENDPOINT = "endpoint:"  # opens the identity of a hosted model, and is all of it until the server has answered
 REWRITES = ("rename", "reorder", "inject", "typos")  # built in, and counted in CCD
@@ -72,11 +72,13 @@ class Chain:
     cap: int | None = None  # max_new_tokens when it was decoded
     length: int | None = None  # in tokens, from an endpoint, which gives no ids
     applied: bool = True  # False if its graft had no position to change, so that it is greedy's chain
+    source_outcome: Outcome | None = None  # under `--grades source`: its grade by the log, which no grader replaces
 
     @cached_property
     def hash(self) -> str:
         """Identifies all that the grader reads of a chain."""
-        text = f"{self.stop}:{self.text}".encode(errors="surrogatepass")
+        ending = f"{self.source_outcome} {self.stop}" if self.source_outcome else self.stop
+        text = f"{ending}:{self.text}".encode(errors="surrogatepass")
         return hashlib.blake2b(text, digest_size=8).hexdigest()
 
 
@@ -92,7 +94,7 @@ class Grade:
     @property
     def correct(self) -> bool | None:
         """None when the grader could not tell: that is unknown, never wrong."""
-        return None if self.outcome in ("timeout", "error", "too_long") else self.outcome == "correct"
+        return None if self.outcome in ("timeout", "error", "too_long", "no_reward") else self.outcome == "correct"
 
 
 TOO_LONG = Grade("too_long")  # of a hint or a turn whose prompt outgrew the context, so that it never ran

@@ -105,13 +105,39 @@ def import_(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Rollouts of one model.")],
     out: Annotated[Path, Option(help="The new run folder.")],
     step: Annotated[int | None, Option(help="The training step to keep.")] = None,
+    steps: Annotated[
+        str | None, Option(metavar="all|A-B", help="Keep these training steps, each apart, as a history.")
+    ] = None,
     arms: Annotated[str | None, Option(help="Each file's arm, such as sample,sample,greedy,zero@26.")] = None,
+    response_column: Annotated[
+        str | None, Option(help="Holds the reply, or a list of them. Dots reach into objects. [default: detected]")
+    ] = None,
+    data: Annotated[
+        str | None, Option(metavar="FILE", help="The problems, for a log that has only their prompts or ids.")
+    ] = None,
+    grades: Annotated[
+        str | None, Option(metavar="source", help="Take the log's own rewards as the grades, and grade nothing.")
+    ] = None,
+    reward_threshold: Annotated[
+        float | None, Option(metavar="X", help="The least reward that is right, where rewards are not 0 or 1.")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Make a run from chains that were generated elsewhere."""
     from graft.store.folder import DISAGREEMENTS
 
-    run = graft.import_run(files, out, step=step, arms=arms, **settings)
+    run = graft.import_run(
+        files,
+        out,
+        step=step,
+        steps=steps,
+        arms=arms,
+        response_column=response_column,
+        data=data,
+        grades=grades,
+        reward_threshold=reward_threshold,
+        **settings,
+    )
     print_run(run)
     if count := run.summary()["imported"]["disagreements"]:
         print(f"Disagreements with the source's grades: {count:,}, all in {out / DISAGREEMENTS}")

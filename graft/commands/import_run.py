@@ -7,6 +7,8 @@ from typing import Any
 from graft.commands.open_run import Location, Run, paths_of, reported
 from graft.errors import GraftError
 from graft.pipeline.importing import build_run
+from graft.problems import is_local
+from graft.rollouts import ImportOptions
 from graft.study import Study
 
 
@@ -15,11 +17,20 @@ def import_run(
     out: Location,
     *,
     step: int | None = None,
+    steps: str | None = None,
     arms: str | Sequence[str] | None = None,
+    response_column: str | None = None,
+    data: Location | None = None,
+    grades: str | None = None,
+    reward_threshold: float | None = None,
     **settings: Any,
 ) -> Run:
-    """Make the run `out` from one model's rollouts, and report on it. `step` picks one training step from a log.
+    """Make the run `out` from one model's rollouts, and report on it.
 
+    `step` picks one training step from a log. `steps` is "all" or a span such as "10-50", and keeps each step apart.
+    `response_column` names where a row holds its reply, such as "result.choices.0.text".
+    `data` holds the problems of a log that has only their prompts or ids.
+    `grades="source"` takes the log's own rewards as the grades. One of at least `reward_threshold` is right.
     `arms` has one name for each file, such as "sample", "greedy" or "zero@26", for rows that state none.
     `settings` say how to read the files, and what is known of how the chains were made, such as `temperature`.
     """
@@ -29,5 +40,22 @@ def import_run(
     if settings.get("temperature") == 0:
         del settings["temperature"]
         arms = arms or ["greedy"] * len(paths)
-    build_run(paths, Path(out).expanduser(), Study.for_command("import", settings), step, arms)
+    if isinstance(arms, str):
+        arms = arms.split(",")
+    if data is not None and is_local(str(data)):
+        data = Path(data).expanduser().resolve()
+    options = ImportOptions(
+        step=step,
+        steps=steps,
+        arms=None if arms is None else tuple(arms),
+        response_column=response_column,
+        data=None if data is None else str(data),
+        grades=grades,
+        reward_threshold=reward_threshold,
+    )
+    study = Study.for_command("import", settings)
+    if options.has_source_grades and (study.checker or study.strict):
+        flag = "--checker" if study.checker else "--strict"
+        raise GraftError(f"--grades source grades nothing, so {flag} would have no effect. Give only one of them.")
+    build_run(paths, Path(out).expanduser(), study, options)
     return reported(out)

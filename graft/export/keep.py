@@ -20,7 +20,7 @@ from graft.problems import read_problems
 from graft.problems.columns import Columns, normal
 from graft.problems.layouts import layout_of
 from graft.records import Problem
-from graft.rollouts import RolloutGroup, RolloutReader, read_groups
+from graft.rollouts import ImportOptions, RolloutGroup, RolloutReader, read_groups
 from graft.study import Role, Study
 from graft.tables.conditions import select
 from graft.tables.writing import write_table
@@ -167,8 +167,8 @@ def _columns(run: Contents) -> Columns:
 
 def _groups(run: Contents) -> Iterator[RolloutGroup]:
     """The imported files, read again."""
-    step = run.header.imported.options.get("step") if run.header.imported else None  # no setting of a study
-    reader = RolloutReader(_columns(run), step, _source_settings(run).encoding)
+    options = ImportOptions.from_stored(run.header.imported.options if run.header.imported else {})
+    reader = RolloutReader(_columns(run), options, _source_settings(run).encoding)
     for source in _sources(run):
         if source.exists():
             yield from read_groups(source, reader)

@@ -26,7 +26,7 @@ def graded_ahead(
 ) -> Iterator[tuple[Problem, Chain, Grade | None]]:
     """In the order given. None leaves a chain to the caller, which has the algebra's cache and raises any error."""
     rest = iter(chains)
-    for problem, chain in rest if rules.checker else islice(rest, _ALONE):
+    for problem, chain in rest if rules.checker_id else islice(rest, _ALONE):
         yield problem, chain, None
     if first := next(rest, None):
         rest = joined([first], rest)

@@ -11,11 +11,11 @@ from typing import Any
 from graft.arms.registry import parse_arm
 from graft.errors import GraftError, log
 from graft.grading.grader import awaited
-from graft.grading.rules import Rules
+from graft.grading.rules import SOURCE_RULES, Rules
 from graft.pipeline.regrade import grade_chains
 from graft.problems.columns import Columns, names_wrong_options
 from graft.records import Chain
-from graft.rollouts import RolloutReader
+from graft.rollouts import ImportOptions, RolloutReader
 from graft.rollouts.account import described
 from graft.rollouts.collecting import Collection
 from graft.rollouts.header import header_of
@@ -28,27 +28,26 @@ from graft.study import Study
 from graft.tables.writing import write_jsonl
 from graft.util.progress import counted
 
+_NO_OPTIONS = ImportOptions()
 _BATCH = 1024  # records written at once
 _LETTER = re.compile(r"\(?[A-J]\)?")
 _STRAY_LETTERS = 0.05  # the share of answers that may be a letter where no options were shown
 
 
-def build_run(
-    paths: Sequence[Path], out: Path, stated: Study, step: int | None = None, arms: str | Sequence[str] | None = None
-) -> None:
+def build_run(paths: Sequence[Path], out: Path, stated: Study, options: ImportOptions = _NO_OPTIONS) -> None:
     """Write the run's files. A failure leaves nothing behind."""
-    files = list(zip(paths, _arms_of(paths, arms), strict=True))
-    rules = Rules.given(stated.strict, stated.checker)
+    files = list(zip(paths, _arms_of(paths, options.arms), strict=True))
+    rules = SOURCE_RULES if options.has_source_grades else Rules.given(stated.strict, stated.checker)
     columns = Columns(
         stated.question_column,
         stated.gold_column,
         stated.id_column,
         stated.options_column,
-        needs_gold=not stated.checker,
+        needs_gold=not rules.checker_id,
         gold_is=stated.gold_is,
     )
     with staged(out) as scratch, tempfile.TemporaryFile(dir=scratch) as spool:
-        source = Collection(RolloutReader(columns, step, stated.encoding), stated.stop or (), spool)
+        source = Collection(RolloutReader(columns, options, stated.encoding), stated.stop or (), spool)
         for path, arm in files:
             if arm and arm != "sample":
                 log.info("%s is taken as the arm %s.", path, arm)
@@ -57,7 +56,7 @@ def build_run(
         problems = source.grouping.kept()
         ledger = Ledger(scratch, problems, rules, None)
         _store(source, ledger)
-        if not stated.checker and not stated.options_column:
+        if not rules.checker_id and not stated.options_column:
             _check_letters(ledger)
         disagreements = list(_disagreements(source, ledger))
         header = header_of(files, stated, source, ledger, len(disagreements))
@@ -67,10 +66,10 @@ def build_run(
         Folder(scratch).write_header(header)
 
 
-def _arms_of(paths: Sequence[Path], given: str | Sequence[str] | None) -> list[str | None]:
+def _arms_of(paths: Sequence[Path], given: Sequence[str] | None) -> list[str | None]:
     if given is None:
         return [arm_of(path) for path in paths]
-    names = [name.strip() for name in (given.split(",") if isinstance(given, str) else given)]
+    names = [name.strip() for name in given]
     if len(names) != len(paths):
         raise GraftError(f"--arms needs one name for each file: it has {len(names)}, for {len(paths)}.")
     return [name if name == "sample" else parse_arm(name).name for name in names]
@@ -89,7 +88,7 @@ def _with_stop(chain: Chain, graded: Graded, ledger: Ledger) -> tuple[Chain, Gra
     if chain.stop or not breaks_off(chain.text, has_answer=graded.grade.outcome != "no_answer"):
         return chain, graded
     cut = replace(chain, stop="length")
-    grade = awaited(ledger.rules.begin(ledger.problems[cut.problem], cut.text, cut.stop))
+    grade = awaited(ledger.rules.begin_chain(ledger.problems[cut.problem], cut))
     return (cut, Graded(cut.problem, cut.hash, grade)) if grade.correct == graded.grade.correct else (chain, graded)
 
 

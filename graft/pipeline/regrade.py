@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from graft.analyses.noise.numbers import FOLDER as REPEATS
+from graft.errors import log
 from graft.grading.ahead import graded_ahead
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
@@ -35,7 +36,7 @@ def grade_chains(chains: Iterable[tuple[Problem, Chain]], rules: Rules) -> Itera
         return chain, Graded(chain.problem, chain.hash, awaited(begun))
 
     for problem, chain, grade in graded_ahead(chains, rules):
-        queue.append((chain, grade or rules.begin(problem, chain.text, chain.stop)))
+        queue.append((chain, grade or rules.begin_chain(problem, chain)))
         held += size(chain)
         while queue and (isinstance(first := queue[0][1], Grade) or first.done()):
             yield oldest()
@@ -62,6 +63,10 @@ def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> 
     """Grade every chain afresh. `strict` and `checker`, if given, become the run's."""
     folder = Folder(path)
     stored = folder.read_header()
+    if stored.has_source_grades:
+        log.warning("The imported chains keep their grades, which are the log's own rewards.")
+        if stored.only_imported:
+            return
     rules = Rules.given(stored.rules.strict if strict is None else strict, checker, stored.checker)
     problems = folder.read_problems()
     for part in filter(Path.exists, (path, path / PROBES, path / REPEATS)):

@@ -9,10 +9,11 @@ from graft.problems.columns import normal
 from graft.rollouts import inspect_logs
 from graft.rollouts.facts import step_of_file
 from graft.rollouts.layouts import RolloutReader
+from graft.rollouts.options import ImportOptions
 from graft.rollouts.responses import OTHER_TEXTS, TEXT_COLUMNS, Rollout, RolloutGroup
 from graft.tables import read_rows
 
-__all__ = ["Rollout", "RolloutGroup", "RolloutReader", "read_groups"]
+__all__ = ["ImportOptions", "Rollout", "RolloutGroup", "RolloutReader", "read_groups"]
 
 _SURVEYED = 500  # rows, which are held at once
 

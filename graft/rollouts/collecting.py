@@ -98,7 +98,7 @@ class Collection:
                 if arm := self._arm_of(key, rollout, presumption_holds):
                     self.arms[key][arm] = rollout.correct
                     reply = ended(rollout, (*until, *self.stop))
-                    yield kept[key], Chain(key, arm, reply.text, reply.tokens, reply.stop, applied=reply.applied)
+                    yield kept[key], reply.as_chain(key, arm)
             self.account.rows["used" if len(self.arms[key]) > before else "repeated"] += 1
         self.left_out["conflicting_golds"] = len(self.grouping.conflicted)
         self.left_out["failed_requests"] = self.account.failed.total()

@@ -31,7 +31,7 @@ def header_of(
         raise GraftError(f"{files[0][0]} holds no samples. {described(rows)} Check the file, and any --step.")
 
     given = stated.model_dump(mode="json", exclude_unset=True)
-    options: dict[str, Any] = {} if source.reader.step is None else {"step": source.reader.step}
+    options: dict[str, Any] = source.reader.options.stored()
     options |= {name: given.pop(name) for name in (*Study.named(Role.SOURCE), "stop") if name in given}
     named = {"arms": [arm or "sample" for _, arm in files]} if any(arm for _, arm in files) else {}
     results = [ledger.results(key) for key in originals]

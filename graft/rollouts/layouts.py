@@ -24,6 +24,7 @@ from graft.rollouts.fields import (
     messages_of,
     verdict_of,
 )
+from graft.rollouts.options import ImportOptions
 from graft.rollouts.own_answers import Logged, own_columns
 from graft.rollouts.responses import (
     MISSING,
@@ -58,7 +59,7 @@ class RolloutReader:
     """Remembers what spans rows: the layout, the training step and the sampling settings."""
 
     columns: Columns = field(default_factory=Columns)
-    step: int | None = None  # the one to keep; None for all
+    options: ImportOptions = field(default_factory=ImportOptions)
     encoding: str | None = None  # of text files
     layout: str = ""
     settings: dict[str, set[Any]] = field(default_factory=dict)
@@ -94,25 +95,35 @@ class RolloutReader:
         if not (group := read(self, row)):
             return None
         unstated: int | str | None = self.file_step
-        if unstated is None and self.layout == "chains" and (self.rounds_are_steps or self.step is not None):
+        if unstated is None and self.layout == "chains" and (self.rounds_are_steps or self._is_told_of_steps):
             unstated = Facts(row).round
         rollouts = group.rollouts
         if unstated is not None:
             rollouts = [it._replace(step=unstated) if it.step is None else it for it in rollouts]
         self.steps |= dict.fromkeys(it.step for it in rollouts if it.step is not None)
-        if self.step is not None and not (rollouts := [it for it in rollouts if it.step == self.step]):
+        if rollouts and not (rollouts := [it for it in rollouts if self.options.keeps(it.step)]):
             self.passed_over["other_step"] += 1
             return None
         for rollout in rollouts:
             if rollout.settings:
                 self.note_settings(**rollout.settings)
-        return group._replace(rollouts=rollouts)
+        if self.options.has_source_grades:
+            outcomes: dict[bool | None, Any] = {True: "correct", False: "wrong", None: "no_reward"}
+            rollouts = [it._replace(source_outcome=outcomes[it.correct]) for it in rollouts]
+        return group._replace(rollouts=rollouts, step=rollouts[0].step if rollouts else None)
+
+    @property
+    def _is_told_of_steps(self) -> bool:
+        return self.options.step is not None or self.options.steps is not None
 
     def check_step_was_found(self) -> None:
-        if self.step is not None and self.step not in self.steps:
-            listed = ", ".join(map(str, list(self.steps)[:12])) + (" and more" if len(self.steps) > 12 else "")
-            mend = f"Give --step one of: {listed}." if self.steps else "No row states its step, so leave out --step."
-            raise GraftError(f"The files hold no samples of step {self.step}. {mend}")
+        if not self._is_told_of_steps or any(map(self.options.keeps, self.steps)):
+            return
+        flag, asked = ("--steps", self.options.steps) if self.options.steps else ("--step", self.options.step)
+        listed = ", ".join(map(str, list(self.steps)[:12])) + (" and more" if len(self.steps) > 12 else "")
+        mend = f"Give {flag} one of: {listed}." if self.steps else f"No row states its step, so leave out {flag}."
+        which = "any step" if asked == "all" else f"step {asked}"
+        raise GraftError(f"The files hold no samples of {which}. {mend}")
 
     def note_settings(self, **settings: Any) -> None:
         for name, value in settings.items():

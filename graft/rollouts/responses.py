@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from graft.arms.registry import parse_arm
-from graft.records import Problem, Stop
+from graft.records import Chain, Outcome, Problem, Stop
 from graft.rollouts.facts import Facts, Fields, Greedy, Step, is_of_one_response
 from graft.rollouts.fields import content_of, decoded, ids_of, is_chat, reply_of, verdict_of
 
@@ -29,6 +29,13 @@ class Rollout(NamedTuple):
     greedy: Greedy | None = None  # by the log's sampling settings
     step: Step | None = None  # of training
     settings: Fields | None = None  # under which it was decoded; a value is None where the log does not say
+    source_outcome: Outcome | None = None  # its grade, under `--grades source`
+
+    def as_chain(self, problem: str, arm: str) -> Chain:
+        """`problem` is a problem's key."""
+        return Chain(
+            problem, arm, self.text, self.tokens, self.stop, applied=self.applied, source_outcome=self.source_outcome
+        )
 
 
 MISSING = Rollout("", failed=True)
@@ -42,6 +49,7 @@ class RolloutGroup(NamedTuple):
     row: Fields | None = None  # as the file has it
     where: str = ""  # in the file
     until: tuple[str, ...] = ()  # the texts at which the source ended a reply
+    step: Step | None = None  # of training; where a row lists several, the first, and each rollout has its own
 
     @property
     def is_short(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 
 from graft.errors import GraftError
-from graft.grading.rules import Rules
+from graft.grading.rules import SOURCE_GRADER, Rules
 from graft.grading.sandbox.checker import CheckerFacts
 from graft.records import ENDPOINT, PER_PROBLEM
 from graft.store.sources import Source
@@ -153,6 +153,16 @@ class Header:
     def only_imported(self) -> bool:
         """Whether this is an import on which `graft run` has not yet been called."""
         return bool(self.imported and not self.model)
+
+    @property
+    def has_source_grades(self) -> bool:
+        """Whether the imported chains keep the log's own rewards as their grades."""
+        return bool(self.imported and self.imported.options.get("grades") == "source")
+
+    @property
+    def own_checker(self) -> CheckerFacts | None:
+        """The user's checker, if there is one. `checker` may only stand for a log's rewards."""
+        return None if self.checker == SOURCE_GRADER else self.checker
 
     @property
     def own_vectors(self) -> frozenset[str]:

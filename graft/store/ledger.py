@@ -120,7 +120,8 @@ class Ledger:
     def chain(self, entry: Entry) -> Chain:
         r = read_at(Address(entry.shard, entry.offset))
         tokens = None if r["tokens"] is None else tuple(r["tokens"])
-        return Chain(r["problem"], r["arm"], r["text"], tokens, r["stop"], r["cap"], r.get("length"), entry.applied)
+        rest = r["stop"], r["cap"], r.get("length"), entry.applied, r.get("source_outcome")
+        return Chain(r["problem"], r["arm"], r["text"], tokens, *rest)
 
     def prompt_tokens(self, problem: str) -> list[int] | None:
         return read_at(self._prompts[problem])["tokens"] if problem in self._prompts else None
@@ -141,7 +142,8 @@ class Ledger:
         todo: dict[str, list[dict[str, Any]]] = {name: [] for name in self._journals}
         for record in records:
             if isinstance(record, Chain):
-                todo["chains"].append({**_stated(record, length=None, applied=True), "hash": record.hash})
+                stated = _stated(record, length=None, applied=True, source_outcome=None)
+                todo["chains"].append({**stated, "hash": record.hash})
             elif isinstance(record, Graded):
                 basis = {**self._basis(record.problem), "grader": VERSION}
                 todo["grades"].append(
