@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from graft.commands.import_run import import_run as import_run
     from graft.commands.locate import locate as locate
     from graft.commands.open_run import open_run as open_run
+    from graft.commands.patch import patch as patch
     from graft.commands.predict import predict as predict
     from graft.commands.probe import probe as probe
     from graft.commands.run import run as run
@@ -39,6 +40,7 @@ _MODULES = {
     "load_problems": "graft.problems",
     "locate": "graft.commands.locate",
     "open_run": "graft.commands.open_run",
+    "patch": "graft.commands.patch",
     "predict": "graft.commands.predict",
     "probe": "graft.commands.probe",
     "run": "graft.commands.run",

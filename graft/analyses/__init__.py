@@ -19,6 +19,7 @@ from graft.analyses import (  # noqa: F401
     overlap,
     overview,
     paper,
+    patching,
     places,
     rarity,
     rates,
@@ -28,4 +29,5 @@ from graft.analyses import (  # noqa: F401
     source,
     steering,
     substitution,
+    tracing,
 )

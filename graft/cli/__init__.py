@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import graft
-from graft.cli import data, direction, locate, results, run
+from graft.cli import data, direction, locate, patch, results, run
 from graft.cli.flags import Function, with_settings
 from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
@@ -28,6 +28,7 @@ COMMANDS: dict[str, Function] = {
     "probe": run.probe,
     "direction": direction.direction,
     "locate": locate.locate,
+    "patch": patch.patch,
     "status": results.status,
     "report": results.report,
     "show": results.show,

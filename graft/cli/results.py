@@ -10,9 +10,11 @@ from typer import Argument, Option
 import graft
 from graft.cli.flags import Json, RunFolder, noting
 from graft.errors import GraftError, log, suggest
+from graft.records import Chain, Grade, Problem
 from graft.util.text import printable
 
 if TYPE_CHECKING:
+    from graft.analyses.contents import Contents
     from graft.commands.open_run import Run
 
 
@@ -88,16 +90,23 @@ def export(
     )
 
 
+@noting(model="For --lens: where the run's model is now, if it has moved.")
 def show(
     folder: RunFolder,
     problem: Annotated[str, Argument(help="A problem's id.")],
     arms: Annotated[str | None, Option(help="Only these, such as greedy,zero@26.")] = None,
+    lens: Annotated[
+        bool, Option("--lens", help="Replay each through the model, and mark the tokens that sampling rules out.")
+    ] = False,
+    **settings: Any,
 ) -> None:
     """Print one problem's chains side by side."""
     from graft.analyses.contents import Contents
     from graft.analyses.details import problem_facts
     from graft.report.chains import print_chains
 
+    if settings and not lens:
+        raise GraftError(f"--{next(iter(settings)).replace('_', '-')} goes with --lens, which loads the model.")
     run = Contents(folder)
     found, verdict = run.find(problem)
     chains = {chain.arm: (chain, grade) for chain, grade in run.chains_of(found)}
@@ -110,7 +119,31 @@ def show(
         verdict += f"; about {facts['rate']:.0%} of samples solve it"
     if facts.get("cause"):
         verdict += f"; cause: {facts['cause']}"
-    print_chains(found, verdict, [chains[name] for name in wanted], greedy)
+    shown = [chains[name] for name in wanted]
+    if lens:
+        _show_traces(run, found, verdict, shown, settings)
+    else:
+        print_chains(found, verdict, shown, greedy)
+
+
+def _show_traces(
+    run: "Contents", problem: Problem, verdict: str, shown: list[tuple[Chain, Grade | None]], settings: dict[str, Any]
+) -> None:
+    from graft.analyses.tracing.words import section
+    from graft.commands.trace import drawn_traces
+    from graft.report.chains import print_marked, print_problem
+    from graft.report.terminal import print_sections
+
+    shown = [(chain, grade) for chain, grade in shown if chain.tokens or chain.text]
+    if not shown:
+        raise GraftError(f"Problem {problem.id} has no such chain with a token in it, so there is nothing to replay.")
+    traces = drawn_traces(run, problem, [chain for chain, _ in shown], settings)
+    for index, ((traced, figure), (chain, grade)) in enumerate(zip(traces, shown, strict=True)):
+        if not index:  # by which time any refusal has come
+            print_problem(problem, verdict)
+        print_marked(chain, grade, traced.tokens, traced.marked)
+        print_sections([section(traced)], tables=True)
+        log.info("Figure: %s", figure)
 
 
 def print_comparison(folders: list[Path], form: str = "terminal", to: Path | None = None) -> None:

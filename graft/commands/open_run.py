@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from graft.pipeline.tracing import Trace
+
 Location = str | PathLike[str]
 
 
@@ -77,6 +79,18 @@ class Run:
         if (figure := found[name].figure(deferring=True)) is None:
             raise GraftError(found[name].reading)
         return figure
+
+    def trace(self, problem: str | int, arm: str = "greedy", *, tokenizer: Any = None, **settings: Any) -> "Trace":
+        """Replay a stored chain with and without its edit, for each token's states, lens, entropy and log-probability.
+
+        It marks the tokens that the unmodified sampler could not have drawn, and the report gains a section on it.
+        `settings` say how to reach the run's model: `model` (which may be loaded), `device`, `vectors` and the like.
+        """
+        from graft.commands.trace import trace_chain
+
+        trace = trace_chain(self._contents, str(problem), arm, settings, tokenizer)
+        self._contents = Contents(self.path, self._contents.ledger)  # whose summary has this trace
+        return trace
 
     def _repr_html_(self) -> str:
         from graft.analyses.publish import notebook_view

@@ -1,6 +1,6 @@
 """One problem's chains, side by side in a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from os.path import commonprefix
 
 from rich.console import Console
@@ -11,6 +11,7 @@ from rich.text import Text
 from graft.messages import with_options
 from graft.records import Chain, Grade, Problem, Stop
 from graft.report.terminal import plain
+from graft.report.tokens import token_label
 
 _COLUMN = 38
 _STOPS: dict[Stop | None, str] = {"length": ", cut off", "loop": ", ended in a loop"}
@@ -30,12 +31,27 @@ def status(chain: Chain, grade: Grade | None) -> str:
     return outcome + _STOPS.get(chain.stop, "")
 
 
-def print_chains(
-    problem: Problem, verdict: str, chains: Sequence[tuple[Chain, Grade | None]], greedy: str | None
-) -> None:
+def print_problem(problem: Problem, verdict: str) -> None:
     console = Console()
     console.print(plain(f"Problem {problem.id}: {verdict}", "bold"))
     console.print(plain(f"{with_options(problem)}\nGold: {problem.gold}\n"))
+
+
+def print_marked(chain: Chain, grade: Grade | None, tokens: Sequence[str], marked: Collection[int]) -> None:
+    """Print a chain with the tokens at the `marked` steps in brackets, which show without colour too."""
+    steps = set(marked)
+    parts = [
+        plain(f"⟦{token_label(token)}⟧", "reverse") if step in steps else plain(token)
+        for step, token in enumerate(tokens)
+    ]
+    Console().print(_framed(chain, grade, parts))
+
+
+def print_chains(
+    problem: Problem, verdict: str, chains: Sequence[tuple[Chain, Grade | None]], greedy: str | None
+) -> None:
+    print_problem(problem, verdict)
+    console = Console()
     panels = [_panel(chain, grade, greedy) for chain, grade in chains]
     across = max(min(console.width // _COLUMN, len(panels)), 1)
     grid = Table.grid(expand=True)
@@ -47,12 +63,12 @@ def print_chains(
 
 
 def _panel(chain: Chain, grade: Grade | None, greedy: str | None) -> Panel:
-    style = _STYLES[grade.correct if grade else None]
     shared = 0 if chain.arm == "greedy" else departure(chain.text, greedy)
+    return _framed(chain, grade, [plain(chain.text[:shared], "dim"), plain(chain.text[shared:])])
+
+
+def _framed(chain: Chain, grade: Grade | None, parts: Sequence[Text]) -> Panel:
+    style = _STYLES[grade.correct if grade else None]
     answer = f": {grade.answer}" if grade and grade.answer else ""
-    parts = (
-        plain(f"{status(chain, grade)}{answer}\n\n", style),
-        plain(chain.text[:shared], "dim"),
-        plain(chain.text[shared:]),
-    )
-    return Panel(Text.assemble(*parts, overflow="fold"), title=plain(chain.arm), title_align="left", border_style=style)
+    text = Text.assemble(plain(f"{status(chain, grade)}{answer}\n\n", style), *parts, overflow="fold")
+    return Panel(text, title=plain(chain.arm), title_align="left", border_style=style)
