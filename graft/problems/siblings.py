@@ -14,7 +14,6 @@ from rensa import RMinHash
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from graft.problems.traits import NUMBER
 from graft.records import Problem
 
 Shingles = NDArray[np.uint32]  # sorted hashes of a text's pairs of words
@@ -28,6 +27,8 @@ _SLACK = 0.15  # how far MinHash's estimate may fall below the true index: over 
 _FEWEST_FOR_BOILERPLATE = 20  # texts
 _PHRASE = 5  # shingles: so few are a turn of speech, such as "how many", and no text of their own
 _BATCH = 4096
+# Saved vectors hold shingles, so a change to either pattern would hide their siblings.
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[-+*/=<>^]")
 
@@ -41,7 +42,7 @@ def shingles(text: str) -> Shingles:
 
 def masked_shingles(problem: Problem) -> Shingles:
     text = " ".join([problem.question, *(problem.options or ())])
-    return shingles(NUMBER.sub(" 0 ", text))
+    return shingles(_NUMBER.sub(" 0 ", text))
 
 
 def sibling_groups(problems: Sequence[Problem], others: Sequence[Shingles] = ()) -> Rows:

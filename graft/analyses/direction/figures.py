@@ -17,9 +17,12 @@ _, _RIDGE, _MEANS, _TEXT = style.SERIES_COLOURS
 def by_block(found: Direction) -> Figure:
     figure, (blocks, summary) = style.subplots(3.7, 1, 2, sharey=True, width_ratios=[2.3, 1])
     baselines, best = found.baselines, found.best
-    _band(blocks, [block.shuffled for block in found.layers], style.GREY, "Shuffled labels", "")
-    _band(blocks, [block.difference_of_means for block in found.layers], _MEANS, "Difference of means", "s")
-    _band(blocks, [block.ridge for block in found.layers], _RIDGE, "Ridge probe", "o")
+    layers = [block.layer for block in found.layers]
+    lows = [block.shuffled.low for block in found.layers]
+    highs = [block.shuffled.high for block in found.layers]
+    blocks.fill_between(layers, lows, highs, color=style.GREY, alpha=0.2, linewidth=0, label="95% of shuffles")
+    _curve(blocks, [block.difference_of_means for block in found.layers], -0.12, _MEANS, "Difference of means", "s")
+    _curve(blocks, [block.ridge for block in found.layers], 0.12, _RIDGE, "Ridge probe", "o")
     blocks.axhline(baselines.text.value, color=_TEXT, linestyle="--", label="Text alone")
     blocks.axhline(baselines.length.value, color=style.INK, linestyle=":", label="Length")
     blocks.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -44,9 +47,9 @@ def by_block(found: Direction) -> Figure:
     return figure
 
 
-def _band(axes: Axes, aurocs: Sequence[Interval], colour: str, label: str, marker: str) -> None:
-    layers = range(len(aurocs))
+def _curve(axes: Axes, aurocs: Sequence[Interval], offset: float, colour: str, label: str, marker: str) -> None:
+    places = [layer + offset for layer in range(len(aurocs))]
     lows = [auroc.low for auroc in aurocs]
     highs = [auroc.high for auroc in aurocs]
-    axes.fill_between(layers, lows, highs, color=colour, alpha=0.14, linewidth=0)
-    axes.plot(layers, [auroc.value for auroc in aurocs], color=colour, marker=marker, markersize=3, label=label)
+    axes.vlines(places, lows, highs, color=colour, alpha=0.5, linewidth=0.8)
+    axes.plot(places, [auroc.value for auroc in aurocs], color=colour, marker=marker, markersize=3, label=label)
