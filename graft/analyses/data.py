@@ -23,6 +23,7 @@ from graft.records import Chain, Grade, Problem, digest
 from graft.stats.arrays import Mask
 from graft.store.folder import WAS_SEQUENTIAL, Folder
 from graft.store.header import Header
+from graft.store.history import History, read_history
 from graft.store.ledger import Ledger
 from graft.study import Study
 
@@ -48,8 +49,16 @@ class RunData:
         return self.header.study
 
     @cached_property
+    def history(self) -> History | None:
+        """None unless the run was imported with `--steps`."""
+        return read_history(self.path, self.header)
+
+    @cached_property
     def ledger(self) -> Ledger:
+        """In a history, it holds each problem's last visit."""
         problems = sorted(Folder(self.path).read_problems(), key=lambda problem: problem.twin_of is not None)
+        if self.history:
+            return self.history.ledger(problems, self.header.rules, self.study.max_new_tokens)
         return Ledger(self.path, problems, self.header.rules, self.study.max_new_tokens)
 
     @cached_property

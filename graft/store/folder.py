@@ -18,7 +18,8 @@ from graft.store.sources import describe
 from graft.util.atomic import SCRATCH, remove_abandoned, replacing, scratch_folder
 
 DISAGREEMENTS = "disagreements.jsonl"
-RECORDS = ("prompts", "chains", "grades", "probes", "repeats")
+STEPS = "steps"  # a history's chains and visits
+RECORDS = ("prompts", "chains", "grades", "probes", "repeats", STEPS)
 PAGE, DRAWN_LIST, RECEIPT = "report.html", ".drawn.json", ".finished.json"
 WAS_SEQUENTIAL = ".was-sequential"  # an empty file: some samples may be missing because others were right
 _STAGED = ".graft-staged"  # a whole new run, on its way into the folder

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import TypeAdapter
+from pydantic import StringConstraints, TypeAdapter
 
 from graft.errors import GraftError
 from graft.grading.rules import SOURCE_GRADER, Rules
@@ -20,6 +20,7 @@ FORMAT = 3
 _BEFORE_3: dict[str, Any] = {"end_loops": False, "stop": []}
 _LACKING = {1: _BEFORE_3, 2: _BEFORE_3}
 LOGGED_SETTINGS = ("temperature", "top_p", "max_new_tokens")  # that an import may learn from its log
+ShardName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]  # never a path, which could lead out of the run
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,16 @@ class Imported:
 
 
 @dataclass(frozen=True)
+class HistoryFiles:
+    """What a history is made of. A shard that is not named here is no part of it."""
+
+    grader: int  # the version that graded every step
+    chains: tuple[ShardName, ...] = ()
+    visits: tuple[ShardName, ...] = ()
+    conflicted: tuple[str, ...] = ()  # the keys of the problems that are left out, since rows give them different golds
+
+
+@dataclass(frozen=True)
 class Header:
     study: Study  # only its stored settings are written
     unknown: frozenset[str] = frozenset()  # the settings that an import left open; `study` has their defaults
@@ -97,6 +108,7 @@ class Header:
     rationed: int = 0  # while a budget has spent by outcome: how many stratum problems get every arm regardless
     sources: tuple[Source, ...] = ()  # each version of each file that the run was read from
     fitted: tuple[str, ...] = ()  # the keys of the problems that a graft's vector was fitted on, and of their siblings
+    history: HistoryFiles | None = None  # after an import with `--steps`
     format: int = FORMAT  # an older one stays until a run has written the problems again
 
     @staticmethod
@@ -124,6 +136,7 @@ class Header:
             "rationed": self.rationed,
             "sources": [asdict(source) for source in self.sources],
             "fitted": list(self.fitted),
+            **({"history": asdict(self.history)} if self.history else {}),
         }
 
     def settings_json(self) -> dict[str, Any]:

@@ -136,6 +136,17 @@ def _body(record: dict[str, Any]) -> bytes:
     return line.replace(b'"tokens":null', b'"tokens":' + to_json(tokens), 1)[:-1]
 
 
+def read_checked(shard: Path, offsets: Iterable[int]) -> Iterator[dict[str, Any]]:
+    """The records that begin at `offsets`. A damaged one raises ValueError."""
+    with shard.open("rb") as file:
+        for offset in offsets:
+            file.seek(offset)
+            line = file.readline()
+            if _sealed(line[:-_SEAL_BYTES]) != line:
+                raise ValueError(f"the record at byte {offset} has changed")
+            yield _parsed(line)
+
+
 def read_at(place: Address) -> dict[str, Any]:
     with place.shard.open("rb") as file:
         file.seek(place.offset)

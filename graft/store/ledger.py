@@ -21,7 +21,7 @@ from graft.store.journal import Address, Journal, read_at
 
 _RESERVE_BYTES = 4 << 20
 _STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", "loop": "loop", None: None}
-_shared_grade = lru_cache(maxsize=1 << 16)(Grade)
+shared_grade = lru_cache(maxsize=1 << 16)(Grade)
 
 
 class Prompted(NamedTuple):
@@ -82,6 +82,12 @@ class Ledger:
     def cover(self, problem: Problem) -> None:
         self.problems[problem.key], self.entries[problem.key], self._grades[problem.key] = problem, {}, {}
 
+    def include(self, problem: str, arm: str, entry: Entry, grade: Grade) -> None:
+        """Index a chain that is stored outside this ledger's journals, as a history's are."""
+        entry.too_long = not entry.applied and stored_arm(arm).told
+        self.entries[problem][sys.intern(arm)] = entry
+        self._grades[problem][entry.hash] = grade
+
     def refresh(self) -> None:
         """Take in what other writers have added."""
         for name, journal in self._journals.items():
@@ -118,10 +124,7 @@ class Ledger:
         return self.grade(problem, entry) is None or (problem, entry.hash) in self._outdated
 
     def chain(self, entry: Entry) -> Chain:
-        r = read_at(Address(entry.shard, entry.offset))
-        tokens = None if r["tokens"] is None else tuple(r["tokens"])
-        rest = r["stop"], r["cap"], r.get("length"), entry.applied, r.get("source_outcome")
-        return Chain(r["problem"], r["arm"], r["text"], tokens, *rest)
+        return chain_of(read_at(Address(entry.shard, entry.offset)))
 
     def prompt_tokens(self, problem: str) -> list[int] | None:
         return read_at(self._prompts[problem])["tokens"] if problem in self._prompts else None
@@ -142,8 +145,7 @@ class Ledger:
         todo: dict[str, list[dict[str, Any]]] = {name: [] for name in self._journals}
         for record in records:
             if isinstance(record, Chain):
-                stated = _stated(record, length=None, applied=True, source_outcome=None)
-                todo["chains"].append({**stated, "hash": record.hash})
+                todo["chains"].append(chain_record(record))
             elif isinstance(record, Graded):
                 basis = {**self._basis(record.problem), "grader": VERSION}
                 todo["grades"].append(
@@ -223,7 +225,7 @@ class Ledger:
             return
         else:
             self._outdated.add((problem, chain))
-        grade = _shared_grade(record["outcome"], record.get("answer"), record.get("source"), record.get("error"))
+        grade = shared_grade(record["outcome"], record.get("answer"), record.get("source"), record.get("error"))
         self._grades[problem][chain] = grade
 
 
@@ -235,6 +237,24 @@ def _check_by_content(kind: str, record: Mapping[str, Any]) -> None:
             raise ValueError("its text has changed")
     elif kind == "grades" and record["outcome"] not in get_args(Outcome):
         raise ValueError("it has no outcome")
+
+
+def chain_record(chain: Chain) -> dict[str, Any]:
+    return {**_stated(chain, length=None, applied=True, source_outcome=None), "hash": chain.hash}
+
+
+def chain_of(record: Mapping[str, Any]) -> Chain:
+    return Chain(
+        problem=record["problem"],
+        arm=record["arm"],
+        text=record["text"],
+        tokens=None if record["tokens"] is None else tuple(record["tokens"]),
+        stop=record["stop"],
+        cap=record["cap"],
+        length=record.get("length"),
+        applied=record.get("applied", True),
+        source_outcome=record.get("source_outcome"),
+    )
 
 
 def _stated(record: Chain | Grade, **usual: Any) -> dict[str, Any]:
