@@ -164,7 +164,7 @@ class _PlainPatcher:
         return [float(_score(self.logits(patch), self.answer) - clean) for patch in group]
 
 
-class _PrefixCache(DynamicCache):  # type: ignore[misc]
+class _PrefixCache(DynamicCache):
     """The keys and values of a text's first tokens, which any number of rows attend to. It keeps nothing of theirs."""
 
     def __init__(self, whole: DynamicCache, length: int) -> None:

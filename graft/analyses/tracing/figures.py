@@ -21,7 +21,8 @@ def trace_figure(traced: Traced) -> Figure:
     lens_inches = 0.6 + 0.17 * len(traced.lens_steps)
     heights = [1.7, 1.3, *[lens_inches] * len(replays)]
     figure = canvas(sum(heights) + 0.6)
-    upper, lower = figure.subfigures(2, 1, height_ratios=[sum(heights[:2]), sum(heights[2:]) + 0.4])
+    shares = [sum(heights[:2]), sum(heights[2:]) + 0.4]
+    upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=shares)[:, 0]
     likelihood, entropy = upper.subplots(2, 1, sharex=True, height_ratios=heights[:2])
     for name, replay in reversed(replays.items()):
         look = {"color": GRAFT_COLOUR if replay is traced.edited else SAMPLE_COLOUR, "linewidth": 0.9}

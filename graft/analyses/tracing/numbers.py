@@ -1,6 +1,6 @@
 """A trace as a run folder keeps it: a few numbers for each token, the lens at a few steps, and no states."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import field
 
 from graft.analyses.data import RunData
@@ -47,7 +47,7 @@ class Traced(Result):
         for replay in (self.clean, self.own):
             fits.append(len(replay.log_prob) == len(replay.entropy) == len(self.tokens))
             fits.append(len(replay.lens) == len(replay.lens_log_prob) == len(self.lens_steps))
-        rows = [*self.clean.lens, *self.clean.lens_log_prob, *self.own.lens, *self.own.lens_log_prob]
+        rows: list[Sized] = [*self.clean.lens, *self.clean.lens_log_prob, *self.own.lens, *self.own.lens_log_prob]
         if not all(fits) or len({len(row) for row in rows}) != 1 or not rows[0]:
             raise ValueError("its lists do not fit each other")
 
