@@ -22,14 +22,14 @@ import numpy as np
 import psutil
 
 from graft.analyses.direction.numbers import CrossValidation
-from graft.analyses.direction.results import Contrast
+from graft.analyses.direction.results import LabelContrast
 from graft.problems.siblings import sibling_groups
 from graft.records import Problem
 from graft.store.states import StateStore
 
 _BLOCKS, _WIDTH, _VOCABULARY = 16, 128, 1000
 _LOOPED = 20  # prompts that the loop is timed on
-_CONTRAST = Contrast(None, None, 0, 0, 0, 0, 0, 0)
+_CONTRAST = LabelContrast(None, None, 0, 0, 0, 0, 0, 0)
 
 
 class Reading(NamedTuple):

@@ -17,7 +17,8 @@ Data = Annotated[str, Argument(help="A file, a hub set, a short name such as gsm
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
 Function = Callable[..., None]
 NOTES: dict[Function, dict[str, str]] = {}
-_SAME_SETTINGS_AS = {"locate": "probe", "patch": "probe", "show": "probe"}  # they reach a run's model in the same way
+# These reach a run's model in the same way.
+_SAME_SETTINGS_AS = {"direction": "predict", "locate": "probe", "patch": "probe", "show": "probe"}
 _WITH_NEWLINES = ("stop", "prefill")  # a shell has no plain way to type one
 
 

@@ -13,13 +13,13 @@ from graft.analyses.direction.numbers import CrossValidation, ridge_probe, steer
 from graft.analyses.direction.saved import FOLDER, SavedDirection, outcomes_hash, read_direction, write_direction
 from graft.errors import log
 from graft.models.tokens import Prompt
+from graft.pipeline.fit_record import fit_metadata
 from graft.pipeline.prompt_states import PromptStates
 from graft.problems.siblings import sibling_groups
 from graft.records import Problem, digest
 from graft.store.states import StateStore
 from graft.util.atomic import replacing
 from graft.util.progress import counted
-from graft.vectors.fitted import fit_metadata
 from graft.version import __version__
 
 VECTOR_NAME = "direction"

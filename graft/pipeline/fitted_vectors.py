@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from graft.edits import Edit
 from graft.errors import log
+from graft.pipeline.fit_record import layer_of, left_out
 from graft.pipeline.request import Request
 from graft.records import Problem
 from graft.study import Study
-from graft.vectors.fitted import layer_of, left_out
 
 
 def _vectors(study: Study) -> list[str]:

@@ -37,6 +37,8 @@ from graft.study.presets import with_sampling
 from graft.vectors.definitions import check_own_vectors, is_built_in, lookup
 from graft.vectors.files import check_depth, check_width, load_vectors
 from graft.vectors.fingerprints import fingerprint, signature
+from graft.vectors.operations import Affine
+from graft.vectors.saved import SavedVector
 from graft.version import __version__
 
 
@@ -156,6 +158,8 @@ def _with_vectors(header: Header, edits: Sequence[Edit], checkpoint: Checkpoint)
         name, layer, width = edit.base_vector, edit.layer, widths[Tap.of(edit)]
         check_depth(name, checkpoint.depth)
         check_width(name, width)
+        if isinstance(saved := lookup(name), SavedVector) and saved.has(layer):
+            Affine.of(edit, saved.at(layer))  # which refuses to ablate or clamp a vector of zeros
         fingerprints[name] = fingerprints.get(name) or fingerprint(name, layer, width)
         if numbers := signature(name, layer, width):
             signatures[signature_key(edit)] = numbers

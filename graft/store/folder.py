@@ -25,7 +25,7 @@ WAS_SEQUENTIAL = ".was-sequential"  # an empty file: some samples may be missing
 _STAGED = ".graft-staged"  # a whole new run, on its way into the folder
 # Each name in a run folder that belongs to the run.
 OWN = (
-    *("run.json", "problems.jsonl", DISAGREEMENTS, *RECORDS, "locate", "predictor"),
+    *("run.json", "problems.jsonl", DISAGREEMENTS, *RECORDS, "locate", "predictor", "direction", "patch", "trace"),
     *(PAGE, "figures", DRAWN_LIST, RECEIPT, WAS_SEQUENTIAL, ".lock"),
 )
 # How the names begin that a writer makes before run.json. NFS and filelock make the last two, for a moment.

@@ -91,8 +91,8 @@ class Study(BaseModel):
                 metavar="N")] = NULLS
     strength: Annotated[float | None, Setting("Arms", UNSTORED, "Blend every graft this far, as *0.5 does one.")] = None
     vectors: Annotated[tuple[str, ...],
-        Setting("Arms", UNSTORED, "Your vectors, in Python or safetensors.", also="probe export", metavar="FILE",
-                path=True, repeated=True)] = ()
+        Setting("Arms", UNSTORED, "Your vectors: a .py, .safetensors, .gguf, .npy or .pt file, or FILE:ROW for one "
+                "row of a matrix or an SAE.", also="probe export", metavar="FILE", path=True, repeated=True)] = ()
     probes: Annotated[Whole | None,
         Setting("Arms", STORED, "Stratum problems to probe in full, or 0.", "a small sample")] = None
     controls: Annotated[tuple[str, ...],

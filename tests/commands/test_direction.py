@@ -9,8 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import graft
 from graft.models.prompts import Prompter
-from graft.pipeline import prompt_states
-from graft.vectors import fitted
+from graft.pipeline import fit_record, prompt_states
 from graft.vectors.files import load_vectors
 from tests.support.helpers import assert_refused, no_figures, parse_jsonl, write_jsonl
 from tests.support.planted import imported
@@ -53,13 +52,13 @@ def test_the_vector_is_the_difference_of_means_of_the_problems_that_it_records(f
     assert found["best"]["auroc"] > 0.9 and found["best"]["p"] < 0.01 and found["baselines"]["text"]["value"] > 0.9
     problems = graft.open_run(path).problems
     load_vectors([found["vector"]])
-    seen = fitted.left_out("direction", problems)
+    seen = fit_record.left_out("direction", problems)
     assert (len(seen), found["contrast"]["held_out"]) == (60, 20)
-    assert fitted.layer_of("direction") == found["best"]["layer"]
+    assert fit_record.layer_of("direction") == found["best"]["layer"]
     renumbered = [type(p)(p.id, f"7{p.question}", p.gold) for p in problems]
-    kept = fitted.left_out("direction", renumbered)
+    kept = fit_record.left_out("direction", renumbered)
     assert [p.key in kept for p in renumbered] == [p.key in seen for p in problems]
-    assert (fitted.left_out("zero", problems), fitted.layer_of("zero")) == (frozenset(), None)
+    assert (fit_record.left_out("zero", problems), fit_record.layer_of("zero")) == (frozenset(), None)
 
     model = AutoModelForCausalLM.from_pretrained(checkpoint)
     prompter = Prompter(AutoTokenizer.from_pretrained(checkpoint), graft.Study().prompt, None, {}, None)

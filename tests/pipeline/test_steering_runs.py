@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 
 import graft
 from graft.analyses.base import Summary, design_for
+from graft.pipeline.fit_record import fit_metadata
 from graft.store.header import Header
-from graft.vectors.fitted import fit_metadata
 from tests.support.helpers import exported, stored, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")

@@ -11,10 +11,10 @@ from transformers import AutoModelForCausalLM
 
 import graft
 from graft.models.checkpoints import Checkpoint
+from graft.pipeline.fit_record import layer_of
 from graft.study import Study
 from graft.vectors.definitions import lookup
 from graft.vectors.files import check_depth, load_vectors
-from graft.vectors.fitted import layer_of
 from tests.vectors.test_interventions import QUICK, greedy_under
 
 pytestmark = pytest.mark.usefixtures("undrawn")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graft.analyses.data import RunData
-from graft.analyses.direction.results import Contrast, side_names
+from graft.analyses.direction.results import LabelContrast, side_names
 from graft.errors import GraftError
 from graft.problems.siblings import sibling_groups
 from graft.records import Problem, digest
@@ -33,7 +33,7 @@ class Labelled:
     problems: list[Problem]
     labels: Mask
     groups: NDArray[np.int_]
-    contrast: Contrast
+    contrast: LabelContrast
 
 
 def labelled(run: RunData, sides: Sides, hold_out: float, unreadable: Sequence[int] = ()) -> Labelled:
@@ -46,7 +46,7 @@ def labelled(run: RunData, sides: Sides, hold_out: float, unreadable: Sequence[i
     rows = np.flatnonzero(used)
     rows = rows[ranks[rows].argsort()]
     labels = sides.positive[rows]
-    contrast = Contrast(
+    contrast = LabelContrast(
         condition=sides.condition,
         against=sides.against,
         positives=int(labels.sum()),
@@ -84,7 +84,7 @@ def _held_out(groups: NDArray[np.int_], share: float, seed: int) -> Mask:
     return is_held[groups]
 
 
-def _check_sizes(run: RunData, contrast: Contrast) -> None:
+def _check_sizes(run: RunData, contrast: LabelContrast) -> None:
     if min(contrast.positives, contrast.negatives) >= FEWEST:
         return
     positive, negative = side_names(contrast)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 
-from graft.analyses.direction.results import BestBlock, BlockAurocs, Contrast, Direction, DirectionBaselines
+from graft.analyses.direction.results import BestBlock, BlockAurocs, Direction, DirectionBaselines, LabelContrast
 from graft.analyses.direction.saved import RidgeProbe
 from graft.analyses.fragility.predictor.inputs import Inputs
 from graft.analyses.fragility.predictor.linear import Linear
@@ -52,7 +52,7 @@ class CrossValidation:
                 "No fold has problems of both sides, since siblings share a fold and a side. Add other problems."
             )
 
-    def evaluate(self, blocks: Iterable[Floats], lengths: Floats, text: Floats, contrast: Contrast) -> Direction:
+    def evaluate(self, blocks: Iterable[Floats], lengths: Floats, text: Floats, contrast: LabelContrast) -> Direction:
         """`blocks` yields each block's states [problems, width], and `text` has held-out scores from the text alone."""
         scored = [self._score(layer, np.asarray(states, float)) for layer, states in enumerate(blocks)]
         won = np.array([block.won for block in scored])

@@ -5,7 +5,7 @@ from graft.stats.bootstrap import Interval
 from graft.stats.result import Result
 
 
-class Contrast(Result):
+class LabelContrast(Result):
     """Which problems are told apart. With neither condition, it is the solved ones against the stratum."""
 
     condition: str | None
@@ -44,7 +44,7 @@ class BestBlock(Result):
 
 
 class Direction(Result):
-    contrast: Contrast
+    contrast: LabelContrast
     folds: int
     shuffles: int
     siblings_share_folds: bool  # False if there are fewer groups of siblings than folds
@@ -58,7 +58,7 @@ class DirectionResults(Result):
     direction_outdated: bool = False  # one was fitted, and the run's outcomes have changed since
 
 
-def side_names(contrast: Contrast) -> tuple[str, str]:
+def side_names(contrast: LabelContrast) -> tuple[str, str]:
     positive = f"problems with {contrast.condition}" if contrast.condition else "solved problems"
     if contrast.against:
         return positive, f"problems with {contrast.against}"

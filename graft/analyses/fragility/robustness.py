@@ -91,7 +91,7 @@ class Distributions(Result):
     no_effect_drop: Histogram
 
 
-class Direction(Result):
+class ShiftDirection(Result):
     harder: Interval
     tied: Interval
     easier: Interval
@@ -108,7 +108,7 @@ class Robustness(Result):
     no_effect: NoEffect
     ranked: RankedVariants
     clustering: Clustering | None
-    direction: Direction
+    direction: ShiftDirection
     classifier: Classifier | None
     with_original: Clustering | None  # the original ranked as one more wording
     one_of_each: OneOfEach
@@ -288,10 +288,10 @@ def clustering(seen: Accuracies, rng: np.random.Generator) -> Clustering | None:
     return Clustering(len(starts), observed, float(drawn.mean()), p, _histogram(drawn.round(6), 30))
 
 
-def _direction(seen: Accuracies, seed: int) -> Direction:
+def _direction(seen: Accuracies, seed: int) -> ShiftDirection:
     gap, variants = seen.variant - seen.original[seen.parent], np.bincount(seen.parent)
     harder, tied, easier = (np.bincount(seen.parent, side) / variants for side in (gap < 0, gap == 0, gap > 0))
-    return Direction(*(bootstrap.mean(shares, seed) for shares in (harder, tied, easier, harder + tied / 2)))
+    return ShiftDirection(*(bootstrap.mean(shares, seed) for shares in (harder, tied, easier, harder + tied / 2)))
 
 
 def _classify(accuracy: Floats, drop: Floats, seed: int) -> Classifier | None:

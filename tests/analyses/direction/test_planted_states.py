@@ -4,12 +4,12 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from graft.analyses.direction.numbers import CrossValidation, ridge_probe, steering_vector
-from graft.analyses.direction.results import Contrast
+from graft.analyses.direction.results import LabelContrast
 from graft.analyses.direction.words import reading
 from graft.stats.auroc import Auroc
 from graft.stats.grouped import shuffled_labels
 
-CONTRAST = Contrast(None, None, 1, 1, 1, 0, 0, 0)
+CONTRAST = LabelContrast(None, None, 1, 1, 1, 0, 0, 0)
 
 
 def evaluated(states, labels, groups, text=None, shuffles=39, seed=0):
