@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import expit, gammaincinv, gammaln, log_expit, ndtri, softmax
 
 from graft.stats.arrays import Floats
@@ -29,11 +29,11 @@ _CENTRES, _SPACING = np.linspace(-2.5, 2.5, 13, retstep=True)
 _BUMPS = np.exp(-0.5 * ((_PLACES.clip(-2.5, 2.5)[:, None] - _CENTRES) / _SPACING) ** 2)
 _FEATURES = np.column_stack([_LOG_HIT, _LOG_MISS, _BUMPS])
 
-# Each end has two peaks, both betas: one for problems that hardly ever go the other way, and one for those that seldom do.
+# Each end has two peaks, both betas: of problems that hardly ever go the other way, and of those that seldom do.
 _PEAK_BETAS = np.array([(0.1, 1000), (1, 40), (40, 1), (1000, 0.1)])
 _PEAKS = softmax(np.maximum(_PEAK_BETAS @ [_LOG_HIT, _LOG_MISS] + _LOG_WIDTHS, -200), axis=1)
 
-# A fit's parameters are log alpha and log beta, the bumps' heights, and the log of each peak's weight against the body's.
+# A fit's parameters are log alpha and log beta, the bumps' heights, and each peak's log weight against the body's.
 _BETA = slice(0, 2)
 _BODY = slice(0, _FEATURES.shape[1])
 _PEAK = slice(_BODY.stop, None)
@@ -63,6 +63,7 @@ _FAMILIES = (
     _Family(chance=0.01, bump_sd=2, peak_mean=-50, peak_sd=0),
     _Family(chance=0.01, bump_sd=2, peak_mean=-2, peak_sd=2),
 )
+_ENOUGH_REPEATED = 20  # problems with several samples, where most have one
 _REFITS = 64
 _MOST_STEPS = 60
 _TOLERANCE = 0.01  # of the log posterior
@@ -89,11 +90,9 @@ class RatePrior:
         """Gives the chance of each number of right ones among `samples`."""
         return np.asarray(binomial_chances(np.arange(samples + 1), samples) @ self.weights)
 
-    def solved_after_misses(self, misses: ArrayLike, more: ArrayLike) -> Floats:
-        """Gives [refits, cases]: the chance that `more` samples solve a problem whose first `misses` were wrong."""
-        still_wrong = np.exp(np.outer(_LOG_MISS, np.add(misses, more)))
-        wrong = np.exp(np.outer(_LOG_MISS, np.broadcast_to(misses, still_wrong.shape[1])))
-        return np.asarray(1 - (self.refits @ still_wrong) / (self.refits @ wrong))
+    def solved_after_misses(self, misses: int, more: int) -> float:
+        """Gives the chance that `more` samples solve a problem whose first `misses` were wrong."""
+        return float(chances_after_misses(self.weights, misses, more))
 
     def posterior(self, right: Counts, drawn: Counts) -> Posterior:
         hits, samples, kind = _kinds(right, drawn)
@@ -111,6 +110,13 @@ class RatePrior:
         low = np.minimum(low, np.minimum(rate, 1 - unseen))
         high = np.maximum(high, np.maximum(rate, unseen))
         return Posterior(rate[kind], low[kind], high[kind])
+
+
+def shows_spread(drawn: Counts) -> bool:
+    """Whether enough problems have a second sample. One each says nothing of how rates are spread."""
+    repeated = int((drawn > 1).sum())
+    single = int((drawn == 1).sum())
+    return repeated > 0 and repeated >= min(single, _ENOUGH_REPEATED)
 
 
 def fit_prior(right: Counts, drawn: Counts) -> RatePrior:
@@ -136,6 +142,12 @@ def fit_prior(right: Counts, drawn: Counts) -> RatePrior:
     refits = _Fits(likelihoods, reweighted, means[family] + shifts * sds[family], sds[family])
     found = refits.maximise(modes[family] - shifts)
     return RatePrior(refits.mixture(found).weights)
+
+
+def chances_after_misses(weights: Floats, misses: int, more: int) -> Floats:
+    """Gives the chance of a right one in `more` samples after `misses` wrong ones, under each prior [..., grid]."""
+    missed = softmax(np.log(weights) + misses * _LOG_MISS, axis=-1)
+    return np.asarray(missed @ -np.expm1(more * _LOG_MISS))
 
 
 def binomial_chances(right: Counts, samples: int) -> Floats:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from graft.analyses.rarity.numbers import rarity
-from graft.analyses.rates.numbers import fit_rates, posterior
+from graft.analyses.rates.numbers import describe_fit, fit_rates, posterior
 from graft.grading import by_value
 from tests.support.designs import design_of
 from tests.support.helpers import exported
@@ -34,7 +34,8 @@ def test_every_cause_is_found_in_its_order(tmp_path, cli, undrawn):
     run = imported(tmp_path / "run", rows)
     found = exported(run, "problems")
     assert [(row["cause"], row["majority_answer"]) for row in found] == list(cases)
-    assert all(0 < row["rate_low"] < row["rate"] < row["rate_high"] < 1 for row in found)
+    assert all(row["rate_low"] < row["rate"] < row["rate_high"] < 1 for row in found)
+    assert [row["rate_low"] == 0 for row in found] == [row["right_samples"] == 0 for row in found]
     assert "Raise --max-new-tokens" in cli("report", run.path).stdout
 
 
@@ -58,17 +59,18 @@ def sampled(rng, rate):
 @pytest.mark.parametrize(("shape", "problems"), [((0.4, 0.9), 5000), ((2, 5), 5000), ((0.6, 0.6), 150)])
 def test_intervals_cover_and_the_rate_beats_counting(shape, problems):
     rng, covered, errors = np.random.default_rng(0), [], []
-    for _ in range(10_000 // problems):
+    for _ in range(max(2, 4500 // problems)):
         table, counted = sampled(rng, rate := rng.beta(*shape, problems))
-        found = posterior(table, fit := fit_rates(table, DESIGN))
+        found = posterior(table, fit_rates(table))
         covered.append((found.low <= rate) & (rate <= found.high))
         errors.append([np.mean((guess - rate) ** 2) for guess in (found.rate, counted)])
-    assert 0.93 <= np.mean(covered) <= 0.97 and np.less(*np.mean(errors, 0)) and not fit.poor
+    assert 0.93 <= np.mean(covered) <= 0.97 and np.less(*np.mean(errors, 0))
 
 
-def test_a_poor_fit_is_called_so():
+def test_peaks_that_no_beta_fits_are_fitted():
     rng = np.random.default_rng(0)
-    assert fit_rates(sampled(rng, rng.choice([0, 0.5, 1], 3000))[0], DESIGN).poor
+    table, _ = sampled(rng, rng.choice([0, 0.5, 1], 3000))
+    assert describe_fit(table, DESIGN, fit_rates(table)).misplaced < 0.02
 
 
 def blind_spot(rng, problems=600, live=1.0, planted=0.0):

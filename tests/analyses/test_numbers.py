@@ -17,7 +17,7 @@ from graft.analyses.rates.numbers import success_bound
 from graft.analyses.recovery import curves as recovery
 from graft.analyses.recovery.headline import headline
 from graft.analyses.recovery.numbers import curves
-from graft.analyses.sampling.numbers import fit_beta_binomial, greedy_gap, pass_at_k, pass_chances
+from graft.analyses.sampling.numbers import greedy_gap, pass_at_k, pass_chances
 from graft.analyses.substitution.numbers import substitution
 from graft.analyses.verdicts import verdicts
 from graft.arms.greedy import GREEDY
@@ -47,13 +47,6 @@ def test_pass_at_k_uses_only_samples_that_every_problem_has(table):
     table.result[np.ix_(table.solved(DESIGN.samples), table.columns(DESIGN.resamples))] = -1
     found = pass_at_k(table, DESIGN)
     assert found.samples == 6 and found.measured[-1].value == pytest.approx(table.solved(DESIGN.samples).mean())
-
-
-def test_the_beta_binomial_fit_finds_planted_parameters():
-    fit = fit_beta_binomial(stats.betabinom.rvs(6, 0.5, 2, size=50_000, random_state=0), 6)
-    assert (fit.alpha, fit.beta) == pytest.approx((0.5, 2), rel=0.05)
-    assert fit.pass_at(48) == pytest.approx(1 - stats.betabinom.pmf(0, 48, fit.alpha, fit.beta))
-    assert fit_beta_binomial(np.array([0, 6, 6]), 6) is None
 
 
 def test_greedy_gap_is_paired_and_needs_greedy_outside_the_stratum():

@@ -160,7 +160,8 @@ def test_what_needs_every_sample_uses_the_tenth_alone(simulate, tmp_path):
     alone = graft.run(**{**full.settings, "data": data}, out=tmp_path / "tenth").summary()
     ours = sequential.summary()
     assert ours["tenth"] == 20
-    for key in ("pass_at_k", "greedy_vs_sample", "agreement", "substitution", "label_free"):
+    assert ours["pass_at_k"]["measured"] == alone["pass_at_k"]["measured"]
+    for key in ("greedy_vs_sample", "agreement", "substitution", "label_free"):
         assert ours[key] == alone[key] is not None, key
     assert ours["rarity"]["reached"] == alone["rarity"]["reached"]
     assert ours["rates"]["observed"] == alone["rates"]["observed"]
@@ -180,7 +181,7 @@ def test_what_needs_every_sample_uses_the_tenth_alone(simulate, tmp_path):
 
     # A run that has only begun to fill in the rest must not take the problems that missed most for a sample.
     filling = simulate("sequential", rates, budget=100, depth=6, grafts="avg-rest,noise")
-    assert filling.summary()["pass_at_k"] == ours["pass_at_k"]
+    assert filling.summary()["pass_at_k"]["measured"] == ours["pass_at_k"]["measured"]
     assert filling.summary()["stratum_share"] == ours["stratum_share"]
     assert "--sequential" not in status_of(Contents(filling.path)).command
 

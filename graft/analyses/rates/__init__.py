@@ -10,6 +10,5 @@ ANALYSIS = register(
         results=numbers.RateResults,
         compute=numbers.compute,
         sections=[words.rates_section],
-        warnings=words.warnings,
     )
 )

@@ -12,7 +12,7 @@ def fit(found: RateFit) -> Figure:
     figure, axes = style.subplots(2.8)
     counts = range(len(found.observed))
     axes.bar(counts, found.observed, 0.8, color=PALE, edgecolor=style.GREY, linewidth=0.5, label="Observed")
-    axes.plot(counts, found.expected, "o-", color=SAMPLE_COLOUR, label="Beta-binomial fit", clip_on=False)
+    axes.plot(counts, found.expected, "o-", color=SAMPLE_COLOUR, label="By the fit", clip_on=False)
     axes.set(xlabel=f"Right samples, of {counts[-1]}", ylabel="Problems")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(9, integer=True))

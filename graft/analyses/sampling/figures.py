@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from graft.analyses.sampling.numbers import GreedyGap, PassAtK
+from graft.analyses.sampling.numbers import ExtrapolatedPassRate, GreedyGap, MeasuredPassRate, PassAtK
 from graft.report import style
 from graft.report.style import INK, SAMPLE_COLOUR, as_percent
 
@@ -14,8 +14,13 @@ def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
     axes.plot(ks, [p.value for p in measured], marker="s", color=colour, label="Measured", clip_on=False)
     axes.fill_between(ks, [p.low for p in measured], [p.high for p in measured], color=colour, alpha=0.12, linewidth=0)
     if beyond:
-        line, label = [measured[-1], *beyond], "Extrapolated (beta-binomial)"
-        axes.plot([p.k for p in line], [p.value for p in line], "--", color=colour, label=label)
+        line: list[MeasuredPassRate | ExtrapolatedPassRate] = [measured[-1], *beyond]
+        further = [p.k for p in line]
+        axes.plot(further, [p.value for p in line], "--", color=colour, label="Extrapolated")
+        lows, highs = [p.low for p in line], [p.high for p in line]
+        axes.fill_between(
+            further, lows, highs, color=style.GREY, alpha=0.15, linewidth=0, label="What the counts allow"
+        )
     if gap:
         axes.plot(1, gap.greedy, "D", color=INK, label="Greedy", clip_on=False)
     axes.set_xscale("log", base=2)
@@ -25,5 +30,5 @@ def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
     axes.minorticks_off()
     axes.grid(axis="y")
     as_percent(axes.yaxis)
-    figure.legend(loc="outside upper center", ncols=3)
+    figure.legend(loc="outside upper center", ncols=4)
     return figure

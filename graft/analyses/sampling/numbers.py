@@ -3,12 +3,11 @@
 from itertools import takewhile
 
 import numpy as np
-import scipy  # which loads its slow modules on first use
 from numpy.typing import NDArray
-from scipy.special import betaln
 
 from graft.analyses.base import Records, Summary, records
 from graft.analyses.data import RunData
+from graft.analyses.rates.numbers import prior_of
 from graft.analyses.table import NONE, RIGHT, WRONG, Table
 from graft.arms.design import Design
 from graft.arms.greedy import GREEDY
@@ -16,18 +15,10 @@ from graft.records import Estimate
 from graft.stats import bootstrap
 from graft.stats.arrays import Floats, Mask
 from graft.stats.bootstrap import Interval
+from graft.stats.extrapolation import pass_at_k_range
 from graft.stats.proportions import share
+from graft.stats.rate_prior import RatePrior
 from graft.stats.result import Result
-
-
-class BetaBinomial(Result):
-    """A model in which each problem's success rate is drawn from Beta(alpha, beta)."""
-
-    alpha: float
-    beta: float
-
-    def pass_at(self, k: int) -> float:
-        return float(-np.expm1(betaln(self.alpha, self.beta + k) - betaln(self.alpha, self.beta)))
 
 
 class PassRate(Result):
@@ -40,12 +31,18 @@ class MeasuredPassRate(PassRate):
     high: float
 
 
+class ExtrapolatedPassRate(PassRate):
+    """The value is the fit's. The bounds hold for any spread of rates that the counts allow."""
+
+    low: float = 0.0
+    high: float = 1.0
+
+
 class PassAtK(Result):
     n: int
     samples: int
     measured: list[MeasuredPassRate]
-    fit: BetaBinomial | None
-    extrapolated: list[PassRate]  # from the fit, not measured
+    extrapolated: list[ExtrapolatedPassRate]
 
 
 def pass_chances(right: NDArray[np.int_], samples: int, k: int) -> Floats:
@@ -55,21 +52,15 @@ def pass_chances(right: NDArray[np.int_], samples: int, k: int) -> Floats:
     return np.asarray(by_count[right])
 
 
-def fit_beta_binomial(right: NDArray[np.int_], samples: int) -> BetaBinomial | None:
-    """By maximum likelihood. None if no problem was solved only sometimes, which leaves the spread unknown."""
-    counts, hits = np.bincount(right, minlength=samples + 1), np.arange(samples + 1)
-    if not counts[1:-1].any():
-        return None
-
-    def loss(logs: Floats) -> float:
-        alpha, beta = np.exp(logs)
-        return float(-counts @ (betaln(alpha + hits, beta + samples - hits) - betaln(alpha, beta)) / counts.sum())
-
-    best = scipy.optimize.minimize(loss, np.zeros(2), method="Nelder-Mead", bounds=[(-9, 9)] * 2)
-    return BetaBinomial(*np.exp(best.x).tolist())
+def extrapolate(right: NDArray[np.int_], samples: int, k: int, prior: RatePrior) -> ExtrapolatedPassRate:
+    """Adds to the problems that are solved the share of the others that the fit expects further samples to solve."""
+    unsolved = float(np.mean(right == 0))
+    value = 1 - unsolved * (1 - prior.solved_after_misses(samples, k - samples))
+    low, high = pass_at_k_range(right, samples, k)
+    return ExtrapolatedPassRate(k, value, min(low, value), max(high, value))
 
 
-def pass_at_k(table: Table, design: Design, seed: int = 0) -> PassAtK | None:
+def pass_at_k(table: Table, design: Design, seed: int = 0, prior: RatePrior | None = None) -> PassAtK | None:
     """Uses only the samples that every decided problem has: the stratum's extra ones would pull it down."""
     decided = table.complete(design.samples)
     if not decided.any():
@@ -78,9 +69,8 @@ def pass_at_k(table: Table, design: Design, seed: int = 0) -> PassAtK | None:
     right, samples = table.right(arms)[decided].sum(1), len(arms)
     ks = sorted({*range(1, min(samples, 16) + 1), *(2**i for i in range(samples.bit_length())), design.k, samples})
     measured = [MeasuredPassRate(k, **vars(bootstrap.mean(pass_chances(right, samples, k), seed))) for k in ks]
-    fit = fit_beta_binomial(right, samples)
-    beyond = [PassRate(samples * 2**i, fit.pass_at(samples * 2**i)) for i in range(1, 5)] if fit else []
-    return PassAtK(len(right), samples, measured, fit, beyond)
+    beyond = [extrapolate(right, samples, samples * 2**i, prior) for i in range(1, 5)] if prior else []
+    return PassAtK(len(right), samples, measured, beyond)
 
 
 class GreedyGap(Result):
@@ -148,7 +138,7 @@ class SamplingResults(Result):
 def compute(run: RunData) -> SamplingResults:
     fully_sampled = run.table.rows(run.fully_sampled)
     return SamplingResults(
-        pass_at_k=pass_at_k(fully_sampled, run.counted, run.seed),
+        pass_at_k=pass_at_k(fully_sampled, run.counted, run.seed, prior_of(run)),
         first_success=tries(run.table),
         greedy_vs_sample=greedy_gap(fully_sampled, run.counted, run.seed),
     )

@@ -21,12 +21,15 @@ def pass_at_k_section(summary: Summary) -> Iterator[Section]:
     reading = f"One sample solves {percent(first.value)}"
     reading += f", and {last.k} solve {percent(last.value)}" if last is not first else ""
     if beyond := found.extrapolated:
-        reading += f"; a fit extrapolates to {percent(beyond[-1].value)} at {beyond[-1].k}"
+        reading += (
+            f". The fit of rates extrapolates to {percent(beyond[-1].value)} at {beyond[-1].k}, "
+            f"but the counts allow anything from {words.interval(beyond[-1])}"
+        )
     note = "Greedy against one sample needs greedy on every problem; --scope all adds it."
     if gap := results.greedy_vs_sample:
         note = f"Greedy solves {percent(gap.greedy)}: {points(gap.difference)} against one sample."
     rows = [[str(p.k), percent(p.value), words.interval(p)] for p in found.measured]
-    rows += [[str(p.k), percent(p.value), "extrapolated"] for p in beyond]
+    rows += [[str(p.k), f"{percent(p.value)} (extrapolated)", words.interval(p)] for p in beyond]
     if (tries := results.first_success) and (final := tries.wrong_stated_as_final):
         median = tries.median or f"more than {len(tries.solved_by_try)}"
         note += (
