@@ -3,19 +3,24 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 
 from graft.analyses.noise.numbers import FOLDER as REPEATS
-from graft.errors import log
+from graft.errors import GraftError, log
+from graft.grading import VERSION
 from graft.grading.ahead import graded_ahead
 from graft.grading.grader import awaited
 from graft.grading.rules import Rules
 from graft.records import Chain, Grade, Problem
 from graft.store.folder import Folder
+from graft.store.history import read_history
 from graft.store.ledger import Graded, Ledger
 from graft.store.probes import FOLDER as PROBES
+from graft.store.visits import VisitWriter, remove_superseded
+from graft.util.progress import counted
 
 # While a slow comparison runs, later chains are taken up until both of these are in hand.
 _AHEAD_CHAINS, _AHEAD_CHARACTERS = 2048, 16 << 20
@@ -68,6 +73,9 @@ def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> 
         if stored.only_imported:
             return
     rules = Rules.given(stored.rules.strict if strict is None else strict, checker, stored.checker)
+    if stored.history:
+        _regrade_history(folder, rules)
+        return
     problems = folder.read_problems()
     for part in filter(Path.exists, (path, path / PROBES, path / REPEATS)):
         ledger = Ledger(part, problems, rules, stored.study.max_new_tokens)
@@ -77,3 +85,26 @@ def regrade_run(path: Path, strict: bool | None, checker: str | None = None) -> 
         header = folder.read_header()
         study = header.study.replace(strict=rules.strict)
         folder.write_header(replace(header, study=study, checker=rules.stored_checker))
+
+
+def _regrade_history(folder: Folder, rules: Rules) -> None:
+    """Writes every visit again with its new grades. They replace the old ones all at once, or not at all."""
+    with folder.locked():
+        header = folder.read_header()
+        history = read_history(folder.path, header)
+        assert history
+        problems = {problem.key: problem for problem in folder.read_problems()}
+        visits, ahead = tee(visit for visit in history.visits(range(len(history.step))) if visit.problem in problems)
+        due = ((problems[visit.problem], history.chain(stored)) for visit in ahead for stored in visit.chains)
+        grades = (graded.grade for _, graded in counted(grade_chains(due, rules), "Grading chains", True))
+        try:
+            with folder.staging() as scratch:
+                with closing(VisitWriter(scratch, replace(history.files, grader=VERSION, visits=()))) as writer:
+                    for visit in visits:
+                        writer.add_visit(visit._replace(chains=[it.regraded(next(grades)) for it in visit.chains]))
+                    files = writer.finish()
+                study = header.study.replace(strict=rules.strict)
+                Folder(scratch).write_header(replace(header, study=study, checker=rules.stored_checker, history=files))
+            remove_superseded(folder.path, files)
+        except OSError as error:
+            raise GraftError(f"Cannot write in {folder.path}: {error.strerror}. Mend that, and grade again.") from error

@@ -39,6 +39,11 @@ class Request:
         self.asked, self.folder = asked, Folder(locate(asked))
         self.folder.check_usable()
         self.stored = self.folder.read_header() if self.folder.exists else None
+        if self.stored and self.stored.history:
+            raise GraftError(
+                f"{self.folder.path} is a history: each of its steps is another model, so no one model can add to it. "
+                "To study one step, import it into a new folder with --step N, and give that step's checkpoint there."
+            )
         self.study = complete(asked, self.stored)
         if self.stored and draws_samples:
             check_sampler(self.folder.path, self.stored, bool(self.study.sample_endpoint))

@@ -9,7 +9,7 @@ from graft.rollouts.responses import Rollout
 _NEARLY_ALL = 0.9
 # Bare letters and digits often agree by themselves, and so may a few short replies.
 _BARE_LENGTH, _NEARLY_ALL_IF_BARE, _FEWEST_WORDS = 8, 0.99, 10
-_LONG = 200  # characters, at which two samples hardly ever agree by themselves
+LONG = 200  # characters, at which two samples hardly ever agree by themselves
 
 
 class Copies:
@@ -67,7 +67,7 @@ class Copies:
         if self.dropped:
             return f"Nearly every problem's samples are copies, {cause}. Copies are one try: {self.dropped:,} left out."
         several = self._several
-        alike = sum(len(texts) == 1 and self._sizes[key][0] >= _LONG for key, texts in several.items())
+        alike = sum(len(texts) == 1 and self._sizes[key][0] >= LONG for key, texts in several.items())
         if 10 * alike > len(several):
             return (
                 f"In {alike:,} of {len(several):,} problems, all the samples are one long text, {cause}. "

@@ -1,5 +1,6 @@
 """Which rows of an import are about the same problem."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from graft.rewrites.files import check_twin
 class Grouping:
     """Gives each row its problem. Texts that differ only as an editor would change them are one problem."""
 
-    def __init__(self) -> None:
-        self.problems: dict[str, Problem] = {}  # by key, as the first of their rows has them
-        self.conflicted: set[str] = set()  # keys of those whose rows give different golds
+    def __init__(self, held: Sequence[Problem] = (), conflicted: Iterable[str] = ()) -> None:
+        """A history that is being added to has `held` some problems already, and has left the `conflicted` out."""
+        self.problems = {problem.key: problem for problem in held}  # as the first of their rows has them
+        self.conflicted = set(conflicted)  # keys of those whose rows give different golds
         self.shared_ids: dict[str, None] = {}  # that one file gives to different texts
         self._alike: dict[str, Problem] = {}  # by the keys of their other spellings, and by `_marks`
-        self._files: dict[str, Path] = {}  # by id
-        self._parents: dict[str, Problem] = {}  # by the id that the source gave
+        self._files: dict[str, Path | None] = dict.fromkeys(problem.id for problem in held)  # by id
+        self._parents = {it.id: it for it in held if it.twin_of is None}  # by the id that the source gave
+        self._unmarked = held  # marks are slow, and a file of known problems needs none
 
     def problem_of(self, found: Problem, path: Path) -> Problem | None:
         """None for a twin that repeats another problem's twin."""
@@ -48,6 +51,10 @@ class Grouping:
 
     def _respelled(self, found: Problem, path: Path) -> Problem:
         """The problem of which `found` is another spelling, or else a new one."""
+        for held in self._unmarked:
+            for mark in _marks(held):
+                self._alike.setdefault(mark, held)
+        self._unmarked = ()
         marks = _marks(found)
         problem = next(filter(None, map(self._alike.get, marks)), None) or self._admit(found, path)
         for mark in (found.key, *marks):

@@ -22,7 +22,7 @@ STEPS = "steps"  # a history's chains and visits
 RECORDS = ("prompts", "chains", "grades", "probes", "repeats", STEPS)
 PAGE, DRAWN_LIST, RECEIPT = "report.html", ".drawn.json", ".finished.json"
 WAS_SEQUENTIAL = ".was-sequential"  # an empty file: some samples may be missing because others were right
-_STAGED = ".graft-staged"  # a whole new run, on its way into the folder
+_STAGED = ".graft-staged"  # a whole new run or all of an addition, on its way into the folder
 # Each name in a run folder that belongs to the run.
 OWN = (
     *("run.json", "problems.jsonl", DISAGREEMENTS, *RECORDS, "locate", "predictor", "direction", "patch", "trace"),
@@ -82,7 +82,10 @@ class Folder:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """Yields a scratch folder to build a new run in, which moves in whole if the block succeeds. Hold the lock."""
+        """Yields a scratch folder whose files all move in if the block succeeds. Hold the lock.
+
+        One rename commits them. If this process is killed after it, the next reader or writer ends the move.
+        """
         self.check_usable()
         with scratch_folder(self.path) as scratch:
             yield scratch
@@ -93,7 +96,7 @@ class Folder:
         if (staged := self.path / _STAGED).exists():
             # The header comes last, since it is what makes a folder a run.
             for part in sorted(staged.iterdir(), key=lambda part: part.name == "run.json"):
-                part.replace(self.path / part.name)
+                _merge(part, self.path / part.name)
             staged.rmdir()
 
     @contextmanager
@@ -122,6 +125,9 @@ class Folder:
 
     def read_header(self) -> Header:
         file = self.path / "run.json"
+        if (self.path / _STAGED).exists():
+            with self.locked():  # which waits for the move, or ends it
+                pass
         if not self.exists:
             raise GraftError(f"{self.path} is not a run folder: it has no run.json. Give the --out of a run.")
         with _reading(file):
@@ -134,8 +140,9 @@ class Folder:
                 raise ValueError(error) from None
 
     def write_header(self, header: Header) -> None:
-        """Also notes what its sources hold at this moment."""
-        sources = dict.fromkeys([*header.sources, *describe(header.source_paths)])
+        """Also notes what its sources hold at this moment. A history's logs were each noted when they were read."""
+        logs = set(map(Path, header.imported.files)) if header.history and header.imported else set()
+        sources = dict.fromkeys([*header.sources, *describe(path for path in header.source_paths if path not in logs)])
         with replacing(self.path / "run.json", follow_link=False) as scratch:
             scratch.write_text(json.dumps(replace(header, sources=tuple(sources)).to_json(), indent=2) + "\n")
 
@@ -163,6 +170,16 @@ class Folder:
         """Whether writing `problems` would change nothing."""
         with (self.path / "problems.jsonl").open(errors="replace") as file:
             return all(old == new for old, new in zip_longest(file, _lines(problems)))
+
+
+def _merge(part: Path, target: Path) -> None:
+    """Moves `part` to `target`. A folder that is there already keeps what it holds."""
+    if part.is_dir() and target.is_dir() and not target.is_symlink():
+        for child in sorted(part.iterdir()):
+            _merge(child, target / child.name)
+        part.rmdir()
+    else:
+        part.replace(target)
 
 
 def _is_from_a_start(entry: Path) -> bool:

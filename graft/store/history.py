@@ -63,6 +63,11 @@ class History:
         """Every step that has a visit, in order."""
         return list(np.unique(self.step).tolist())
 
+    @cached_property
+    def last_steps(self) -> dict[str, int]:
+        """Each problem's own last step, by its key."""
+        return dict(zip(self.keys, self.step[self.starts[1:] - 1].tolist(), strict=True))
+
     def counts(self, key: str) -> Counts:
         """The arrays are empty for a problem that the history lacks."""
         span = self._span(key)
@@ -86,9 +91,9 @@ class History:
         index = span.start + int(np.searchsorted(self.step[span], step))
         return next(self.visits([index])) if index < span.stop and self.step[index] == step else None
 
-    def last_visits(self) -> Iterator[Visit]:
-        """Each problem's own last visit, in no stated order."""
-        return self.visits(self.starts[1:] - 1)
+    def last_visits(self, keys: Iterable[str]) -> Iterator[Visit]:
+        """The last visit of each of these problems, in no stated order."""
+        return self.visits(self.starts[self.numbers[key] + 1] - 1 for key in keys)
 
     def visits(self, indices: Iterable[int]) -> Iterator[Visit]:
         """The visits at these places in the arrays, in the order in which they lie on the disk."""
@@ -102,12 +107,11 @@ class History:
     def ledger(self, problems: Iterable[Problem], rules: Rules, cap: int | None) -> Ledger:
         """A ledger of each problem's last visit, for the analyses. It leaves out a problem that has none."""
         ledger = Ledger(self.path, [problem for problem in problems if problem.key in self.numbers], rules, cap)
-        for visit in self.last_visits():
-            if visit.problem in ledger.problems:
-                for it in visit.chains:
-                    shard = self._chain_shards[it.shard]
-                    entry = Entry(shard, it.offset, it.hash, it.length, it.stop, None, it.empty, it.applied)
-                    ledger.include(visit.problem, it.arm, entry, it.grade)
+        for visit in self.last_visits(ledger.problems):
+            for it in visit.chains:
+                shard = self._chain_shards[it.shard]
+                entry = Entry(shard, it.offset, it.hash, it.length, it.stop, None, it.empty, it.applied)
+                ledger.include(visit.problem, it.arm, entry, it.grade)
         return ledger
 
     def chain(self, stored: StoredChain) -> Chain:

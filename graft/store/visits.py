@@ -71,6 +71,14 @@ def counts_file(shard: Path) -> Path:
     return shard.with_name(f"{shard.name.partition('.')[0]}.npz")
 
 
+def remove_superseded(path: Path, files: HistoryFiles) -> None:
+    """Removes the visits that a regrade has written again. Hold the folder's lock."""
+    for shard in (path / STEPS / "visits").glob("*.checked.jsonl"):
+        if shard.name not in files.visits and shard.resolve().is_relative_to(path.resolve()):
+            counts_file(shard).unlink(missing_ok=True)
+            shard.unlink()
+
+
 class VisitWriter:
     """Writes new shards under `path`, to follow those in `files`. They count once a header names them."""
 
