@@ -10,6 +10,7 @@ if TYPE_CHECKING:  # type checkers and editors cannot read the table below
     from graft.commands.compare import compare as compare
     from graft.commands.demo import demo as demo
     from graft.commands.direction import direction as direction
+    from graft.commands.golds import golds as golds
     from graft.commands.import_run import import_run as import_run
     from graft.commands.locate import locate as locate
     from graft.commands.open_run import open_run as open_run
@@ -34,6 +35,7 @@ _MODULES = {
     "compare": "graft.commands.compare",
     "demo": "graft.commands.demo",
     "direction": "graft.commands.direction",
+    "golds": "graft.commands.golds",
     "grade": "graft.grading",
     "grafted": "graft.interop.grafting",
     "import_run": "graft.commands.import_run",

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import graft
-from graft.cli import data, direction, locate, patch, results, run
+from graft.cli import data, direction, golds, locate, patch, results, run
 from graft.cli.flags import Function, with_settings
 from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
@@ -34,6 +34,7 @@ COMMANDS: dict[str, Function] = {
     "show": results.show,
     "export": results.export,
     "compare": results.compare,
+    "golds": golds.golds,
     "problems": data.problems,
     "twins": data.twins,
     "predict": data.predict,

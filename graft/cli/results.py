@@ -80,14 +80,16 @@ def export(
     ] = None,
     where: Annotated[str | None, Option(help="For keep: a condition such as '0.05 < rate < 0.8'.")] = None,
     data: Annotated[str | None, Option(help="For keep: take the rows from this file, by their problem.")] = None,
+    not_in: Annotated[
+        list[str] | None,
+        Option(metavar="DATA", help="For keep: leave out the problems that are also in this set. May be repeated."),
+    ] = None,
     arms: Annotated[str | None, Option(help="For activations: the chains to read. [default: greedy]")] = None,
     **settings: Any,
 ) -> None:
     """Write a run's results as a table."""
-    log.info(
-        "Wrote %s",
-        graft.open_run(folder).export(what, to, format=format, where=where, data=data, arms=arms, **settings),
-    )
+    options = {"where": where, "data": data, "not_in": not_in or None, "arms": arms}
+    log.info("Wrote %s", graft.open_run(folder).export(what, to, format=format, **options, **settings))
 
 
 @noting(model="For --lens: where the run's model is now, if it has moved.")

@@ -101,7 +101,7 @@ class Run:
         """Write a table of `graft export`, such as "chains" or "problems", to a .jsonl, .csv or .parquet file.
 
         "recovered" has the formats "trl" and "verl"; with neither, its rows have trl's columns and `messages`.
-        "keep" takes `where`, and maybe `data`.
+        "keep" takes `where` or `not_in`, and maybe `data`.
         "activations" go to a .safetensors file, and take `layer`, `at`, `component`, `arms` and the settings that
         reach the model. `to` may replace an earlier export, but no file of a run's, nor one that a run was read from.
         """

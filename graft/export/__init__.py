@@ -22,6 +22,7 @@ from graft.errors import GraftError, log, suggest
 from graft.export.keep import write_kept
 from graft.export.recovered import chat_rows, identity, trl_rows
 from graft.export.verl import verl_rows
+from graft.problems.duplicates import duplicate_of
 from graft.records import Problem
 from graft.report.commands import resume_command
 from graft.tables.writing import write_table
@@ -77,7 +78,8 @@ def chain_rows(run: Contents) -> Rows:
             }
 
 
-def problem_rows(run: Contents) -> Rows:
+def problem_rows(run: Contents, find_duplicates: bool = True) -> Rows:
+    duplicates = duplicate_of(run.problems) if find_duplicates else [None] * len(run.problems)
     table, samples = run.table, run.design.samples
     bounds, right_samples = success_bound(table), table.right(samples).sum(1)
     drawn_samples = table.present[:, table.columns(samples)].sum(1)
@@ -95,6 +97,7 @@ def problem_rows(run: Contents) -> Rows:
             "success_bound": float(bounds[row]) if verdict == "unsolved" else None,
             **next(fragility),
             **problem_facts(run, row),
+            "duplicate_of": duplicates[row],
         }
         yield _merged(problem, ours)
 
@@ -136,7 +139,7 @@ def export(run: Contents, what: str, format: str | None, to: Path, options: dict
         raise GraftError(f"There is no table {what!r}. {suggest(what, known)}")
     if format not in _TABLES.get(what, [None]):
         raise GraftError(f"{what} has no format {format!r}. Only recovered has formats: trl and verl.")
-    if extra := [name for name in options if what != "keep" or name not in ("where", "data")]:
+    if extra := [name for name in options if what != "keep" or name not in ("where", "data", "not_in")]:
         raise GraftError(f"--{extra[0].replace('_', '-')} does not go with --what {what}. Leave it out.")
     if what in ("probes", "attention", "lens") and run.rated.any() and not next(mechanism_of(run).observations(), None):
         raise GraftError(f"{run.path} has no probes. First: graft probe {run.path}")
@@ -144,7 +147,7 @@ def export(run: Contents, what: str, format: str | None, to: Path, options: dict
         command = resume_command(str(run.path), resume_flags(run.header), "--twins", "builtin")
         raise GraftError(f"{run.path} has no twins. First: {command}")
     if what == "keep":
-        write_kept(run, list(problem_rows(run)), to, **options)
+        write_kept(run, problem_rows(run, "duplicate_of" in options.get("where", "")), to, **options)
     elif what == "recovered":
         if "recovered" not in run.verdicts:
             log.warning("No problem has been recovered, so the file has no rows.")

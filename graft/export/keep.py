@@ -1,8 +1,10 @@
 """`graft export --what keep`: the source's own rows, for the problems that meet a condition."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,17 +17,21 @@ from graft.analyses.contents import Contents
 from graft.analyses.verdicts import VERDICTS
 from graft.errors import GraftError, log
 from graft.export.matching import matches
+from graft.export.sources import ROW_NUMBER, ProblemFile
 from graft.export.verl import is_verl_dump, training_rows
-from graft.problems import read_problems
+from graft.problems import hub
 from graft.problems.columns import Columns, normal
+from graft.problems.duplicates import found_in
 from graft.problems.layouts import layout_of
 from graft.records import Problem
 from graft.rollouts import ImportOptions, RolloutGroup, RolloutReader, read_groups
 from graft.study import Role, Study
 from graft.tables.conditions import select
+from graft.tables.values import plain
 from graft.tables.writing import write_table
 
 Fields = Mapping[str, Any]
+Location = str | PathLike[str]
 _VOCABULARIES = {"verdict": VERDICTS, "cause": CAUSES}
 # Names, as `normal` spells them, of columns that describe one sample even where all the samples agree.
 _OF_ONE_SAMPLE = re.compile(
@@ -37,30 +43,73 @@ _OF_ONE_SAMPLE = re.compile(
 
 
 def write_kept(
-    run: Contents, table: Sequence[Fields], to: Path, where: str | None = None, data: str | PathLike[str] | None = None
+    run: Contents,
+    table: Iterable[Fields],
+    to: Path,
+    where: str | None = None,
+    data: Location | None = None,
+    not_in: Location | Sequence[Location] = (),
 ) -> None:
-    """`table` is the problems export. `data` is another file with the same problems, to take the rows from."""
-    if not where:
-        raise GraftError('--what keep needs a condition, such as --where "0.05 < rate < 0.8".')
-    selected = meeting(run, table, where)
-    kept = [problem for problem, holds in zip(run.problems, selected, strict=True) if holds]
+    """`table` is the problems export. `data` is another file with the same problems, to take the rows from.
+
+    Problems that are also in a set of `not_in` are left out.
+    """
+    test_sets = [not_in] if isinstance(not_in, str | PathLike) else not_in
+    if not where and not test_sets:
+        raise GraftError('--what keep needs a condition, such as --where "0.05 < rate < 0.8", or --not-in DATA.')
+    kept = run.problems
+    if where:
+        kept = list(compress(kept, meeting(run, _named_columns(table, where), where)))
+    for test_set in test_sets:
+        kept = _not_in(run, kept, str(test_set))
 
     if data and [Path(data).expanduser().resolve()] != _sources(run):
         source = Path(data).expanduser()
-        theirs = _problems_in(run, source)
-        rows = _rows_in(run, kept, theirs, source)
-        example = rows or [theirs[0].columns]
+        file = _problem_file(run, str(source))
+        rows = _rows_in(run, kept, file)
+        examples: Iterator[Fields] = (row.fields for row in file.rows())
     else:
         source = _sources(run)[0]
         rows = _own_rows(run, kept)
-        example = rows or _own_rows(run, run.problems[:1])
+        examples = _own_rows(run, run.problems[:1])
 
-    schema = _parquet_schema(source, example)
-    if not rows and schema is None:  # an empty file still has its columns
-        schema = pa.schema(dict.fromkeys(example[0] if example else (), pa.null()))
-    write_table(to, rows, schema)
-    report = log.info if rows else log.warning
-    report("Kept %d of %d problems, in %d rows.", len(kept), len(table), len(rows))
+    schema = _parquet_schema(source)
+    if schema is None or to.suffix.lower() != ".parquet":
+        rows = map(plain, rows)
+    if not (first := list(islice(rows, 1))):  # an empty file still has its columns
+        types = {field.name: field.type for field in schema or ()}
+        schema = pa.schema({name: types.get(name, pa.null()) for name in next(examples, {})})
+    written = 0
+
+    def counted() -> Iterator[Fields]:
+        nonlocal written
+        for row in chain(first, rows):
+            written += 1
+            yield row
+
+    write_table(to, counted(), like=schema)
+    report = log.info if written else log.warning
+    report("Kept %d of %d problems, in %d rows.", len(kept), len(run.problems), written)
+
+
+def _named_columns(table: Iterable[Fields], where: str) -> list[Fields]:
+    """The cells that the condition may read. The first row keeps every name, for the message about a wrong one."""
+    text = unicodedata.normalize("NFKC", where)  # as Python reads a name
+    names: dict[str, None] = {}
+    rows: list[Fields] = []
+    for row in table:
+        names |= dict.fromkeys(row)
+        rows.append({name: value for name, value in row.items() if name in text})
+    rows[0] = {**names, **rows[0]}
+    return rows
+
+
+def _not_in(run: Contents, problems: list[Problem], test_set: str) -> list[Problem]:
+    found = found_in(problems, _problem_file(run, test_set).every_problem())
+    ids = [problem.id for problem in compress(problems, found)]
+    examples = f" (first: {', '.join(ids[:5])})" if ids else ""
+    log.info("Left out %d of %d problems, which are also in %s%s.", len(ids), len(problems), test_set, examples)
+    return [problem for problem, is_found in zip(problems, found, strict=True) if not is_found]
 
 
 def meeting(run: Contents, table: Sequence[Fields], where: str) -> list[bool]:
@@ -102,12 +151,12 @@ def _source_settings(run: Contents) -> Study:
     return Study(**{name: value for name, value in run.header.imported.options.items() if name in source})
 
 
-def _own_rows(run: Contents, kept: Sequence[Problem]) -> list[Fields]:
+def _own_rows(run: Contents, kept: Sequence[Problem]) -> Iterator[Fields]:
     if is_verl_dump(run):
-        return list(training_rows(run, kept))
+        return training_rows(run, kept)
     if run.header.imported:
-        return list(_logged_rows(run, kept))
-    return [problem.columns or _plain_row(problem) for problem in kept]
+        return _logged_rows(run, kept)
+    return (problem.columns or _plain_row(problem) for problem in kept)
 
 
 def _plain_row(problem: Problem) -> Fields:
@@ -119,9 +168,10 @@ def _plain_row(problem: Problem) -> Fields:
 
 def _logged_rows(run: Contents, kept: Sequence[Problem]) -> Iterator[Fields]:
     """A row with all of a problem's responses comes whole. Rows of one response give the columns that they share."""
-    kept_keys = {problem.key for problem in kept}
+    if not kept:
+        return
+    unwritten = {problem.key: problem for problem in kept}
     first_columns = {problem.key: problem.columns for problem in run.problems}
-    whole: dict[str, Fields | None] = {}
     varying: set[str] = set()
     for group in _groups(run):
         if not group.problem or group.problem.key not in first_columns:
@@ -130,16 +180,13 @@ def _logged_rows(run: Contents, kept: Sequence[Problem]) -> Iterator[Fields]:
         if len(group.rollouts) == 1:
             first = first_columns[key]
             varying.update(name for name in first if columns.get(name) != first[name])
-        elif key in kept_keys:
-            whole.setdefault(key, group.row)
+        elif group.row and unwritten.pop(key, None):
+            yield group.row
 
     names = {name for problem in kept for name in problem.columns}
     named_so = {name for name in names if _OF_ONE_SAMPLE.fullmatch(normal(name))}
     dropped = (varying | named_so) - _defining_columns(run)
-    for problem in kept:
-        if row := whole.get(problem.key):
-            yield row
-            continue
+    for problem in unwritten.values():
         shared = {name: value for name, value in problem.columns.items() if name not in dropped}
         chat = {"messages": list(problem.messages)} if problem.messages and "prompt" not in shared else {}
         yield {**(shared or _plain_row(problem)), **chat}
@@ -176,42 +223,29 @@ def _groups(run: Contents) -> Iterator[RolloutGroup]:
             log.warning("%s is gone, so its rows are written from the columns that the run stored.", source)
 
 
-def _problems_in(run: Contents, source: Path) -> list[Problem]:
+def _problem_file(run: Contents, name: str) -> ProblemFile:
     """A file that the run did not read has columns and an encoding of its own, but spells its golds alike."""
     study = _source_settings(run)
-    if source.resolve() not in _sources(run):
-        study = Study(gold_is=study.gold_is)
-    reading = read_problems(
-        source,
-        question_column=study.question_column,
-        gold_column=study.gold_column,
-        id_column=study.id_column,
-        options_column=study.options_column,
-        encoding=study.encoding,
-        gold_is=study.gold_is,
-        needs_gold=not run.header.checker,
-    )
-    return reading.problems
+    if Path(name).expanduser().resolve() in _sources(run):
+        return ProblemFile(name, _columns(run), study.encoding)
+    return ProblemFile(name, Columns(needs_gold=_columns(run).needs_gold, gold_is=hub.GOLD_IS.get(name, study.gold_is)))
 
 
-def _rows_in(run: Contents, kept: Sequence[Problem], theirs: Sequence[Problem], source: Path) -> list[Fields]:
-    """The rows of `theirs` that hold a kept problem, in their own order."""
+def _rows_in(run: Contents, kept: Sequence[Problem], file: ProblemFile) -> Iterator[Fields]:
+    """The file's rows that hold a kept problem, in their own order. It is read once to match, and once to copy."""
+    source, theirs = file.name, file.numbered_problems()
     kept_keys = {problem.key for problem in kept}
     # Every problem takes part, so that the row of one that is not kept cannot pass for another's.
-    pairs = [(our.key, their.key) for our, their in matches(run.problems, theirs) if our.key in kept_keys]
+    pairs = [(our.key, their) for our, their in matches(run.problems, theirs) if our.key in kept_keys]
     if kept and not pairs:
         raise GraftError(f"{source} has none of the kept problems' questions. Give the file that they came from.")
     if lost := len(kept_keys - {our_key for our_key, _ in pairs}):
         log.warning("%d of the kept problems are not in %s.", lost, source)
-    their_keys = {their_key for _, their_key in pairs}
-    return [problem.columns for problem in theirs if problem.key in their_keys]
+    numbers = {their.columns[ROW_NUMBER] for _, their in pairs}
+    return (row.fields for number, row in enumerate(file.rows()) if number in numbers)
 
 
-def _parquet_schema(source: Path, rows: Sequence[Fields]) -> pa.Schema | None:
-    """A parquet source's own types, if the rows still fit them."""
-    with suppress(OSError, pa.ArrowException, KeyError, IndexError):
-        schema = pq.read_schema(source)
-        schema = schema if schema.names == list(rows[0]) else pa.schema([schema.field(name) for name in rows[0]])
-        pa.Table.from_pylist(list(rows), schema)
-        return schema
+def _parquet_schema(source: Path) -> pa.Schema | None:
+    with suppress(OSError, pa.ArrowException):
+        return pq.read_schema(source)
     return None

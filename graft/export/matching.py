@@ -3,13 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
 
 from graft.problems.golds import share_a_gold
 from graft.records import Problem
 
 Pair = tuple[Problem, Problem]
 _TOKEN = re.compile(r"\w+|\S")
-_PHRASE = 3  # tokens, by which a question is looked up
+_RAREST = 6  # phrases, by which a question is looked up
+_COUNTERS = 1 << 22  # phrases share them, so that counting takes fixed memory
 
 
 def matches(ours: Sequence[Problem], theirs: Sequence[Problem]) -> list[Pair]:
@@ -61,7 +65,11 @@ def _equal(ours: Sequence[Problem], theirs: Sequence[Problem], name: Callable[[P
     for their in theirs:
         found = namesakes.get(name(their), [])
         is_unique = len(found) == 1 and counts[name(their)] == 1
-        yield from ((our, their) for our in found if is_unique or share_a_gold(our, their))
+        yield from ((our, their) for our in found if is_unique or _golds_fit(our, their))
+
+
+def _golds_fit(one: Problem, other: Problem) -> bool:
+    return not one.gold or not other.gold or share_a_gold(one, other)
 
 
 def _theirs_wraps_ours(ours: Sequence[Problem], theirs: Sequence[Problem]) -> Iterator[Pair]:
@@ -77,16 +85,14 @@ def _wrapped(bare: Sequence[Problem], chats: Sequence[Problem]) -> Iterator[Pair
     chats = [problem for problem in chats if problem.messages]
     if not chats:
         return
-    index = _by_rarest_phrase(bare)
-    spaced = {problem.key: [_spaced(part) for part in _texts(problem)] for problem in bare}
+    index = _PhraseIndex(bare)
     found = []
     for chat in chats:
         whole = _spaced(" ".join(_texts(chat)))
-        for phrase in _phrases(whole, range(1, _PHRASE + 1)):
-            for problem in index.get(phrase, ()):
-                parts = spaced[problem.key]
-                if all(map(whole.__contains__, parts)) and share_a_gold(problem, chat):
-                    found.append((len(whole) - sum(map(len, parts)), problem, chat))
+        for problem in index.candidates(whole):
+            parts = [_spaced(part) for part in _texts(problem)]
+            if all(map(whole.__contains__, parts)) and _golds_fit(problem, chat):
+                found.append((len(whole) - sum(map(len, parts)), problem, chat))
     taken_bare, taken_chats = set(), set()
     for _, problem, chat in sorted(found, key=lambda match: (match[0], match[1].key, match[2].key)):
         if problem.key not in taken_bare and chat.key not in taken_chats:
@@ -95,23 +101,43 @@ def _wrapped(bare: Sequence[Problem], chats: Sequence[Problem]) -> Iterator[Pair
             yield problem, chat
 
 
-def _by_rarest_phrase(problems: Sequence[Problem]) -> dict[tuple[str, ...], list[Problem]]:
-    """An index that spares comparing each question with each chat."""
+class _PhraseIndex:
+    """Problems by their rarest pairs of tokens, which spares comparing each question with each chat.
 
-    def phrases(problem: Problem) -> set[tuple[str, ...]]:
-        texts = _texts(problem)
-        return {phrase for text in texts for phrase in _phrases(text, [_PHRASE]) or [tuple(_TOKEN.findall(text))]}
+    One phrase would not do: where problems share a template, each of its numbers is in many of them.
+    """
 
-    counts = Counter(phrase for problem in problems for phrase in phrases(problem))
-    index = defaultdict(list)
-    for problem in problems:
-        index[min(phrases(problem), key=counts.__getitem__)].append(problem)
-    return index
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        self.counts = np.zeros(_COUNTERS, np.int32)
+        for problem in problems:
+            self.counts[_own_phrases(problem)] += 1
+        # A path is the hash of a problem's rarest phrase, then of that and its next rarest, and so on.
+        self.paths: set[int] = set()
+        self.problems: dict[int, list[Problem]] = defaultdict(list)
+        for problem in problems:
+            path = 0
+            for phrase in self._rarest_first(_own_phrases(problem))[:_RAREST]:
+                path = hash((path, phrase))
+                self.paths.add(path)
+            self.problems[path].append(problem)
+
+    def candidates(self, text: str) -> Iterator[Problem]:
+        """The problems whose rarest phrases are all in `text`."""
+        tokens = _TOKEN.findall(text)
+        reached = [0]
+        for phrase in self._rarest_first([hash(phrase) % _COUNTERS for phrase in (*tokens, *pairwise(tokens))]):
+            reached += [longer for path in reached if (longer := hash((path, phrase))) in self.paths]
+        for path in reached[1:]:
+            yield from self.problems.get(path, ())
+
+    def _rarest_first(self, phrases: list[int]) -> list[int]:
+        counted = set(zip(self.counts[phrases].tolist(), phrases, strict=True))
+        return [phrase for count, phrase in sorted(counted) if count]
 
 
-def _phrases(text: str, lengths: Sequence[int]) -> set[tuple[str, ...]]:
-    tokens = _TOKEN.findall(text)
-    return {tuple(tokens[start : start + n]) for n in lengths for start in range(len(tokens) - n + 1)}
+def _own_phrases(problem: Problem) -> list[int]:
+    texts = map(_TOKEN.findall, _texts(problem))
+    return [hash(phrase) % _COUNTERS for tokens in texts for phrase in list(pairwise(tokens)) or tokens]
 
 
 def _spaced(text: str) -> str:

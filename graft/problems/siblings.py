@@ -26,6 +26,7 @@ _NEIGHBOURS = 2  # in its band's bucket, that a text is compared with
 _SLACK = 0.15  # how far MinHash's estimate may fall below the true index: over 3 standard errors
 _FEWEST_FOR_BOILERPLATE = 20  # texts
 _PHRASE = 5  # shingles: so few are a turn of speech, such as "how many", and no text of their own
+_NEAREST = 3  # texts that `nearest_pairs` keeps for each
 _BATCH = 4096
 # Saved vectors hold shingles, so a change to either pattern would hide their siblings.
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -74,11 +75,32 @@ def near_duplicate_groups(texts: Sequence[Shingles], similarity: float, links: S
     return groups[place_of]
 
 
+def nearest_pairs(texts: list[Shingles], blocks: Rows, similarity: float) -> Iterator[tuple[int, int]]:
+    """Pairs each text with the few of its own block that seem most like it, and about as alike as `similarity`."""
+    signatures = _signatures(_without_boilerplate(texts))
+    sketches = signatures.astype(np.uint8)  # one byte of each hash estimates nearly as well, and stays in the cache
+    partners = np.full((len(texts), _NEAREST), -1)
+    scores = np.full(partners.shape, similarity * signatures.shape[1] - 1)
+    # With its block mixed into every hash, a text shares a bucket only within that block.
+    signatures ^= blocks.astype(np.uint32)[:, None]
+    for pairs in _candidates(signatures):
+        pairs = pairs[blocks[pairs[:, 0]] == blocks[pairs[:, 1]]]
+        agreeing = (sketches[pairs[:, 0]] == sketches[pairs[:, 1]]).sum(1)
+        for one, other in (pairs.T, pairs.T[::-1]):
+            worst = scores[one].argmin(1)
+            is_better = (agreeing > scores[one, worst]) & (partners[one] != other[:, None]).all(1)
+            places = one[is_better], worst[is_better]
+            partners[places], scores[places] = other[is_better], agreeing[is_better]
+    for text, nearest in enumerate(partners):
+        for partner in nearest[nearest >= 0].tolist():
+            if text < partner or text not in partners[partner]:
+                yield text, partner
+
+
 def _without_boilerplate(texts: list[Shingles]) -> list[Shingles]:
     """Drops what most texts share, such as an instruction, which would make them all siblings."""
     if len(texts) < _FEWEST_FOR_BOILERPLATE:
         return texts
-    # Texts are in the order of their hashes, so every nth is a fair sample.
     sample = texts[:: len(texts) // _BATCH + 1]
     hashes, counts = np.unique(np.concatenate(sample), return_counts=True)
     common = hashes[counts > len(sample) / 2]
@@ -99,7 +121,7 @@ def _signatures(texts: Sequence[Shingles]) -> NDArray[np.uint32]:
 
 
 def _candidates(signatures: NDArray[np.uint32]) -> Iterator[Rows]:
-    """Yields [pairs, 2] of texts that agree on a whole band.
+    """Yields [pairs, 2] of texts that agree on a whole band. No text is twice in one column.
 
     An index would give every pair of a bucket, which is quadratic where thousands of texts share a phrase. So a bucket
     is sorted by the next band, which brings the most alike together, and only neighbours are paired.
@@ -108,9 +130,8 @@ def _candidates(signatures: NDArray[np.uint32]) -> Iterator[Rows]:
     for band in range(_BANDS):
         order = np.lexsort((bands[:, band - 1], bands[:, band]))
         buckets = bands[order, band]
-        steps = range(1, _NEIGHBOURS + 1)
-        pairs = [np.column_stack([order[:-step], order[step:]])[buckets[:-step] == buckets[step:]] for step in steps]
-        yield np.concatenate(pairs)
+        for step in range(1, _NEIGHBOURS + 1):
+            yield np.column_stack([order[:-step], order[step:]])[buckets[:-step] == buckets[step:]]
 
 
 def _jaccard(one: Shingles, other: Shingles) -> float:

@@ -67,13 +67,13 @@ def _is_run(folder: Path) -> bool:
 
 def _inputs(options: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
     """Each existing file or folder that an option names, with its flag."""
-    for name in ["encoder", *(name for name, setting in Study.declared().items() if setting.path)]:
+    for name in ["encoder", "not_in", *(name for name, setting in Study.declared().items() if setting.path)]:
         value = options.get(name)
         for item in value if isinstance(value, list | tuple) else [value]:
             if isinstance(item, str | PathLike) and (text := os.path.expanduser(item)):
                 # A checker may be given as FILE:FUNCTION.
                 named = {text, re.sub(r":\w+$", "", text)}
-                yield from ((f"--{name}", Path(place)) for place in named if os.path.exists(place))
+                yield from ((f"--{name.replace('_', '-')}", Path(place)) for place in named if os.path.exists(place))
 
 
 def _nearby(to: Path, runs: Sequence[Path]) -> Iterator[Path]:

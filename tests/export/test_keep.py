@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -132,3 +134,50 @@ def test_another_file_is_read_under_the_runs_gold_is(tmp_path):
     log = [{**row, "responses": ["\\boxed{A}" if n else "\\boxed{C}"]} for n, row in enumerate(rows)]
     run = graft.import_run(write_jsonl(tmp_path / "log.jsonl", log), tmp_path / "run", gold_is="text")
     assert kept_rows(run, "right_samples > 0", data=write_jsonl(tmp_path / "data.jsonl", rows)) == rows[1:]
+
+
+def test_duplicates_and_test_problems_are_left_out(tmp_path, cli):
+    questions = [f"Ann has {n} pens and buys 2 more. How many pens has she now?" for n in (3, 4, 5, 6)]
+    questions += [questions[0].replace("Ann", "Eve"), questions[0]]  # the import merges the second with the first
+    log = [
+        {
+            "prompt": [{"role": "user", "content": f"{text} Think step by step."}],
+            "answer": 5,
+            "responses": [f"{n}", "5"],
+        }
+        for n, text in enumerate(questions)
+    ]
+    run = graft.import_run(write_jsonl(tmp_path / "log.jsonl", log), tmp_path / "run")
+    assert run.table("problems")["duplicate_of"].fillna("").tolist() == ["", "", "", "", "0"]
+    assert kept_rows(run, "duplicate_of == None") == log[:4]
+
+    # A test problem counts though its gold is missing, or its copies disagree on it.
+    (tmp_path / "bare.csv").write_text(f"question\n{questions[0]}\n")
+    golds = [(1, "6"), (1, "7"), (2, "N/A")]
+    test = write_jsonl(tmp_path / "test.jsonl", [{"question": questions[n], "answer": gold} for n, gold in golds])
+    assert kept_rows(run, None, not_in=tmp_path / "bare.csv") == log[1:4]
+    assert kept_rows(run, "right_samples > 0", not_in=[tmp_path / "bare.csv", test]) == log[3:4]
+    command = ("export", run.path, "--what=keep", "--not-in")
+    assert_refused(cli(*command, test, "--to", test), "--not-in")
+    assert_refused(cli(*command, tmp_path / "none.csv", "--to", tmp_path / "a.csv"), "No such file")
+
+
+def test_a_training_file_needs_no_golds(generated, tmp_path):
+    rows = [{"prompt": [{"role": "user", "content": f"Quick! {row['prompt'][0]['content']}"}]} for row in TRAINING]
+    assert kept_rows(generated[1], "right_samples > 4", data=write_jsonl(tmp_path / "t.jsonl", rows)) == rows[5:]
+
+
+def test_the_sources_rows_are_not_held(tmp_path, monkeypatch):
+    monkeypatch.setattr("graft.rollouts._SURVEYED", 5)
+    monkeypatch.setattr("graft.tables.writing._BATCH_BYTES", 100_000)
+    log = [{"question": f"What is {n}+0?", "answer": n, "responses": ["a" * 30_000, f"{n}"]} for n in range(200)]
+    source = write_jsonl(tmp_path / "log.jsonl", log)
+    run = graft.import_run(source, tmp_path / "run")
+    for name, data in (("a.jsonl", None), ("a.csv", None), ("a.parquet", write_jsonl(tmp_path / "copy.jsonl", log))):
+        run.export("keep", tmp_path / name, where="answer == 0", data=data)  # imports are not measured
+        tracemalloc.start()
+        run.export("keep", tmp_path / name, where="answer >= 0", data=data)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert peak < source.stat().st_size / 3
+    assert pq.read_table(tmp_path / "a.parquet").to_pylist() == log

@@ -47,6 +47,16 @@ def with_equal_answers(table: Table, voters: Sequence[Arm], problems: Sequence[P
     return replace(table, answer=answers)
 
 
+def equal_answers(problem: Problem, answers: Sequence[str]) -> dict[str, str]:
+    """Maps each of `answers`, which come commonest first, to the first that equals it."""
+    numbers: dict[str, int] = {}
+    number_of = [numbers.setdefault(by_value(answer), at) for at, answer in enumerate(answers)]
+    texts = {number: answers[number] for number in numbers.values()}
+    valueless = {number for value, number in numbers.items() if not problem.options and not _VALUE.fullmatch(value)}
+    firsts = {form: group[0] for group in _groups(problem, list(texts), texts, valueless) for form in group}
+    return {answer: answers[firsts[number]] for answer, number in zip(answers, number_of, strict=True)}
+
+
 def _answer(ledger: Ledger, problem: Problem, arm: Arm) -> str:
     grade = ledger.grade(problem.key, ledger.entries[problem.key][arm.name])
     assert grade and grade.answer is not None
@@ -60,7 +70,7 @@ def _groups(problem: Problem, forms: Sequence[int], texts: Mapping[int, str], va
     """
 
     def equal(form: int, other: int) -> bool:
-        return not valueless.isdisjoint((form, other)) and _graded_equal(problem, texts[form], texts[other])
+        return not valueless.isdisjoint((form, other)) and graded_equal(problem, texts[form], texts[other])
 
     groups: list[list[int]] = []
     for form in forms:
@@ -73,7 +83,7 @@ def _groups(problem: Problem, forms: Sequence[int], texts: Mapping[int, str], va
     return groups
 
 
-def _graded_equal(problem: Problem, answer: str, other: str) -> bool:
+def graded_equal(problem: Problem, answer: str, other: str) -> bool:
     """Whether `answer` would be right, if `other` were the gold."""
     try:
         begun = Rules().begin(replace(problem, gold=other, other_golds=None), f"\\boxed{{{answer}}}", "eos")
