@@ -13,6 +13,7 @@ from graft.analyses import (  # noqa: F401
     direction,
     fragility,
     health,
+    history,
     label_free,
     mechanism,
     noise,

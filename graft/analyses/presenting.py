@@ -2,6 +2,8 @@
 
 from graft.analyses.advice import next_steps
 from graft.analyses.base import Analysis, Summary, analyses
+from graft.analyses.history import words as history_words
+from graft.analyses.history.numbers import HistoryResults
 from graft.analyses.recovery import words as recovery_words
 from graft.analyses.steering import words as steering_words
 from graft.analyses.steering.numbers import is_steering_run
@@ -18,17 +20,20 @@ def sections_of(analysis: Analysis, summary: Summary) -> list[Section]:
 
 def verdict(summary: Summary) -> str:
     """Gives the whole finding in a line."""
-    return steering_words.verdict(summary) or recovery_words.verdict(summary)
+    return history_words.verdict(summary) or steering_words.verdict(summary) or recovery_words.verdict(summary)
 
 
 def about(summary: Summary) -> str:
     """Says to a newcomer what the run did to the model."""
+    if summary.of(HistoryResults).history:
+        return history_words.WHAT_IS_A_HISTORY
     return steering_words.WHAT_IS_STEERING if is_steering_run(summary) else recovery_words.WHAT_IS_A_GRAFT
 
 
 def headline_rows(summary: Summary) -> Rows:
     """Gives the run's main table, with its header first."""
-    return next(steering_words.terminal(summary), None) or recovery_words.recovery_rows(summary)
+    tables = [*history_words.terminal(summary), *steering_words.terminal(summary)]
+    return tables[0] if tables else recovery_words.recovery_rows(summary)
 
 
 def brief(summary: Summary) -> list[str]:
@@ -45,8 +50,9 @@ def print_summary(summary: Summary, folder: str) -> None:
     from graft.report.terminal import print_report
 
     details = [part for analysis in analyses() for part in analysis.terminal(summary)]
-    terms = f"{about(summary)} A chain is one reply, and a block one layer."
-    if not is_steering_run(summary):
+    is_history = summary.of(HistoryResults).history is not None
+    terms = about(summary) if is_history else f"{about(summary)} A chain is one reply, and a block one layer."
+    if not is_steering_run(summary) and not is_history:
         terms += (
             f" {recovery_words.named_controls(summary)} show what luck alone recovers; chance is what the same "
             "answers score against other problems' golds."

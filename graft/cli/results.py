@@ -71,7 +71,7 @@ def status(folder: RunFolder, as_json: Json = False) -> None:
 def export(
     folder: RunFolder,
     what: Annotated[
-        str, Option(help="chains, problems, keep, recovered, twins, probes, attention, lens or activations.")
+        str, Option(help="chains, problems, history, keep, recovered, twins, probes, attention, lens or activations.")
     ],
     to: Annotated[Path, Option(help="A .jsonl, .csv or .parquet file; for activations, .safetensors.")],
     format: Annotated[
@@ -97,21 +97,33 @@ def show(
     folder: RunFolder,
     problem: Annotated[str, Argument(help="A problem's id.")],
     arms: Annotated[str | None, Option(help="Only these, such as greedy,zero@26.")] = None,
+    step: Annotated[int | None, Option(help="In a history: the step whose chains to show. [default: the last]")] = None,
     lens: Annotated[
         bool, Option("--lens", help="Replay each through the model, and mark the tokens that sampling rules out.")
     ] = False,
     **settings: Any,
 ) -> None:
-    """Print one problem's chains side by side."""
+    """Print one problem's chains side by side, and its history if the run has one."""
     from graft.analyses.contents import Contents
     from graft.analyses.details import problem_facts
+    from graft.analyses.history.visits import history_columns, problem_visits
+    from graft.analyses.history.words import visit_rows
     from graft.report.chains import print_chains
+    from graft.report.section import Section
+    from graft.report.terminal import print_sections
 
     if settings and not lens:
         raise GraftError(f"--{next(iter(settings)).replace('_', '-')} goes with --lens, which loads the model.")
     run = Contents(folder)
     found, verdict = run.find(problem)
-    chains = {chain.arm: (chain, grade) for chain, grade in run.chains_of(found)}
+    visits = problem_visits(run, found)
+    if step is not None and not run.history:
+        raise GraftError(f"--step picks a step of a history, and {folder} was not imported with --steps.")
+    if step is not None and step not in (steps := [visit.step for visit in visits]):
+        nearest = min(steps, key=lambda other: abs(other - step))
+        raise GraftError(f"Problem {problem} has no visit at step {step}. The nearest is at step {nearest}.")
+    graded = run.history.chains(found.key, step) if run.history and step is not None else run.chains_of(found)
+    chains = {chain.arm: (chain, grade) for chain, grade in graded}
     wanted = [name.strip() for name in arms.split(",")] if arms else list(chains)
     if unknown := [name for name in wanted if name not in chains]:
         raise GraftError(f"Problem {problem} has no chain {unknown[0]!r}. {suggest(unknown[0], chains)}")
@@ -121,11 +133,18 @@ def show(
         verdict += f"; about {facts['rate']:.0%} of samples solve it"
     if facts.get("cause"):
         verdict += f"; cause: {facts['cause']}"
+    if visits and found.twin_of is None:
+        columns = history_columns(run, run.problems.index(found))
+        verdict += "".join(f"; {change}" for change in ("improved", "forgotten") if columns[change])
     shown = [chains[name] for name in wanted]
     if lens:
         _show_traces(run, found, verdict, shown, settings)
     else:
         print_chains(found, verdict, shown, greedy)
+    if visits:
+        last = visits[-1].step
+        reading = f"The verdict is of step {last}, and the chains are of step {last if step is None else step}."
+        print_sections([Section("history", "History", reading, rows=visit_rows(visits))])
 
 
 def _show_traces(

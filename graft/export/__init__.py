@@ -12,6 +12,7 @@ from graft.analyses.base import analyses
 from graft.analyses.contents import Contents
 from graft.analyses.details import problem_facts
 from graft.analyses.fragility.numbers import fragility_of
+from graft.analyses.history.visits import history_columns, problem_visits
 from graft.analyses.mechanism.numbers import mechanism_of
 from graft.analyses.rates.numbers import success_bound
 from graft.analyses.repeating import resume_flags
@@ -23,7 +24,7 @@ from graft.export.keep import write_kept
 from graft.export.recovered import chat_rows, identity, trl_rows
 from graft.export.verl import verl_rows
 from graft.problems.duplicates import duplicate_of
-from graft.records import Problem
+from graft.records import Chain, Grade, Problem
 from graft.report.commands import resume_command
 from graft.tables.writing import write_table
 
@@ -38,14 +39,14 @@ _CHAINS = pa.schema(
     {
         **dict.fromkeys(("problem_id", "question", "gold"), _TEXT),
         **dict.fromkeys(("options", "other_golds"), pa.list_(_TEXT)),
-        **{"messages": _CHAT, "prompt": _TEXT, "arm": _TEXT},
+        **{"messages": _CHAT, "prompt": _TEXT, "step": pa.int64(), "arm": _TEXT},
         **{"prompt_tokens": _IDS, "tokens": _IDS, "text": _TEXT, "stop": _TEXT, "answer": _TEXT},
         **{"correct": pa.bool_(), "outcome": _TEXT, "answer_source": _TEXT, "twin_of": _TEXT, "rewrite": _TEXT},
         "applied": pa.bool_(),
     }
 )
 
-
+_HISTORY = pa.schema({"problem_id": _TEXT, **dict.fromkeys(("step", "samples", "right_samples"), pa.int64())})
 _PROBES = pa.schema(
     {
         **{"problem_id": _TEXT, "arm": _TEXT, "layer": pa.int64(), "step": pa.int64()},
@@ -55,14 +56,22 @@ _PROBES = pa.schema(
 )
 
 
+def _chains_by_step(run: Contents, problem: Problem) -> Iterator[tuple[int | None, Chain, Grade | None]]:
+    """Gives the chains of every step of a history. Those of any other run have no step."""
+    if run.history:
+        return run.history.all_chains(problem.key)
+    return ((None, chain, grade) for chain, grade in run.chains_of(problem))
+
+
 def chain_rows(run: Contents) -> Rows:
     for problem in (*run.problems, *run.twins):
         prompt_tokens = run.ledger.prompt_tokens(problem.key)
-        for chain, grade in run.chains_of(problem):
+        for step, chain, grade in _chains_by_step(run, problem):
             yield {
                 **identity(problem),
                 "messages": problem.messages and list(problem.messages),
                 "prompt": problem.prompt,
+                "step": step,
                 "arm": chain.arm,
                 "prompt_tokens": None if parse_arm(chain.arm).told else prompt_tokens,
                 "tokens": None if chain.tokens is None else list(chain.tokens),
@@ -97,9 +106,17 @@ def problem_rows(run: Contents, find_duplicates: bool = True) -> Rows:
             "success_bound": float(bounds[row]) if verdict == "unsolved" else None,
             **next(fragility),
             **problem_facts(run, row),
+            **history_columns(run, row),
             "duplicate_of": duplicates[row],
         }
         yield _merged(problem, ours)
+
+
+def history_rows(run: Contents) -> Rows:
+    if not run.history:
+        raise GraftError(f"{run.path} is no history. To make one: graft import LOG --steps all --out NEW")
+    problems = (*run.problems, *run.twins)
+    return ({"problem_id": problem.id, **vars(visit)} for problem in problems for visit in problem_visits(run, problem))
 
 
 def twin_rows(run: Contents) -> Rows:
@@ -110,6 +127,7 @@ def twin_rows(run: Contents) -> Rows:
 _TABLES: dict[str, dict[str | None, Callable[[Contents], Rows]]] = {
     "chains": {None: chain_rows},
     "problems": {None: problem_rows},
+    "history": {None: history_rows},
     "recovered": {None: chat_rows, "trl": trl_rows, "verl": verl_rows},
     "twins": {None: twin_rows},
     "probes": {None: lambda run: mechanism_of(run).probe_rows()},
@@ -154,7 +172,9 @@ def export(run: Contents, what: str, format: str | None, to: Path, options: dict
         rows = list(_TABLES[what][format](run))
         write_table(to, rows, None if rows else pa.schema(dict.fromkeys(_CHAT_COLUMNS[format], _CHAT)))
     else:
-        write_table(to, _TABLES[what][format](run), {"chains": _CHAINS, "probes": _PROBES}.get(what))
+        write_table(
+            to, _TABLES[what][format](run), {"chains": _CHAINS, "history": _HISTORY, "probes": _PROBES}.get(what)
+        )
 
 
 def _merged(problem: Problem, ours: dict[str, Any]) -> dict[str, Any]:
