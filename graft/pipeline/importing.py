@@ -171,7 +171,8 @@ def _store(graded: Iterator[tuple[Collected, Grade]], ledger: Ledger) -> Outcome
     outcomes = Outcomes()
     while batch := list(islice(graded, _BATCH)):
         chains = [item.chain for item, _ in batch]
-        ledger.add([*chains, *(Graded(item.problem.key, item.chain.hash, grade) for item, grade in batch)])
+        grades = [Graded(item.problem.key, item.chain.hash, grade) for item, grade in batch]
+        ledger.add([*chains, *grades], indexed=False)
         for item, grade in batch:
             outcomes.add(item.problem, None, item.chain.arm, grade, item.source_correct)
     return outcomes

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from graft.errors import GraftError
 from graft.records import Chain, Problem
@@ -21,6 +21,8 @@ from graft.rollouts.stops import ended
 from graft.util.progress import counted
 
 _LARGEST_STEP = 2**63 - 1
+_WAITING_CHARACTERS = 1 << 20
+_LEAST_CHARACTERS = 1024  # even a short reply takes room
 
 
 class Collected(NamedTuple):
@@ -60,10 +62,14 @@ class Collection:
         self._only_step: Step | None = None  # outside a history
         self._spool = spool
         self._offsets: dict[tuple[str, int | None], list[int]] = defaultdict(list)  # in the spool, by visit
+        self._waiting: dict[tuple[str, int | None], list[Any]] = defaultdict(list)  # rows, on their way there
+        self._waiting_characters = 0
+        self._origin: int | None = None  # of the file that is being read
         self._fates: list[str] = []  # of the spooled rows
 
     def read(self, path: Path, arm: str | None) -> None:
         """`arm` is for the rows that state none, and may be "sample"."""
+        self._origin = self.earlier.origins.get(path)
         for group in counted(read_groups(path, self.reader), "Reading rows", True):
             if arm:
                 named = None if arm == "sample" else arm
@@ -122,13 +128,24 @@ class Collection:
             if not rollout.arm and rollout.greedy != "stated":
                 (self._presumed_greedy if rollout.greedy else self.copies).add(visit, rollout)
         self.until.add(group.until)
-        self._offsets[key, step].append(self._spool.tell())
         plain = [tuple(rollout) for rollout in rollouts]  # a class takes pickle as long as all the rest
-        pickle.dump((len(self._fates), self.earlier.origins.get(path), group.until, plain), self._spool)
+        self._waiting[key, step].append((len(self._fates), self._origin, group.until, plain))
+        self._waiting_characters += sum(max(len(rollout.text), _LEAST_CHARACTERS) for rollout in rollouts)
+        if self._waiting_characters > _WAITING_CHARACTERS:
+            self._spool_waiting()
         return "spooled"
+
+    def _spool_waiting(self) -> None:
+        """A visit's rows mostly lie near one another, and are faster to write and read together."""
+        for visit, rows in self._waiting.items():
+            self._offsets[visit].append(self._spool.tell())
+            pickle.dump(rows, self._spool)
+        self._waiting.clear()
+        self._waiting_characters = 0
 
     def chains(self, kept: Mapping[str, Problem]) -> Iterator[Collected]:
         """The new chains of the `kept` problems, a visit at a time, each under its arm. This completes the counts."""
+        self._spool_waiting()
         self.copies.settle()
         presumption_holds = not self._presumed_greedy.mostly_differ
         if not presumption_holds:
@@ -149,8 +166,8 @@ class Collection:
     def _spooled(self, offsets: Sequence[int]) -> Iterator[tuple[int, int | None, tuple[str, ...], list[Rollout]]]:
         for offset in offsets:
             self._spool.seek(offset)
-            row, origin, until, plain = pickle.load(self._spool)
-            yield row, origin, until, list(map(Rollout._make, plain))
+            for row, origin, until, plain in pickle.load(self._spool):
+                yield row, origin, until, list(map(Rollout._make, plain))
 
     def _tries(self, visit: str, offsets: Sequence[int], presumption_holds: bool) -> Iterator[_Reply]:
         """A visit's responses, less the samples that are only copies."""

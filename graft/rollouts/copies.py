@@ -1,5 +1,6 @@
 """Samples that are copies of one another, as from a cache, a fixed seed or greedy decoding."""
 
+from array import array
 from collections import Counter, defaultdict
 from math import gcd
 from statistics import mode
@@ -16,7 +17,7 @@ class Copies:
     """Sees every sample of an import, and then tells which of them are new tries."""
 
     def __init__(self) -> None:
-        self._texts: dict[str, Counter[int]] = defaultdict(Counter)  # hashes, by problem
+        self._texts: dict[str, array[int]] = defaultdict(lambda: array("q"))  # hashes, by problem
         self._sizes: dict[str, tuple[int, int]] = {}  # characters and words of a problem's first sample
         self._met: Counter[tuple[str, int]] = Counter()
         self._times = 1  # that each try was written
@@ -25,13 +26,14 @@ class Copies:
     def add(self, key: str, rollout: Rollout) -> None:
         if not rollout.text.strip():  # replies that spent their cap unseen only look alike
             return
-        self._texts[key][hash(rollout.text)] += 1
+        self._texts[key].append(hash(rollout.text))
         if key not in self._sizes:
             self._sizes[key] = len(rollout.text), len(rollout.text.split(maxsplit=_FEWEST_WORDS))
 
     @property
-    def _several(self) -> dict[str, Counter[int]]:
-        return {key: texts for key, texts in self._texts.items() if texts.total() > 1}
+    def _several(self) -> dict[str, tuple[int, ...]]:
+        """For each problem with several samples, how many times each of its texts came."""
+        return {key: tuple(Counter(texts).values()) for key, texts in self._texts.items() if len(texts) > 1}
 
     @property
     def mostly_differ(self) -> bool:
@@ -41,16 +43,16 @@ class Copies:
     def settle(self) -> None:
         """Samples are copies only where nearly every problem's are. Elsewhere, they happen to agree."""
         several = self._several
-        copied = {key: texts for key, texts in several.items() if gcd(*texts.values()) > 1}
+        copied = {key: texts for key, texts in several.items() if gcd(*texts) > 1}
         characters = sum(self._sizes[key][0] for key in copied)
         words = sum(self._sizes[key][1] for key in copied)
         share = _NEARLY_ALL_IF_BARE if characters < _BARE_LENGTH * len(copied) else _NEARLY_ALL
         if words < _FEWEST_WORDS or len(copied) < share * len(several):
             return
         if mode(len(texts) for texts in copied.values()) == 1:
-            self._times = max(texts.total() for texts in several.values())
+            self._times = max(map(sum, several.values()))
         else:
-            self._times = mode(gcd(*texts.values()) for texts in copied.values())
+            self._times = mode(gcd(*texts) for texts in copied.values())
 
     def is_copy(self, key: str, rollout: Rollout) -> bool:
         """Ask once for each sample, in order, after `settle`."""

@@ -139,7 +139,8 @@ class Ledger:
             self._take_reserve()
             yield
 
-    def add(self, records: Sequence[Record]) -> None:
+    def add(self, records: Sequence[Record], indexed: bool = True) -> None:
+        """A writer that will never ask for these records saves time and memory if they are not `indexed`."""
         if not records:
             return
         todo: dict[str, list[dict[str, Any]]] = {name: [] for name in self._journals}
@@ -154,11 +155,11 @@ class Ledger:
             elif record.skipped or self.prompt_tokens(record.problem) != list(record.tokens):
                 todo["prompts"].append(record._asdict())
         try:
-            self._write(todo)
+            self._write(todo, indexed)
         except OSError as error:
             self._free_reserve()
             with suppress(OSError):
-                self._write(todo)
+                self._write(todo, indexed)
             self._lost += len(todo["chains"])
             message = f"Cannot write in {self.path}: {error.strerror}."
             if self._reserved and error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -187,13 +188,15 @@ class Ledger:
         with suppress(OSError):
             self._reserve.close()
 
-    def _write(self, todo: Mapping[str, list[dict[str, Any]]]) -> None:
+    def _write(self, todo: Mapping[str, list[dict[str, Any]]], indexed: bool) -> None:
         for name, records in todo.items():
             if not records:
                 continue
-            index = self._indexer(name)
-            for place, record in zip(self._journals[name].append(records), records, strict=True):
-                index(place, record)
+            places = self._journals[name].append(records)
+            if indexed:
+                index = self._indexer(name)
+                for place, record in zip(places, records, strict=True):
+                    index(place, record)
             records.clear()
 
     def _indexer(self, name: str) -> Callable[[Address, dict[str, Any]], None]:
