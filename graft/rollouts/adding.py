@@ -52,18 +52,20 @@ class Earlier:
         # In a folder, the largest file holds rows, and the others may be the same in every folder.
         largest = [(path, max(files, key=lambda file: file.size)) for path, files in described.items() if files]
         self.origins = {path: numbers[source] for path, source in largest}
-        self._given_again = {
-            number
-            for number, source in enumerate(known)
-            if any(holds(Path(file.path), source) for _, file in largest if file.size >= source.size)
+        # For each of these files, the earlier ones that it holds from its first byte on.
+        self._holds: dict[int | None, set[int]] = {
+            numbers[file]: {number for number, source in enumerate(known) if holds(Path(file.path), source)}
+            for _, file in largest
         }
 
     def chains(self, key: str, step: int | None) -> list[StoredChain]:
         visit = self.history.visit(key, step) if self.history and step is not None else None
         return visit.chains if visit else []
 
-    def repeated(self, stored: Sequence[StoredChain], texts: Sequence[str]) -> list[bool]:
-        """Whether each of a visit's `texts` is one of its `stored` chains again.
+    def repeated(
+        self, stored: Sequence[StoredChain], texts: Sequence[str], origins: Sequence[int | None]
+    ) -> list[bool]:
+        """Whether each of a visit's `texts`, from the files `origins`, is one of its `stored` chains again.
 
         Two parts of a step may well hold the same reply. So a reply is only a repeat if its file is one that was
         given before, perhaps moved or grown since, or if the whole visit agrees at a length that rules chance out.
@@ -74,9 +76,14 @@ class Earlier:
         is_telling = len(set(marks)) == len(marks) and sum(map(len, texts)) >= LONG
         if is_telling and set(marks) <= {chain.text_crc for chain in stored}:
             return [True] * len(texts)
-        unmatched = Counter(chain.text_crc for chain in stored if chain.origin in self._given_again)
+        unmatched = Counter(
+            (origin, chain.text_crc)
+            for origin in set(origins)
+            for chain in stored
+            if chain.origin in self._holds.get(origin, ())
+        )
         repeated = []
-        for mark in marks:
+        for mark in zip(origins, marks, strict=True):
             repeated.append(unmatched[mark] > 0)
             unmatched[mark] -= 1
         return repeated

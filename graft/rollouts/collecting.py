@@ -181,7 +181,8 @@ class Collection:
     def _new_chains(self, problem: Problem, step: int | None, replies: Sequence[_Reply]) -> Iterator[Collected]:
         stored = self.earlier.chains(problem.key, step)
         taken = {chain.arm for chain in stored}
-        repeated = self.earlier.repeated(stored, [reply.rollout.text for reply in replies])
+        texts = [reply.rollout.text for reply in replies]
+        repeated = self.earlier.repeated(stored, texts, [reply.origin for reply in replies])
         for reply, is_repeat in zip(replies, repeated, strict=True):
             if is_repeat:
                 continue

@@ -106,6 +106,13 @@ def test_a_file_that_comes_again_adds_only_what_is_new(tmp_path):
     assert counts(out) == {("p1", 1): (3, 2), ("p1", 2): (3, 2)}
 
 
+def test_a_new_file_beside_an_old_one_keeps_its_own_rewards(tmp_path):
+    old = write_jsonl(tmp_path / "old.jsonl", visit(1, 1, [7], reward=0))
+    add(tmp_path / "run", old, grades="source")
+    add(tmp_path / "run", write_jsonl(tmp_path / "new.jsonl", visit(1, 1, [7], reward=1)), old)
+    assert counts(tmp_path / "run") == {("p1", 1): (2, 1)}
+
+
 def test_long_replies_are_known_in_a_file_that_was_written_again(tmp_path):
     rows = [row | {"text": f"Try {at}. " * 20 + row["text"]} for at, row in enumerate(visit(1, 1, [7, 1, 7]))]
     add(tmp_path / "run", write_jsonl(tmp_path / "a.jsonl", rows))
