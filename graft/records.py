@@ -15,6 +15,7 @@ REWRITES = ("rename", "reorder", "inject", "typos")  # built in, and counted in 
 DISTRACTOR, NEUTRAL = "distractor", "neutral"
 BASELINES = (DISTRACTOR, NEUTRAL)  # one twin each, outside CCD
 PER_PROBLEM = "per-problem"  # as `nulls`: the control of formats 1 and 2, a direction drawn anew for each problem
+NO_TEXT = "(no text) "  # opens the question of a problem that a log gives by its id alone
 _SORTED = json.JSONEncoder(sort_keys=True)
 
 
@@ -58,6 +59,12 @@ class Problem:
     def key(self) -> str:
         """Identifies what the model reads, so a new id or a corrected gold keeps its chains."""
         return digest(self.question, self.options, self.messages, self.prompt)
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Problem":
+        """The same problem, from another row. Unlike `replace`, this does not hash the texts again."""
+        other = object.__new__(Problem)
+        vars(other).update(vars(self), key=self.key, columns=columns)
+        return other
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,7 @@ def import_(
     grades: Annotated[
         str | None, Option(metavar="source", help="Take the log's own rewards as the grades, and grade nothing.")
     ] = None,
+    reward_column: Annotated[str | None, Option(help="Holds the log's own reward. [default: detected]")] = None,
     reward_threshold: Annotated[
         float | None, Option(metavar="X", help="The least reward that is right, where rewards are not 0 or 1.")
     ] = None,
@@ -135,6 +136,7 @@ def import_(
         response_column=response_column,
         data=data,
         grades=grades,
+        reward_column=reward_column,
         reward_threshold=reward_threshold,
         **settings,
     )

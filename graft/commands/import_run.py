@@ -22,13 +22,14 @@ def import_run(
     response_column: str | None = None,
     data: Location | None = None,
     grades: str | None = None,
+    reward_column: str | None = None,
     reward_threshold: float | None = None,
     **settings: Any,
 ) -> Run:
     """Make the run `out` from one model's rollouts, and report on it.
 
     `step` picks one training step from a log. `steps` is "all" or a span such as "10-50", and keeps each step apart.
-    `response_column` names where a row holds its reply, such as "result.choices.0.text".
+    `response_column` and `reward_column` are paths in a row, such as "result.choices.0.text".
     `data` holds the problems of a log that has only their prompts or ids.
     `grades="source"` takes the log's own rewards as the grades. One of at least `reward_threshold` is right.
     `arms` has one name for each file, such as "sample", "greedy" or "zero@26", for rows that state none.
@@ -51,6 +52,7 @@ def import_run(
         response_column=response_column,
         data=None if data is None else str(data),
         grades=grades,
+        reward_column=reward_column,
         reward_threshold=reward_threshold,
     )
     study = Study.for_command("import", settings)

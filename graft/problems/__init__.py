@@ -1,16 +1,18 @@
 """Problem sets from files, the hub, or the built-in generator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 
 from graft.errors import GraftError
 from graft.problems import builtin, hub
-from graft.problems.columns import Columns
+from graft.problems.columns import Columns, objects_in, route_named
 from graft.problems.reading import Reading, distinct, from_rows
 from graft.problems.subjects import balanced_order, subject_column
 from graft.records import Problem, digest
-from graft.tables import read_rows
+from graft.tables import Row, read_rows
 
 BUILTIN = "builtin"
 
@@ -73,13 +75,39 @@ def read_problems(
     if not is_local(name):
         gold_is = gold_is or hub.GOLD_IS.get(name)
     columns = Columns(question_column, gold_column, id_column, options_column, needs_gold, gold_is)
+    return from_rows(_rows_of(name, columns, split, config, encoding), name, columns)
+
+
+def reading_beside(data: str, columns: Columns, in_log: set[str], encoding: str | None) -> tuple[Reading, Columns]:
+    """The problems that a log is joined to, and the columns that they were read by.
+
+    `in_log` are the named columns that the log has, and that the data therefore need not have.
+    """
+    if data == BUILTIN:
+        return read_problems(data), columns
+    rows = iter(_rows_of(data, replace(columns, question=None), None, None, encoding))
+    head = list(islice(rows, 100))
+    keys = tuple(head[0].fields) if head else ()
+    absent = {path for path in in_log if not route_named(keys, path)}
+    columns = replace(
+        columns,
+        question=None if columns.question in absent else columns.question,
+        id=None if columns.id in absent else columns.id,
+        gold_is=columns.gold_is or hub.GOLD_IS.get(data),
+        builds_options=False,  # the model saw them in the log's order
+    )
+    reading = from_rows(chain(head, rows), data, columns)
+    return reading, replace(columns, objects=objects_in([row.fields for row in head]))
+
+
+def _rows_of(name: str, columns: Columns, split: str | None, config: str | None, encoding: str | None) -> Iterable[Row]:
     if not is_local(name):
-        return from_rows(hub.load_rows(name, split, config), name, columns)
+        return hub.load_rows(name, split, config)
     if config:
         raise GraftError(f"--config is for hub data sets, and {name} is a local path. Leave it out.")
     if not (path := Path(name).expanduser()).exists():
         raise GraftError(f"No such file: {path}. Give a file, a hub data set, or a short name such as gsm8k.")
-    return from_rows(read_rows(path, is_header=columns.is_header, split=split, encoding=encoding), name, columns)
+    return read_rows(path, is_header=columns.is_header, split=split, encoding=encoding)
 
 
 def is_local(name: str) -> bool:

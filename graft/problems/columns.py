@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from string import ascii_lowercase
 from typing import Any
 
@@ -45,11 +45,19 @@ GOLDS = (
     ("correct",),
     ACCEPTED,
 )
+GOLD_NAMES = frozenset(name for tier in GOLDS for name in tier)
+# Inside an object, a `label` or a `solution` may be anything, and in one that holds a result, so may an `answer`.
+_NESTED_GOLD_TIERS = GOLDS[:3]
+_OWN_ANSWERS = ("answer", "answers", "finalanswer")
+_RESULT = re.compile(r"response|output|result|pred|generat|completion|model|extract|pars|judge|eval")
+_DEPTH = 3  # of the objects that are searched
+_MOST_OBJECTS = 200
 _DISTRACTOR = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option|choice)|distractor)(?:s|\d\d?|[a-z])?|incorrect\d")
 _OPTION_PREFIXES = ("", "option", "choice", "answer", "opt", "options", "choices", "ending")
-_KNOWN = {*QUESTIONS, *CONTEXTS, *IDS, *OPTIONS, *(name for tier in GOLDS for name in tier), "rewardmodel"}
+_KNOWN = {*QUESTIONS, *CONTEXTS, *IDS, *OPTIONS, *GOLD_NAMES, "rewardmodel"}
 
 Route = tuple[str, ...]  # a key of the row, then the keys inside it
+Objects = tuple[tuple[Route, tuple[str, ...]], ...]  # where rows hold an object, and its keys
 
 
 @dataclass(frozen=True)
@@ -63,9 +71,11 @@ class Columns:
     needs_gold: bool = True  # if not, a missing one is ""
     gold_is: str | None = None  # "text", "from-0" or "from-1": how to read a number beside options
     builds_options: bool = True  # from a right answer and wrong ones, in an order of graft's choosing
+    reads_gold: bool = True  # if not, it is "" even where a row has one
     # What only the whole file shows; see `survey`.
     ways: tuple[tuple[str, Ways], ...] = ()  # in which each gold column can name its options
     blank: frozenset[str] = frozenset()  # gold columns that hold nothing
+    objects: Objects = ()  # searched for a part that no column of the row holds
 
     def is_header(self, cells: Sequence[str]) -> bool:
         """Whether a table's row names a question and one more known column."""
@@ -89,6 +99,12 @@ class Layout:
     ids: tuple[Route, ...]
     options: tuple[Route, ...]  # one list, or a column for each option
     distractors: tuple[Route, ...]  # wrong options, where the right one stands apart
+
+    @property
+    def heads(self) -> set[str]:
+        """The row's columns that hold these parts."""
+        routes = (*self.questions, self.context, self.chat, *self.golds, *self.ids, *self.options, *self.distractors)
+        return {route[0] for route in routes if route}
 
 
 @lru_cache(maxsize=4096)
@@ -121,41 +137,88 @@ def spelled(fields: Mapping[str, Any], route: Route) -> str:
     return ".".join(names)
 
 
+def objects_in(rows: Sequence[Mapping[str, Any]]) -> Objects:
+    """The objects inside `rows`, also those that a cell spells as JSON. The shallowest come first."""
+    found: dict[Route, dict[str, None]] = {}
+
+    def visit(route: Route, value: Any) -> None:
+        if isinstance(value, str) and value.startswith(('{"', "{'")):
+            value = structure(value)
+        if isinstance(value, dict) and (route in found or len(found) < _MOST_OBJECTS):
+            keys = found.setdefault(route, {})
+            for key, item in islice(value.items(), _MOST_OBJECTS):
+                if len(keys) < _MOST_OBJECTS:
+                    keys[str(key)] = None
+                if len(route) < _DEPTH:
+                    visit((*route, normal(str(key))), item)
+
+    for row in rows:
+        for name, value in row.items():
+            visit((name,), value)
+    return tuple((route, tuple(found[route])) for route in sorted(found, key=len))
+
+
+def route_named(keys: Sequence[str], path: str) -> Route | None:
+    """The route that a column's name or a dotted path stands for, if the row has its first step."""
+    return (path,) if path in keys else next(iter(_routes(keys, normal(path))), None)
+
+
 @lru_cache(maxsize=256)
 def detect(keys: tuple[str, ...], columns: Columns) -> Layout:
-    def find(*names: str) -> tuple[Route, ...]:
-        return tuple(route for name in names for route in _routes(keys, name))
+    """The row's own columns come first. A part that they lack is looked for inside its objects."""
+    objects = {route: inner for route, inner in columns.objects if route[0] in keys}
+
+    def find(*names: str, within: Route = ()) -> tuple[Route, ...]:
+        routes = (route for name in names for route in _routes(objects[within] if within else keys, name))
+        return tuple((*within, *map(normal, route)) if within else route for route in routes)
 
     def named(name: str, part: str) -> tuple[Route, ...]:
-        if routes := ((name,),) if name in keys else find(normal(name)):
-            return routes[:1]
+        if route := route_named(keys, name):
+            return (route,)
         raise GraftError(f"there is no column {name!r} for --{part}-column. {suggest(name, keys[:50])}")
 
-    questions = named(columns.question, "question") if columns.question else find(*QUESTIONS)
+    if columns.question:
+        questions = named(columns.question, "question")
+    else:
+        asking = [(), *(route for route in objects if not _RESULT.fullmatch(normal(route[0]).removesuffix("s")))]
+        found = ([it for it in find(*QUESTIONS, within=scope) if it not in objects] for scope in asking)
+        questions = tuple(next(filter(None, found), find(*QUESTIONS)))
     if not questions:
         raise GraftError(
             f"no column holds a question among: {listed(keys)}. Name one with --question-column, "
             "or add a header if those are a table's first values."
         )
-    context = find(*CONTEXTS)
-    if normal(questions[0][0]) == "input":
-        context = context or find("instruction")
-    context = context or find(*PASSAGES)
+    home = questions[0][:-1] if questions[0][:-1] in objects else ()  # the object that holds the question
+
+    context = find(*CONTEXTS, within=home)
+    if normal(questions[0][-1]) == "input":
+        context = context or find("instruction", within=home)
+    context = context or find(*PASSAGES, within=home)
     if columns.options is None:
-        options = find(*OPTIONS)[:1] or _lettered(keys)
+        options = find(*OPTIONS, within=home)[:1] or find(*OPTIONS)[:1] or _lettered(keys)
     elif columns.options == "none" and "none" not in keys:
         options = ()
     else:
         names = [columns.options] if columns.options in keys else columns.options.split(",")
         options = tuple(named(name, "options")[0] for name in names)
-    golds = named(columns.gold, "gold") if columns.gold else next(filter(None, (find(*t) for t in GOLDS)), ())
+
+    def detected_golds() -> Iterator[tuple[Route, ...]]:
+        for scope in dict.fromkeys([(), home]):
+            yield from (find(*tier, within=scope) for tier in GOLDS)
+        for tier in _NESTED_GOLD_TIERS:
+            routes = (route for scope in objects for route in find(*tier, within=scope))
+            yield tuple(
+                it for it in routes if it[-1] not in _OWN_ANSWERS or not _RESULT.search(normal("".join(it[:-1])))
+            )
+
+    golds = named(columns.gold, "gold") if columns.gold else next(filter(None, detected_golds()), ())
     builds = columns.builds_options and columns.options is None and not options
     return Layout(
-        questions=tuple(route for route in questions if normal(route[0]) == normal(questions[0][0])),
+        questions=tuple(route for route in questions if normal(route[-1]) == normal(questions[0][-1])),
         context=context[0] if context and not columns.question else None,
-        chat=None if columns.question else next(iter(find("prompt")), None),
-        golds=golds,
-        ids=named(columns.id, "id") if columns.id else find(*IDS),
+        chat=None if columns.question else next(iter(find("prompt", within=home)), None),
+        golds=golds if columns.reads_gold else (),
+        ids=named(columns.id, "id") if columns.id else find(*IDS) + (find(*IDS, within=home) if home else ()),
         options=options,
         distractors=tuple((key,) for key in keys if builds and _DISTRACTOR.fullmatch(normal(key))),
     )

@@ -151,6 +151,7 @@ def options_of(value: Any) -> tuple[str, ...] | None:
         if not (text := text_of(value, "list of options")):
             return None
         value = _split(text)
+    value = _merged(value)
     if isinstance(value, Mapping):
         value = _by_label(value)
     texts = [text_of(item.get("text", item) if isinstance(item, dict) else item, "option") for item in value]
@@ -163,9 +164,18 @@ def options_of(value: Any) -> tuple[str, ...] | None:
     return tuple(_unlabelled(texts) or texts) or None
 
 
+def _merged(value: Any) -> Any:
+    """A list of objects with one lettered option each, as one object. Parquet gives each the others' keys, empty."""
+    if not isinstance(value, list) or not value or not all(isinstance(item, dict) for item in value):
+        return value
+    pairs = [(key, text) for item in value for key, text in item.items() if text is not None]
+    is_lettered = len(pairs) == len(dict(pairs)) == len(value) and all(len(str(key)) == 1 for key, _ in pairs)
+    return dict(pairs) if is_lettered else value
+
+
 def labels_of(value: Any) -> list[str]:
     """The options' own labels, where the source lists them."""
-    value = structure(value) if isinstance(value, str) else value
+    value = _merged(structure(value) if isinstance(value, str) else value)
     if isinstance(value, Mapping):
         labels = value.get("label", value.get("labels")) if "text" in value else sorted(value, key=_by_length)
     else:

@@ -143,7 +143,7 @@ def _question(fields: Mapping[str, Any], layout: Layout) -> tuple[str, Messages 
     question = text_of(value, "question")
     if not layout.context:
         return question, None
-    name, value = normal(layout.context[0]), fetch(fields, layout.context)
+    name, value = normal(layout.context[-1]), fetch(fields, layout.context)
     context = _passage(value) if name in PASSAGES else text_of(value, "question")
     # graft's own export has the joined question beside its source's columns.
     if not context or (context in question and (name in PASSAGES or question.startswith(context))):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from graft.errors import GraftError, log
-from graft.problems.columns import Columns, detect, listed
+from graft.problems.columns import Columns, detect, listed, objects_in
 from graft.problems.golds import share_a_gold
 from graft.problems.layouts import to_problem
 from graft.problems.spellings import Spellings
@@ -31,7 +31,7 @@ def from_rows(rows: Iterable[Row], source: str, columns: Columns) -> Reading:
     keys: tuple[str, ...] = ()
     rest = iter(rows)
     head = list(islice(rest, _HELD))
-    if _has_options(head, columns):
+    if _has_options(head, replace(columns, objects=objects_in([row.fields for row in head[:100]]))):
         head += rest  # any row may show how the golds name their options
     try:
         columns = surveyed([row.fields for row in head], columns, source)

@@ -7,16 +7,19 @@ from typing import Any
 
 from graft.errors import GraftError, log
 from graft.problems.choices import Choice, Ways, stated_ways
-from graft.problems.columns import GOLDS, Columns, Layout, normal
+from graft.problems.columns import GOLD_NAMES, Columns, Layout, fetch, normal, objects_in, route_named
 from graft.problems.layouts import choices_in, is_empty, layout_of, ways_in
 
 Rows = Sequence[Mapping[str, Any]]
-_GOLD_NAMES = {name for tier in GOLDS for name in tier}
+_SEARCHED = 500  # rows, for objects
 
 
 def surveyed(rows: Rows, columns: Columns, source: str) -> Columns:
     """`columns`, with what the `rows` of a source settle. Golds with two readings are refused; errors name no file."""
-    names = {name for name in {name for row in rows for name in row} if normal(str(name)) in _GOLD_NAMES}
+    columns = replace(columns, objects=objects_in(rows[:_SEARCHED]))
+    if columns.id and rows:
+        _check_path(rows, columns.id, "--id-column")
+    names = {name for name in {name for row in rows for name in row} if normal(str(name)) in GOLD_NAMES}
     blank = frozenset(name for name in names if all(is_empty(row.get(name)) for row in rows))
     if not columns.gold and blank != names:
         columns = replace(columns, blank=blank)
@@ -26,6 +29,13 @@ def surveyed(rows: Rows, columns: Columns, source: str) -> Columns:
     if any(fitting == ("from-1",) for _, fitting in ways):
         log.info("%s: the golds are positions, counted from 1.", source)
     return replace(columns, ways=ways)
+
+
+def _check_path(rows: Rows, path: str, flag: str) -> None:
+    """Refuses a path that leads into an object and finds nothing there. Reading a row reports a missing column."""
+    routes = [(row, route) for row in rows[:_SEARCHED] if (route := route_named(tuple(row), path)) and route[1:]]
+    if routes and all(fetch(row, route) is None for row, route in routes):
+        raise GraftError(f"no row holds anything at {path}. Check {flag}.")
 
 
 def _ways(rows: Rows, columns: Columns) -> tuple[tuple[str, Ways], ...]:

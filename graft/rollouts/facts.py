@@ -5,9 +5,8 @@ Writers spell and nest these in many ways, so each fact is known by a pattern of
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +17,7 @@ from graft.rollouts.fields import decoded, stop_of, verdict_of
 Fields = Mapping[str, Any]
 Step = int | str
 Greedy = Literal["stated", "presumed"]  # replies that differ overrule a presumption
+Stated = tuple[str, int, Any]  # a fact, the rank of its column, and the value there
 
 _DEPTH = 2  # of objects inside a row
 _FAILED_STOPS = ("error", "content_filter", "timeout", "failed", "cancelled", "has_error")
@@ -65,23 +65,21 @@ _STEP_IN_NAME = re.compile(r"(?<![a-z])(?:(?:global)?step|checkpoint|ckpt|iter(?
 class Facts:
     """The facts in one response's columns."""
 
-    def __init__(self, fields: Fields) -> None:
-        found: dict[str, list[tuple[int, Any]]] = defaultdict(list)
-        for fact, rank, value in _found(fields, "", _DEPTH):
-            found[fact].append((rank, value))
-        self._found = found
+    def __init__(self, found: Iterable[Stated]) -> None:
+        self._found: dict[str, list[Any]] = {}
+        for fact, _, value in sorted(found, key=lambda item: item[1]):
+            self._found.setdefault(fact, []).append(value)
 
     def _values(self, fact: str) -> list[Any]:
-        ranked = self._found.get(fact)
-        return [value for _, value in sorted(ranked, key=lambda item: item[0])] if ranked else []
+        return self._found.get(fact, [])
 
     def _number(self, fact: str) -> float | None:
-        return next((number for value in self._values(fact) if (number := _as_number(value)) is not None), None)
+        return next((number for value in self._values(fact) if (number := as_number(value)) is not None), None)
 
     def _flag(self, fact: str) -> bool | None:
         return next((flag for value in self._values(fact) if (flag := _as_flag(value)) is not None), None)
 
-    @property
+    @cached_property
     def stop(self) -> Stop | None:
         """Any sign of a cut counts, since a request that was cut off has completed too."""
         stops = [stop_of(value) for value in self._values("stop")]
@@ -93,32 +91,42 @@ class Facts:
 
     def has_failed(self, text: str) -> bool:
         """Whether the request failed. A `status` of "failed" beside a reply may only be its grade."""
-        reasons = [_word(value) for value in self._values("stop")]
-        is_aborted = "abort" in reasons or "aborted" in map(_word, self._values("status"))
-        return any(reason in _FAILED_STOPS for reason in reasons) or (is_aborted and not text.strip())
+        return self._has_error or (self._was_aborted and not text.strip())
 
-    @property
+    @cached_property
+    def _has_error(self) -> bool:
+        return any(_word(value) in _FAILED_STOPS for value in self._values("stop"))
+
+    @cached_property
+    def _was_aborted(self) -> bool:
+        statuses = {_word(value) for value in self._values("status")}
+        return "abort" in map(_word, self._values("stop")) or not statuses.isdisjoint({"aborted", "pending"})
+
+    @cached_property
     def correct(self) -> bool | None:
-        """The source's own grade. A number under `grade` may be a school year, so only words count there."""
-        words = [value for value in self._values("verdict") if _as_number(value) is None and len(str(value)) > 1]
-        verdicts = map(verdict_of, [*self._values("grade"), *words])
-        return next((verdict for verdict in verdicts if verdict is not None), None)
+        return verdict_of(self.reward)
 
-    @property
+    @cached_property
+    def reward(self) -> Any:
+        """The source's own grade, as logged. A number under `grade` may be a school year, so only words count there."""
+        words = [value for value in self._values("verdict") if as_number(value) is None and len(str(value)) > 1]
+        return next((value for value in [*self._values("grade"), *words] if verdict_of(value) is not None), None)
+
+    @cached_property
     def step(self) -> Step | None:
         steps = [*map(_as_step, self._values("step")), *(step_in(str(name)) for name in self._values("model"))]
         return next((step for step in steps if step is not None), None)
 
-    @property
+    @cached_property
     def round(self) -> Step | None:
         """An epoch or an iteration, which may count training or only number the samples."""
         return next(map(_as_step, self._values("round")), None)
 
-    @property
+    @cached_property
     def states_sampling(self) -> bool:
         return self._flag("do_sample") is not None or self._number("temperature") is not None
 
-    @property
+    @cached_property
     def greedy(self) -> Greedy | None:
         temperature = self._number("temperature")
         named = self._flag("greedy") or "greedy" in map(_word, self._values("strategy"))
@@ -128,7 +136,7 @@ class Facts:
             return "presumed" if temperature else "stated"  # a server heeds the temperature alone
         return None
 
-    @property
+    @cached_property
     def sampling(self) -> dict[str, float | None]:
         """None stands for a value that is missing, or that no sampler would take."""
         temperature, top_p = self._number("temperature") or 0, self._number("top_p") or 0
@@ -137,19 +145,48 @@ class Facts:
             "top_p": top_p if 0 < top_p <= 1 else None,
         }
 
-    @property
+    @cached_property
     def cap(self) -> int | None:
         cap = self._number("cap") or 0
         return int(cap) if cap >= 1 else None
 
+    @cached_property
+    def settings(self) -> Fields:
+        return settings_of(self, self.greedy)
+
+
+_shared_facts = lru_cache(maxsize=4096)(Facts)
+
+
+def facts_of(fields: Fields) -> Facts:
+    """Most rows of a log state the same few facts, so those are worked out once."""
+    return _shared_facts(tuple(_found(fields, "", _DEPTH)))
+
+
+def settings_of(facts: Facts, greedy: Greedy | None) -> dict[str, Any]:
+    """A greedy reply says nothing of how the samples were drawn."""
+    return {"max_new_tokens": facts.cap} | ({} if greedy else facts.sampling)
+
+
+def grade_rank(path: str) -> int | None:
+    """How likely a column is to hold the source's grade, by its name: the lower, the likelier. None if it is not."""
+    fact, rank = _fact_named(path) or ("", 0)
+    if fact == "verdict" and not normal(path).endswith("grade"):  # which may be a school year
+        return len(_PATTERNS)
+    return rank if fact == "grade" else None
+
+
+def may_be_of_one_response(name: str) -> bool:
+    named = _fact_named(name)
+    return named is not None and named[0] in _OF_ONE_RESPONSE
+
 
 def is_of_one_response(name: str, value: Any) -> bool:
     """Whether a column holds a response's stop or grade, which is no part of its problem."""
-    named = _fact_named(name)
-    if not named or named[0] not in _OF_ONE_RESPONSE:
+    if not may_be_of_one_response(name):
         return False
     values = listed if isinstance(listed := decoded(value), list) else [value]
-    facts = Facts({name: values[0]} if values else {})
+    facts = facts_of({name: values[0]} if values else {})
     return facts.stop is not None or facts.correct is not None
 
 
@@ -164,16 +201,20 @@ def step_of_file(path: Path) -> int | None:
     return step_in("/".join(path.absolute().parts[-4:]))
 
 
-def _found(fields: Fields, parent: str, depth: int) -> Iterator[tuple[str, int, Any]]:
+def _found(fields: Fields, parent: str, depth: int) -> list[Stated]:
+    found = []
     for name, value in fields.items():
-        path = f"{parent}{name}"
         if isinstance(value, str) and value.startswith("{"):
             value = decoded(value)
         if isinstance(value, dict):
             if depth and normal(str(name)) not in _OF_THE_PROBLEM:
-                yield from _found(value, f"{path}.", depth - 1)
-        elif value is not None and (named := _fact_named(path)):
-            yield *named, value
+                found += _found(value, f"{parent}{name}.", depth - 1)
+        elif named := _fact_named(f"{parent}{name}"):
+            if isinstance(value, list) and value and named[0] in ("step", "round"):
+                value = value[-1]  # of the weights that ended the reply
+            if isinstance(value, str | int | float):
+                found.append((*named, value))
+    return found
 
 
 @lru_cache(maxsize=4096)
@@ -189,7 +230,7 @@ def _word(value: Any) -> str:
     return value.strip().lower().rpartition(".")[2] if isinstance(value, str) else ""
 
 
-def _as_number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
     if isinstance(value, bool):
         return None
     try:
@@ -200,8 +241,7 @@ def _as_number(value: Any) -> float | None:
 
 
 def _as_step(value: Any) -> Step | None:
-    value = value[-1] if isinstance(value, list) and value else value
-    if (number := _as_number(value)) is not None:
+    if (number := as_number(value)) is not None:
         return int(number) if number.is_integer() else str(number)
     if not isinstance(value, str) or len(value.split()) != 1:  # more words are a step of a solution
         return None

@@ -19,6 +19,7 @@ _VERDICTS = {
     **dict.fromkeys(("c", "true", "yes", "correct", "right", "pass", "passed"), True),
     **dict.fromkeys(("i", "false", "no", "incorrect", "wrong", "fail", "failed"), False),
 }
+_PARTS = ("text", "output_text", "reasoning", "thinking", "message", "function_call", "tool_use")
 _REWARD = re.compile(r"-?\d{1,3}(?:\.\d{1,20})?")
 _ROLE = re.compile(r"(?:\A|\n)(system|user|assistant|model)(?:\n|\Z)")
 # Llama's role names follow the previous turn directly, and a blank line follows them.
@@ -58,13 +59,24 @@ def ids_of(value: Any) -> tuple[int, ...] | None:
 def content_of(content: Any) -> str:
     """A response or message: a string, or a list of typed parts."""
     if isinstance(content, list):
-        return "".join(
-            f"<think>{part['reasoning']}</think>" if part.get("type") == "reasoning" else part.get("text", "")
-            for part in content
-        )
+        earlier = [part for part in content if part.get("type") == "message"][:-1]  # turns before a tool's call
+        return "".join(_text_of_part(part) for part in content if not any(part is it for it in earlier))
     if isinstance(content, bool) or not isinstance(content, str | int | float):
         raise GraftError(f"a response must be text, not {type(content).__name__}.")
     return encodable(str(content))
+
+
+def _text_of_part(part: dict[str, Any]) -> str:
+    if part.get("type") in ("reasoning", "thinking") or part.get("thought"):
+        thoughts = (part.get(name) for name in ("reasoning", "thinking", "text", "content", "summary"))
+        thought = content_of(next(filter(None, thoughts), ""))
+        return f"<think>{thought}</think>" if thought else ""
+    return content_of(part.get("text") or part.get("content") or "") if part.get("type") != "tool_result" else ""
+
+
+def is_one_reply(values: list[Any]) -> bool:
+    """Whether a list is a chat or the typed parts of one reply, and not several replies."""
+    return is_chat(values) or any(isinstance(part, dict) and part.get("type") in _PARTS for part in values)
 
 
 def is_chat(value: Any) -> bool:
@@ -84,7 +96,7 @@ def messages_of(value: Any) -> Messages | None:
     if not isinstance(value, list) or not all(isinstance(m, dict) and "role" in m for m in value):
         return None
     turns = max((i + 1 for i, message in enumerate(value) if message["role"] == "user"), default=0)
-    return tuple({"role": m["role"], "content": content_of(m["content"])} for m in value[:turns]) or None
+    return tuple({"role": m["role"], "content": content_of(m.get("content") or "")} for m in value[:turns]) or None
 
 
 def messages_in(prompt: str) -> Messages | None:

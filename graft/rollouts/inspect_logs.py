@@ -27,7 +27,11 @@ def is_log(path: Path) -> bool:
 
 def read_samples(path: Path, encoding: str | None) -> Iterator[Row]:
     try:
-        for log, sample in _archive(path) if path.suffix == ".eval" else _document(TableFile(path, encoding)):
+        samples = _archive(path) if path.suffix == ".eval" else _document(TableFile(path, encoding))
+        for number, (log, sample) in enumerate(samples, 1):
+            if "epoch" not in sample:  # another writer's list of samples
+                yield Row(f"item {number}", sample)
+                continue
             config = {**log.get("eval", {}).get("model_generate_config", {}), **log.get("plan", {}).get("config", {})}
             yield Row(f"sample {sample.get('id')}, epoch {sample.get('epoch')}", {**sample, "config": config})
     except GraftError:

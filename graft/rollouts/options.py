@@ -22,6 +22,7 @@ class ImportOptions:
     response_column: str | None = None
     data: str | None = None  # the problems that the rows are joined to
     grades: str | None = None  # "source" takes the log's own reward
+    reward_column: str | None = None
     reward_threshold: float | None = None  # the least reward that is right
 
     def __post_init__(self) -> None:
@@ -44,6 +45,11 @@ class ImportOptions:
     @property
     def has_source_grades(self) -> bool:
         return self.grades == "source"
+
+    @property
+    def reads_rewards(self) -> bool:
+        """Whether the rewards must come from one known column."""
+        return self.has_source_grades or bool(self.reward_column) or self.reward_threshold is not None
 
     def keeps(self, step: int | str | None) -> bool:
         """Whether the responses of this step are imported."""

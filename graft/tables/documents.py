@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +27,14 @@ def read(file: TableFile, split: str | None, is_header: IsHeader) -> Iterator[Ro
     head = list(islice(filter(str.strip, file.lines(limit)), 2))
     if len(head) == 2 and _is_jsonl(*head):
         refuse_split(path, split)
-        return _jsonl(file)
+        return _unkeyed(_jsonl(file), is_header)
     file.check_fits("Write it as JSONL.")
     values = list(_values("".join(file.lines(limit)), path, 1))
     if len(values) == 1 and isinstance(values[0], dict):
         return _unwrapped(values[0], path, split, is_header)
     refuse_split(path, split)
     items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-    return _items(items, path, is_header)
+    return _unkeyed(_items(items, path, is_header), is_header)
 
 
 def _is_jsonl(first: str, second: str) -> bool:
@@ -57,6 +57,18 @@ def _jsonl(file: TableFile) -> Iterator[Row]:
             if not isinstance(value, dict):
                 raise GraftError(f"{file.path}, line {number} is not a JSON object. Write one object a line.")
             yield Row(f"line {number}", value)
+
+
+def _unkeyed(rows: Iterator[Row], is_header: IsHeader) -> Iterator[Row]:
+    """Where each row lies under a key of its own, the key becomes its index."""
+    head = list(islice(rows, 2))
+    is_keyed = len(head) == 2 and head[0].fields.keys().isdisjoint(head[1].fields)
+    if not (is_keyed and all(_by_key(dict(row.fields), is_header) for row in head)):
+        yield from chain(head, rows)
+        return
+    for where, fields in chain(head, rows):
+        for inner in _by_key(dict(fields), lambda names: True) or [fields]:
+            yield Row(where, inner)
 
 
 def _values(text: str, path: Path, line: int) -> Iterator[Any]:

@@ -7,7 +7,7 @@ import pytest
 
 import graft
 from graft.errors import GraftError
-from graft.rollouts.facts import Facts
+from graft.rollouts.facts import facts_of
 from graft.rollouts.stops import breaks_off
 from graft.store.folder import Folder
 from tests.support.helpers import assert_refused, exported, write_jsonl
@@ -108,7 +108,7 @@ def test_copies_are_one_try_only_where_nearly_all_are(tmp_path, answers, reply, 
     ],
 )
 def test_stop_reasons(fields, stop):
-    assert Facts(fields).stop == stop and not Facts(fields).has_failed("It is 3.")
+    assert facts_of(fields).stop == stop and not Facts(fields).has_failed("It is 3.")
 
 
 def test_each_response_has_its_own_stop_and_the_problem_has_none(tmp_path):
@@ -221,7 +221,7 @@ def test_another_spelling_is_the_same_problem(tmp_path, name, question, problems
     ],
 )
 def test_a_sources_grade_under_any_name(fields, correct):
-    assert Facts(fields).correct is correct
+    assert facts_of(fields).correct is correct
 
 
 def test_letters_among_options_of_unknown_order_are_refused(tmp_path):

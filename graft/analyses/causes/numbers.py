@@ -27,10 +27,15 @@ class CauseCounts(Result):
     only_wrong: Headline  # without the problems that have one of the other causes
 
 
-def causes(table: Table, design: Design, unreadable: Mask, checked: bool = False) -> NDArray[np.str_]:
-    """The first that applies; "" outside the stratum. A checker need not name an answer, and may ignore the gold."""
+def causes(
+    table: Table, design: Design, unreadable: Mask, checked: bool = False, has_texts: bool = True
+) -> NDArray[np.str_]:
+    """The first that applies; "" outside the stratum. A checker need not name an answer, and may ignore the gold.
+
+    A log of rewards may leave its replies out, and then an empty chain shows nothing.
+    """
     columns, k = table.columns(design.samples), design.k
-    answerless = table.empty if checked else table.answer == NONE
+    answerless = table.empty & has_texts if checked else table.answer == NONE
     agreeing = votes(table, design.samples).max(1)
     cut_off, loops = table.cut_off[:, columns].sum(1), table.loop[:, columns].sum(1)
     unfinished = 2 * (cut_off + loops) >= k
@@ -70,7 +75,7 @@ def causes_of(run: RunData) -> NDArray[np.str_]:
         judge = cache(is_unreadable)
         for row in np.flatnonzero(run.table.failed(run.design.samples)):
             unreadable[row] = judge(run.problems[row].gold, run.problems[row].options)
-    return causes(voting_table(run), run.design, unreadable, checked)
+    return causes(voting_table(run), run.design, unreadable, checked, not run.header.has_source_grades)
 
 
 @once_per_run
