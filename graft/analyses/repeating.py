@@ -46,7 +46,9 @@ def resume_flags(header: Header) -> list[str]:
 
 
 def _checker_flags(header: Header) -> list[str]:
-    return ["--checker", header.checker.name] if header.checker else []
+    if not header.checker:
+        return []
+    return ["--checker", header.own_checker.name if header.own_checker else "CHECKER_FILE"]
 
 
 def shown_settings(header: Header) -> dict[str, Any]:
@@ -94,7 +96,8 @@ def repeat_commands(header: Header, out: str) -> list[str]:
     if header.imported:
         flags = _flags(_import_settings(header.imported, settings))
         files = _file_names(header.imported.files)
-        commands.append(["graft", "import", *files, "--out", out, *_checker_flags(header), *flags])
+        checker = [] if header.has_source_grades else _checker_flags(header)
+        commands.append(["graft", "import", *files, "--out", out, *checker, *flags])
     if header.model:
         commands.append(["graft", "run", "--out", out, *_flags(_run_settings(header, settings)), *resume_flags(header)])
     return [shlex.join(command) for command in commands]
@@ -110,7 +113,8 @@ def _file_names(paths: Sequence[str]) -> list[str]:
 def _import_settings(imported: Imported, settings: Mapping[str, Any]) -> dict[str, Any]:
     sampling = [name for name in LOGGED_SETTINGS if name not in imported.unknown_settings]
     stated = {name: settings[name] for name in ("model", "preset", "strict", "fragile_above", *sampling)}
-    return {"k": imported.k or None, **stated, **imported.options}
+    data = imported.options.get("data")
+    return {"k": imported.k or None, **stated, **imported.options, "data": data and name_of(data)}
 
 
 def _run_settings(header: Header, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -52,8 +52,8 @@ def training_rows(run: Contents, problems: Sequence[Problem]) -> Iterator[dict[s
             len(problems) - written,
             count(len(problems), "problem"),
         )
-    if written and run.header.checker:
-        log.info("Give verl the checker %s as its custom_reward_function.", run.header.checker.name)
+    if written and run.header.own_checker:
+        log.info("Give verl the checker %s as its custom_reward_function.", run.header.own_checker.name)
 
 
 def _row(run: Contents, problem: Problem, index: int) -> dict[str, Any] | None:

@@ -29,7 +29,7 @@ from graft.pipeline.fitted_vectors import fitted_keys, with_fitted_layers
 from graft.pipeline.job import Job
 from graft.pipeline.request import Request
 from graft.pipeline.resuming import check_header, check_settings, signature_key
-from graft.records import ENDPOINT, Problem, digest
+from graft.records import ENDPOINT, NO_TEXT, Problem, digest
 from graft.store.header import Environment, Header, ModelFacts
 from graft.study import Study
 from graft.study.layers import resolve_layers
@@ -64,6 +64,10 @@ def prepare(asked: Study | Request, loaded: Loaded | None = None) -> Job:
         lookup(Edit.parse(name).base_vector)
     study = with_fitted_layers(study, request)
     rules, (problems, twins, left_out) = request.rules, request.selection
+    if any(problem.question.startswith(NO_TEXT) for problem in problems):
+        raise GraftError(
+            "This run's log gave its problems by id alone. Import it again with --data to have their texts."
+        )
 
     if endpoint := study.endpoint:
         if not study.max_new_tokens:

@@ -103,7 +103,9 @@ def _unwrapped(whole: dict[str, Any], path: Path, split: str | None, is_header: 
     """The rows of a lone object: a table in one of pandas' shapes, a wrapper of lists, or one row."""
     table = _by_column(whole, is_header) or _by_position(whole) or _by_key(whole, is_header)
     lists = {} if table or is_header(list(whole)) else dict(_lists(whole))
-    lists = {name: rows for name, rows in lists.items() if is_header(list(rows[0]))} or lists
+    known = {name: rows for name, rows in lists.items() if is_header(list(rows[0]))}
+    if known or (".jsonl" in path.suffixes and not split):  # a lone line's other lists are parts of its one row
+        lists = known
     if lists:
         table = lists[grids.choose_split(lists, split, str(path), "list")]
     else:

@@ -117,20 +117,22 @@ def test_trainers_prompts_are_joined(tmp_path, writer):
 
 def test_flags_take_paths(cli, tmp_path):
     rows = [
-        {"a": {"ask": q, "key": gold, "n": f"p{gold}"}, "b": [{"said": says(a), "pay": 1} for a in answers]}
+        {"job": {"ask": q, "key": gold, "n": f"p{gold}"}, "tries": [{"said": says(a), "pay": 1} for a in answers]}
         for q, gold, answers in PLANTED
     ]
     file = write_jsonl(tmp_path / "log.jsonl", rows)
-    flags = {"question_column": "a.ask", "gold_column": "a.key", "id_column": "a.n", "reward_column": "b.pay"}
-    run = graft.import_run(file, tmp_path / "run", response_column="b.said", **flags)
+    flags = {"question_column": "job.ask", "gold_column": "job.key", "id_column": "job.n", "reward_column": "tries.pay"}
+    run = graft.import_run(file, tmp_path / "run", response_column="tries.said", **flags)
     assert read(run) == EXPECTED and run.summary()["imported"]["disagreements"] == 3
     assert exported(run)[0]["problem_id"] == "p7"
     assert (
-        read(graft.import_run(file, tmp_path / "one", response_column="b.1.said", **flags | {"reward_column": None}))
+        read(
+            graft.import_run(file, tmp_path / "one", response_column="tries.1.said", **flags | {"reward_column": None})
+        )
         == EXPECTED[1::2]
     )
     assert_refused(cli("import", file, "--out", tmp_path / "no"), "--response-column")
-    assert_refused(cli("import", file, "--out", tmp_path / "no", "--response-column", "b.sad"), "b.sad")
+    assert_refused(cli("import", file, "--out", tmp_path / "no", "--response-column", "tries.sad"), "tries.sad")
 
 
 def test_a_grade_that_is_not_read_is_named(tmp_path):

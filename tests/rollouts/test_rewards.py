@@ -60,4 +60,4 @@ def test_rows_need_no_text(tmp_path, listed):
     run = graft.import_run(write_jsonl(tmp_path / "log.jsonl", rows), tmp_path / "run", grades="source")
     summary = run.summary()
     assert grades(run) == [False] * 4 + [True] * 2
-    assert (summary["k"], summary["pile"]["causes"]["wrong"], summary["chains"]["no_answer"]) == (3, 1, 0)
+    assert (summary["k"], summary["pile"]["causes"]["wrong"], summary["chains"]["no_answer"]) == (3, 1, None)

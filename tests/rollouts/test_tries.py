@@ -108,7 +108,7 @@ def test_copies_are_one_try_only_where_nearly_all_are(tmp_path, answers, reply, 
     ],
 )
 def test_stop_reasons(fields, stop):
-    assert facts_of(fields).stop == stop and not Facts(fields).has_failed("It is 3.")
+    assert facts_of(fields).stop == stop and not facts_of(fields).has_failed("It is 3.")
 
 
 def test_each_response_has_its_own_stop_and_the_problem_has_none(tmp_path):

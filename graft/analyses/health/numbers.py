@@ -1,6 +1,8 @@
 """Whether each arm produces chains that could be right at all."""
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from graft.analyses.base import Records, Summary, records
 from graft.analyses.data import RunData
 from graft.analyses.table import NONE, RIGHT, UNKNOWN, Table
 from graft.arms.greedy import GREEDY
+from graft.records import Grade
 from graft.stats.arrays import Mask
 from graft.stats.result import Result
 from graft.store.ledger import Ledger
@@ -30,7 +33,7 @@ class Health(Result):
     chains: int
     empty: int
     cut_off: int | None  # None if no chain says why it stopped
-    no_answer: int
+    no_answer: int | None  # None under a source's grades, which name no answers
     same_as_greedy: int | None
     recoveries: int
     fallback_recoveries: int  # whose answer was read from the last sentence
@@ -43,12 +46,13 @@ class Health(Result):
 class ChainCounts(Result):
     total: int
     cut_off: int | None  # None if no chain says why it stopped
-    no_answer: int
+    no_answer: int | None  # None under a source's grades, which name no answers
     timeouts: int
     ungraded: int
     loop: int = 0
     too_long: int = 0  # hints and turns that outgrew the context
     unknown_stop: int = 0  # imported chains that do not say why they stopped
+    no_reward: int = 0  # imported under `--grades source` without one
 
 
 def _unknown_stop(table: Table) -> Mask:
@@ -101,9 +105,12 @@ def arm_health(table: Table, in_stratum: Mask) -> list[Health]:
     return rows
 
 
+def _grades(ledger: Ledger) -> Iterator[Grade]:
+    return filter(None, (ledger.grade(key, entry) for key in ledger.problems for entry in ledger.current(key).values()))
+
+
 def _checker_errors(ledger: Ledger) -> list[CheckerFault]:
-    grades = (ledger.grade(key, entry) for key in ledger.problems for entry in ledger.current(key).values())
-    errors = Counter(grade.error for grade in grades if grade and grade.error)
+    errors = Counter(grade.error for grade in _grades(ledger) if grade.error)
     return [CheckerFault(error, n) for error, n in errors.most_common(3)]
 
 
@@ -114,10 +121,15 @@ class HealthResults(Result):
 
 
 def compute(run: RunData) -> HealthResults:
-    checker = run.header.checker
+    checker = run.header.own_checker
+    arms, chains = arm_health(run.table, run.table.failed(run.design.samples)), chain_counts(run.table)
+    if run.header.has_source_grades:
+        no_reward = sum(grade.outcome == "no_reward" for grade in _grades(run.ledger))
+        chains = replace(chains, no_answer=None, no_reward=no_reward, ungraded=max(chains.ungraded - no_reward, 0))
+        arms = [replace(row, no_answer=None) for row in arms]
     return HealthResults(
-        arm_health=arm_health(run.table, run.table.failed(run.design.samples)),
-        chains=chain_counts(run.table),
+        arm_health=arms,
+        chains=chains,
         checker=CheckerSummary(checker.name, _checker_errors(run.ledger)) if checker else None,
     )
 

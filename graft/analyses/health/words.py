@@ -56,8 +56,10 @@ def _endings(chains: ChainCounts) -> str:
         facts.append(f"{least}{number(chains.cut_off)} {verb(chains.cut_off or 0, 'was', 'were')} cut off")
     if chains.loop:
         facts.append(f"{chains.loop:,} ended in a loop")
-    facts.append(f"{chains.no_answer:,} gave no answer")
-    said = f"Of {count(chains.total, 'chain')}, {words.listed(facts)}."
+    if chains.no_answer is not None:
+        facts.append(f"{chains.no_answer:,} gave no answer")
+    total = count(chains.total, "chain")
+    said = f"Of {total}, {words.listed(facts)}." if facts else f"The run holds {total}."
     if chains.unknown_stop:
         said += f" The source gives no stop reason for {count(chains.unknown_stop, 'chain')}."
     return said
@@ -135,6 +137,8 @@ def omissions(summary: Summary) -> Iterator[str]:
     if chains.too_long:
         too_long = count(chains.too_long, "hint or turn", "hints or turns")
         yield f"The prompt outgrew the context for {too_long}: unknown, not wrong."
+    if chains.no_reward:
+        yield f"The log has no reward for {count(chains.no_reward, 'chain')}: unknown, not wrong."
     if chains.timeouts:
         yield f"The grader timed out on {count(chains.timeouts, 'chain')}: unknown, not wrong."
     for row in results.checker.errors if results.checker else ():

@@ -51,7 +51,10 @@ def disputed(ledger: Ledger, source_grades: SourceGrades) -> Disputed | None:
 
 class SourceResults(Result):
     disputed: Disputed | None = None
+    source_grades: bool = False  # the imported chains' grades are the log's own rewards
+    reward_threshold: float | None = None
 
 
 def compute(run: RunData) -> SourceResults:
-    return SourceResults(disputed(run.ledger, source_grades_of(run)))
+    threshold = run.header.imported.options.get("reward_threshold") if run.header.imported else None
+    return SourceResults(disputed(run.ledger, source_grades_of(run)), run.header.has_source_grades, threshold)

@@ -1,4 +1,4 @@
-"""Says so, where graft and an imported log disagree on most grades."""
+"""Says so, where the grades are an imported log's own, or where graft and the log disagree on most."""
 
 from collections.abc import Iterator
 
@@ -19,13 +19,21 @@ def _whose_fault(found: Disputed) -> str:
     )
 
 
+def _whose_grades(results: SourceResults) -> Iterator[str]:
+    if results.source_grades:
+        right = "1" if results.reward_threshold is None else f"at least {results.reward_threshold:g}"
+        yield f"The imported chains' grades are the log's own: a reward of {right} is right. graft checked none."
+
+
 def brief(summary: Summary) -> Iterator[str]:
+    yield from _whose_grades(summary.of(SourceResults))
     disputed = summary.of(SourceResults).disputed
     if disputed and disputed.most:
         yield _whose_fault(disputed)
 
 
 def findings(summary: Summary) -> Iterator[str]:
+    yield from _whose_grades(summary.of(SourceResults))
     disputed = summary.of(SourceResults).disputed
     if disputed and disputed.most:
         yield f"{disagreeing(disputed)} {_whose_fault(disputed)}"
