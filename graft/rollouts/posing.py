@@ -19,7 +19,7 @@ from graft.tables.values import plain, text_of
 
 # Only logs use these, and they outrank a bare `index`, which often counts the samples.
 _LOGGED_IDS = ("exampleid", "promptid", "problemidx", "problemindex", "instanceid", "docid", "customid")
-_BESIDE = ("prompt", "messages", "twin_of", "rewrite", "other_golds")  # what else a problem is made of
+_BESIDE = ("prompt", "twin_of", "rewrite", "other_golds")  # what else a problem is made of
 _REMEMBERED = 4096  # problems; a trainer shuffles a batch's samples among those of its other problems
 
 
@@ -31,8 +31,10 @@ class Poser:
         self._shape, self._columns = shape, columns
         self._id = _id_route(fields, columns)
         self._known: dict[str, Problem | None] = {}
+        self._last: Problem | None = None
+        self._last_defining: list[Any] = []
         self._question: Route | None = None
-        self._defining = [self._id[0]] if self._id else []
+        self._defining = {self._id[0]} if self._id else set()
         try:
             layout = detect(tuple(fields), columns)
         except GraftError:
@@ -42,7 +44,7 @@ class Poser:
             # Beside an id, a `task` names an environment.
             if not (may_lack_text and self._id and not columns.question and layout.questions[0] == ("task",)):
                 self._question = layout.questions[0]
-                self._defining += layout.heads | {name for name in fields if normal(name) in GOLD_NAMES}
+                self._defining |= layout.heads | {name for name in fields if normal(name) in GOLD_NAMES}
 
     @property
     def id_column(self) -> str | None:
@@ -50,25 +52,28 @@ class Poser:
 
     def problem_of(self, row: Fields, fields: Fields) -> Problem | None:
         """None if the row has no gold. Its question is empty if the row has only an id."""
-        mark = repr([[fields.get(name) for name in self._defining], [self._beside(row, name) for name in _BESIDE]])
+        chat = messages_of(row["messages"]) if "messages" in row else None
+        defining = [*map(fields.get, self._defining), *map(row.get, _BESIDE), chat]
+        if defining != self._last_defining:
+            self._last, self._last_defining = self._remembered(repr(defining), row, fields), defining
+        if not self._last:
+            return None
+        others = {name: plain(value) for name, value in fields.items() if name not in self._defining}
+        return self._last.with_columns(others if self._shape.writer.only else {**self._last.columns, **others})
+
+    def _remembered(self, mark: str, row: Fields, fields: Fields) -> Problem | None:
         if mark not in self._known:
             if len(self._known) == _REMEMBERED:
-                del self._known[next(iter(self._known))]
+                self._known.clear()
             self._known[mark] = self._parsed(row, fields)
-        problem = self._known[mark]
-        if self._shape.writer.only:
-            fields = {name: value for name, value in fields.items() if name not in self._defining}
-        return problem and problem.with_columns(plain(fields))
-
-    def _beside(self, row: Fields, name: str) -> Any:
-        return messages_of(row["messages"]) if name == "messages" and name in row else row.get(name)
+        return self._known[mark]
 
     def _parsed(self, row: Fields, fields: Fields) -> Problem | None:
         name = text_of(fetch(fields, self._id), "id") if self._id and self._id[0] in fields else ""
         if not self._question:
             if not name:
                 raise GraftError("the row has neither a question nor an id. Fill one in, or drop the row.")
-            return Problem(name, "", "")
+            return Problem(name, "", "", columns=plain(fields))
         writer, columns = self._shape.writer, self._columns
         if writer.golds and not columns.gold:
             filled = (column for column in writer.golds if gold_of(fields.get(column)))

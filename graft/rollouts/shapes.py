@@ -94,7 +94,8 @@ class Shape:
         fields = {
             name: row[name]
             for name in self.of_problem
-            if name in row and not (name in self.doubtful and is_of_one_response(name, row[name]))
+            if name in row
+            and not (name in self.doubtful and (row[name] is None or is_of_one_response(name, row[name])))
         }
         if self.asks_in_messages:
             fields["messages"] = list(messages_of(row["messages"]) or ())

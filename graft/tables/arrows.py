@@ -1,8 +1,9 @@
 """Parquet files, Arrow files, and the folders that `datasets` saves."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -66,7 +67,25 @@ def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[Row]:
         # Widened directly, a 32-bit 0.1 is 0.10000000149.
         columns = [c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c for c in batch.columns]
         widened = pa.RecordBatch.from_arrays(columns, batch.schema.names)
+        with_json = [field for field in batch.schema if _holds_json(field.type)]
         for start in range(0, len(widened), _BATCH):
             for fields in widened.slice(start, _BATCH).to_pylist(maps_as_pydicts="lossy"):
                 number += 1
+                for field in with_json:
+                    fields[field.name] = _parsed(fields[field.name], field.type)
                 yield Row(f"row {number}", fields)
+
+
+def _holds_json(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.JsonType) or any(_holds_json(kind.field(at).type) for at in range(kind.num_fields))
+
+
+def _parsed(value: Any, kind: pa.DataType) -> Any:
+    """`datasets` stores values of mixed types, such as a chat's messages, as JSON, and pyarrow gives that as text."""
+    if isinstance(kind, pa.JsonType) and value is not None:
+        return json.loads(value)
+    if isinstance(value, list) and kind.num_fields:
+        return [_parsed(item, kind.field(0).type) for item in value]
+    if isinstance(value, dict) and pa.types.is_struct(kind):
+        return {field.name: _parsed(value[field.name], field.type) for field in kind}
+    return value

@@ -2,6 +2,8 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import graft
@@ -113,6 +115,16 @@ def test_trainers_rewards_are_grades(tmp_path, writer):
 def test_trainers_prompts_are_joined(tmp_path, writer):
     data = write_jsonl(tmp_path / "data.jsonl", [{"question": q, "answer": gold} for q, gold, _ in PLANTED[::-1]])
     assert read(graft.import_run(log_of(tmp_path, writer), tmp_path / "run", data=data)) == EXPECTED
+
+
+def test_messages_that_parquet_holds_as_json(tmp_path):
+    """TRL's are stored so once they differ in their keys."""
+    messages = [[json.dumps(assistant(1))], [json.dumps({**assistant(7), "reasoning_content": "Hm."})]]
+    completion = pa.array(messages).cast(pa.list_(pa.json_()))
+    table = pa.table({"prompt": ["Add 2 and 5."] * 2, "completion": completion, "accuracy_reward": [0.0, 1.0]})
+    pq.write_table(table, tmp_path / "log.parquet")
+    run = graft.import_run(tmp_path / "log.parquet", tmp_path / "run", grades="source")
+    assert [row["text"] for row in exported(run)] == [says(1), f"<think>Hm.</think>{says(7)}"]
 
 
 def test_flags_take_paths(cli, tmp_path):
