@@ -108,7 +108,7 @@ class RolloutReader:
         if options.response_column and all(response.value is None for response in responses):
             raise GraftError(f"no row holds a reply at {options.response_column}. Check --response-column.")
         if options.reads_rewards:
-            self._reward = rewards.reward_route([it.fields for it in responses], options, read[0][0].reply)
+            self._reward = rewards.reward_route(responses, options, read[0][0].reply)
             log.info("%s: the source's grades are read from %s.", source, ".".join(self._reward))
         else:
             self._reward_like = list(rewards.candidates([row for _, row, _ in read]))
@@ -146,8 +146,9 @@ class RolloutReader:
 
     def read(self, row: Fields) -> RolloutGroup | None:
         """None for a row that is passed over, and counted."""
+        id_column: str | None = "id"
         if harness := harness_of(row, self.options):
-            self.layout, id_column = harness, "id"
+            self.layout = harness
             if not (group := self._harnesses.read(harness, row, self.columns, self.options)):
                 self.passed_over["other_filter"] += 1
                 return None

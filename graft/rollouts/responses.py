@@ -75,7 +75,7 @@ class Response(NamedTuple):
     fields: Fields  # all that the row says of it
     own: Fields  # those of `fields` that are not said of its siblings too
     place: int = 0  # among the row's replies
-    count: int = 1
+    total: int = 1
 
 
 def responses_in(row: Fields, route: Route) -> list[Response]:

@@ -21,7 +21,7 @@ _UNRANKED = 99
 
 def candidates(rows: Sequence[Fields]) -> dict[Route, int]:
     """The columns that may hold a reward, each with its rank: the lowest is the likeliest."""
-    routes = [(name,) for name in dict.fromkeys(name for row in rows for name in row)]
+    routes: list[Route] = [(name,) for name in dict.fromkeys(name for row in rows for name in row)]
     routes += [(*parent, normal(key)) for parent, keys in objects_in(rows) for key in keys]
     ranks = {}
     for route in routes:
@@ -34,12 +34,18 @@ def candidates(rows: Sequence[Fields]) -> dict[Route, int]:
     return ranks
 
 
-def reward_route(rows: Sequence[Fields], options: ImportOptions, replies: Route | None) -> Route:
-    """Where the rewards are, judging by what a file's first `rows` say of each reply. Doubt is refused."""
+def reward_route(responses: Sequence[Response], options: ImportOptions, replies: Route | None) -> Route:
+    """Where the rewards are, judging by a file's first `responses`. Doubt is refused."""
+    rows = [response.fields for response in responses]
     names = list(dict.fromkeys(name for row in rows for name in row))
     if options.reward_column:
         return _named_route(rows, names, options.reward_column, replies)
-    ranks = candidates(rows)
+    ranks = {
+        route: rank
+        for route, rank in candidates(rows).items()
+        if any(reward_of(response, route) is not None for response in responses)
+    }
+    ranks = ranks or {(name,): 0 for name in names if normal(name) in _PLAIN and _is_unfilled(rows, (name,))}
     if options.reward_threshold is not None:  # a threshold is meant for the reward, and for no flag beside it
         ranks = {route: rank for route, rank in ranks.items() if normal(route[-1]) in _PLAIN} or ranks
     if not ranks:
@@ -56,9 +62,15 @@ def _named_route(rows: Sequence[Fields], names: Sequence[str], path: str, replie
     if replies and normal(path).startswith(f"{normal(replies[0])}."):  # what lies beside a reply is among its fields
         paths = [path.split(".", cut)[-1] for cut in range(1, path.count(".") + 1)]
     for route in filter(None, (route_named(names, it) for it in paths)):
-        if any(_number(value) is not None for value in _values(rows, route)):
+        has_numbers = any(_number(value) is not None for value in _values(rows, route))
+        if has_numbers or (not route[1:] and _is_unfilled(rows, route)):
             return route
     raise GraftError(f"--reward-column {path} holds no reward for each reply. The columns are: {listed(names)}.")
+
+
+def _is_unfilled(rows: Sequence[Fields], route: Route) -> bool:
+    """Whether a column is empty so far. Later rows may fill it."""
+    return all(value is None for value in _values(rows, route))
 
 
 def _values(rows: Sequence[Fields], route: Route) -> Iterator[Any]:
@@ -74,7 +86,7 @@ def reward_of(response: Response, route: Route) -> Any:
     value = decoded(fetch(response.fields, route))
     if route[0] in response.own and not (isinstance(value, list) and len(value) == 1):
         return value
-    return value[response.place] if isinstance(value, list) and len(value) == response.count else None
+    return value[response.place] if isinstance(value, list) and len(value) == response.total else None
 
 
 def graded(rollout: Rollout, reward: Any, options: ImportOptions) -> Rollout:

@@ -12,7 +12,6 @@ from graft.problems.columns import (
     Columns,
     Route,
     listed,
-    names_wrong_options,
     normal,
     objects_in,
     route_named,
@@ -36,6 +35,7 @@ _PER_CHAIN = {
     *("pred", "report", "outcome", "answer_source", "extracted_answer", "predicted_answer", "applied"),
     *("advantage", "response_length", "loss_mask", "rollout_log_probs", "trajectory"),
 }
+_TEXTS = (*TEXT_COLUMNS, *OTHER_TEXTS)
 _OF_THE_REQUEST = {*QUESTIONS, *GOLD_NAMES, "doc", "request", "extrainfo", "rewardmodel"}
 
 
@@ -149,8 +149,10 @@ def _reply_route(rows: Sequence[Fields], names: Sequence[str], writer: Writer, o
         raise GraftError(f"there is no column {options.response_column!r} for --response-column: {listed(names)}.")
     if column := writer.reply or _text_column(names):
         return (column,)
+    if any(_is_a_servers(row.get("choices")) for row in rows):
+        return ("choices",)
     for parent, keys in objects_in(rows):
-        is_asked = any(normal(step) in _OF_THE_REQUEST for step in parent) or names_wrong_options(parent)
+        is_asked = any(normal(step) in _OF_THE_REQUEST for step in parent)
         if not is_asked and (column := _text_column(keys)):
             return (*parent, normal(column))
     chats = [decoded(row.get("messages")) for row in rows]
@@ -164,9 +166,19 @@ def _reply_route(rows: Sequence[Fields], names: Sequence[str], writer: Writer, o
     )
 
 
+def _is_a_servers(choices: Any) -> bool:
+    """Whether `choices` are a server's replies, and not a question's options."""
+    return isinstance(choices, list) and any(isinstance(it, dict) and "finish_reason" in it for it in choices)
+
+
 def _text_column(names: Sequence[str]) -> str | None:
+    """A flattened table has a whole path as its header, and ranks last."""
     by_name = {normal(name): name for name in names}
-    return next((by_name[name] for name in (*TEXT_COLUMNS, *OTHER_TEXTS) if name in by_name), None)
+    for path, name in list(by_name.items()):
+        *parents, last = path.split(".")
+        if parents and _OF_THE_REQUEST.isdisjoint(parents) and by_name.keys().isdisjoint(_TEXTS):
+            by_name[last] = name
+    return next((by_name[name] for name in _TEXTS if name in by_name), None)
 
 
 def _without(value: Any, steps: Route) -> Any:

@@ -76,6 +76,11 @@ def chat_batch(question, gold, answers):
     ]
 
 
+def chat_completion(question, gold, answers):
+    choices = [{"message": assistant(a), "finish_reason": "stop"} for a in answers]
+    return [{"question": question, "answer": gold, "choices": choices}]
+
+
 def one_object(question, gold, answers):
     return [{"record": {"question": question, "answer": gold, "completion": says(a)}} for a in answers]
 
@@ -98,7 +103,8 @@ def read(run):
 
 
 @pytest.mark.parametrize(
-    "writer", [verl, slime, prime_rl, responses_api, chat_batch, one_object, objects_as_text, whole_chat]
+    "writer",
+    [verl, slime, prime_rl, responses_api, chat_batch, chat_completion, one_object, objects_as_text, whole_chat],
 )
 def test_parts_are_found(tmp_path, writer):
     run = graft.import_run(log_of(tmp_path, writer), tmp_path / "run")
