@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from graft.errors import GraftError
 from graft.records import Problem
 from graft.store.header import FORMAT, Header
+from graft.store.journal import parse_line
 from graft.store.sources import describe
 from graft.util.atomic import SCRATCH, remove_abandoned, replacing, scratch_folder
 
@@ -155,7 +156,7 @@ class Folder:
         file, header, problems, totals = self.path / "problems.jsonl", self.read_header(), [], set()
         mend = "" if header.imported else f" Or remove it, and `graft run --out {self.path}` reads the source again."
         with _reading(file, mend), file.open("rb") as lines:
-            for record in map(json.loads, lines):
+            for record in map(parse_line, lines):
                 totals.add(record.pop("total", None) if header.format == 1 else record.pop("total"))
                 problems.append(_problem(record))
             if not problems or totals - {None, len(problems)}:
@@ -207,6 +208,9 @@ def _problem(record: dict[str, Any]) -> Problem:
     for name in ("options", "messages", "other_golds"):
         if name in record:
             record[name] = tuple(record[name])
+    for message in record.get("messages", ()):
+        if message.get("content") == record["question"]:
+            message["content"] = record["question"]  # one copy, where a large run would hold two
     if (problem := Problem(**record)).key != key:
         raise ValueError(f"the text of problem {problem.id} is not the one that its chains answer")
     return problem

@@ -59,7 +59,7 @@ class Journal:
                     place = Address(shard, offset)
                     offset = self._read[shard] = offset + len(line)
                     try:
-                        record = _parsed(line)
+                        record = parse_line(line)
                         # The second test passes a line that another tool has only spaced differently.
                         crc = record.pop("crc", None)
                         sound = not checked or _sealed(line[:-_SEAL_BYTES]) == line or _crc_of(record) == crc
@@ -112,7 +112,7 @@ class Journal:
         return shard
 
 
-def _parsed(line: bytes) -> Any:
+def parse_line(line: bytes) -> Any:
     try:
         return from_json(line, cache_strings="keys")  # thrice as fast
     except ValueError:  # it refuses a lone surrogate
@@ -144,12 +144,12 @@ def read_checked(shard: Path, offsets: Iterable[int]) -> Iterator[dict[str, Any]
             line = file.readline()
             if _sealed(line[:-_SEAL_BYTES]) != line:
                 raise ValueError(f"the record at byte {offset} has changed")
-            yield _parsed(line)
+            yield parse_line(line)
 
 
 def read_at(place: Address) -> dict[str, Any]:
     with place.shard.open("rb") as file:
         file.seek(place.offset)
-        record: dict[str, Any] = _parsed(file.readline())
+        record: dict[str, Any] = parse_line(file.readline())
     record.pop("crc", None)
     return record

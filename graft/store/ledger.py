@@ -16,12 +16,12 @@ from graft.arms.registry import stored_arm
 from graft.errors import DiskError
 from graft.grading import VERSION
 from graft.grading.rules import Rules
-from graft.records import TOO_LONG, Chain, Grade, Outcome, Problem, Stop
+from graft.records import TOO_LONG, AnswerSource, Chain, Grade, Outcome, Problem, Stop
 from graft.store.journal import Address, Journal, read_at
 
 _RESERVE_BYTES = 4 << 20
-_STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", "loop": "loop", None: None}
-shared_grade = lru_cache(maxsize=1 << 16)(Grade)
+STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", "loop": "loop", None: None}
+_WORDS: dict[Any, Any] = {word: word for word in (*get_args(Outcome), *get_args(AnswerSource))}
 
 
 class Prompted(NamedTuple):
@@ -69,7 +69,7 @@ class Ledger:
         self.skipped: set[str] = set()
         self.strays: set[str] = set()  # problems that have chains here and are not covered
         self._prompts: dict[str, Address] = {}
-        self._grades: dict[str, dict[str, Grade]] = {}
+        self._grades: dict[str, dict[str, Grade | None]] = {}  # by problem, then by hash
         self._outdated: set[tuple[str, str]] = set()  # graded by another version
         self._journals = {name: Journal(path / name) for name in ("prompts", "chains", "grades")}
         self._reserve = ExitStack()
@@ -210,10 +210,11 @@ class Ledger:
     def _index_chain(self, place: Address, record: dict[str, Any]) -> None:
         chains, arm, tokens = self.entries[record["problem"]], sys.intern(record["arm"]), record["tokens"]
         if arm not in chains or chains[arm].outgrown_by(record["cap"]):
-            length, stop = record.get("length") if tokens is None else len(tokens), _STOPS[record["stop"]]
+            length, stop = record.get("length") if tokens is None else len(tokens), STOPS[record["stop"]]
             empty, applied = not record["text"].strip(), record.get("applied", True)
             too_long = not applied and stored_arm(arm).told
             chains[arm] = Entry(*place, record["hash"], length, stop, record["cap"], empty, applied, too_long)
+            self._grades[record["problem"]].setdefault(record["hash"], None)  # so that both share one string
 
     def _index_grade(self, place: Address, record: dict[str, Any]) -> None:
         problem, chain = record["problem"], record["hash"]
@@ -224,7 +225,7 @@ class Ledger:
             return
         if record["grader"] == VERSION:
             self._outdated.discard((problem, chain))
-        elif chain in self._grades[problem] and (problem, chain) not in self._outdated:
+        elif self._grades[problem].get(chain) and (problem, chain) not in self._outdated:
             return
         else:
             self._outdated.add((problem, chain))
@@ -240,6 +241,12 @@ def _check_by_content(kind: str, record: Mapping[str, Any]) -> None:
             raise ValueError("its text has changed")
     elif kind == "grades" and record["outcome"] not in get_args(Outcome):
         raise ValueError("it has no outcome")
+
+
+@lru_cache(maxsize=1 << 14)
+def shared_grade(outcome: Outcome, answer: str | None, source: AnswerSource | None, error: str | None) -> Grade:
+    """Equal grades are one object, and all share their words, since a large run holds millions."""
+    return Grade(_WORDS.get(outcome, outcome), answer, _WORDS.get(source, source), error)
 
 
 def chain_record(chain: Chain) -> dict[str, Any]:
