@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import compress, count
 from typing import Literal
 
 from graft.problems.vocabulary import ASKING, FILLER, MEANINGS, UNITS
@@ -13,7 +14,7 @@ Words = Sequence[str]
 # What the two golds say: that the answers are the same, that they differ, or nothing.
 Golds = Literal["agree", "differ", "unknown"]
 
-_SHARED = 0.6  # the Dice index of two rewordings' content words, at the least
+_SHARED = {"agree": 0.5, "unknown": 0.6}  # the Dice index of two rewordings' content words, at the least
 _SHARED_IN_QUESTION = 0.5
 _MOST_ALIGNED = 400  # words, since aligning takes quadratic time
 _SHORTEST_TYPO = 4  # letters
@@ -21,15 +22,18 @@ _SHORTEST_TYPO = 4  # letters
 
 def quantities(words: Words) -> list[str]:
     """The numbers and operators in order, with the variables that they apply to and the words that are quoted."""
-    marked = [False, *map(is_quantity, words), False]
-    found = []
-    for at, word in enumerate(words):
-        before = words[at - 1] if marked[at] else "0"
-        after = words[at + 1] if marked[at + 2] else "0"
-        is_operand = len(word) == 1 and word.isascii() and not (before[-1].isalnum() and after[-1].isalnum())
-        if marked[at + 1] or is_operand or before == "@":
-            found.append(word)
-    return found
+    places = set()
+    for at in compress(count(), map(is_quantity, words)):
+        places.add(at)
+        if words[at] == "@":
+            places.add(at + 1)
+        elif not words[at][-1].isalnum():
+            places.update(near for near in (at - 1, at + 1) if 0 <= near < len(words) and _is_letter(words[near]))
+    return [words[at] for at in sorted(places) if at < len(words)]
+
+
+def _is_letter(word: str) -> bool:
+    return len(word) == 1 and word.isascii()
 
 
 def is_rewording(one: Words, other: Words, golds: Golds, has_options: bool) -> bool:
@@ -47,7 +51,7 @@ def is_rewording(one: Words, other: Words, golds: Golds, has_options: bool) -> b
     ours, theirs = _content(one), _content(other)
     if not any(word[-1].isdigit() or word[0] == "\\" for word in numbers) and not (has_options and golds == "agree"):
         return ours == theirs  # its words are all that such a problem has
-    if _dice(ours, theirs) < _SHARED or _meanings_differ(one, other):
+    if _dice(ours, theirs) < _SHARED[golds] or _meanings_differ(one, other, golds):
         return False
     return _ask_the_same(one, other, golds) and not _swaps_a_word(one, other)
 
@@ -98,9 +102,11 @@ def _slips(word: str) -> list[str]:
     return dropped + [word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in inner]
 
 
-def _meanings_differ(one: Words, other: Words) -> bool:
-    """Whether each text has a word such as "more" or "hours" where the other has not."""
+def _meanings_differ(one: Words, other: Words, golds: Golds) -> bool:
+    """Whether a word such as "more" or "hours" was replaced. Only golds that agree excuse one that was added."""
     ours, theirs = (Counter(MEANINGS[word] for word in words if word in MEANINGS) for words in (one, other))
+    if golds != "agree" and (ours.keys() ^ theirs.keys()) - UNITS.keys():
+        return True
     return bool(ours - theirs and theirs - ours)
 
 
@@ -118,6 +124,9 @@ def _ask_the_same(one: Words, other: Words, golds: Golds) -> bool:
         return ours[ours.index("than") :] == theirs[theirs.index("than") :] and golds == "agree"
     if golds != "agree" or any(word in MEANINGS and word not in UNITS for word in changed):
         return False
+    in_both_stories = set(_content(one[: _question_start(one)])) & set(_content(other[: _question_start(other)]))
+    if changed & in_both_stories and not (changed <= set(ours) or changed <= set(theirs)):
+        return False  # it asks about another of the story's things
     return _dice(ours, theirs) >= _SHARED_IN_QUESTION
 
 

@@ -33,7 +33,8 @@ FILLER = (ASKING - {"who", "simplify"}) | _words("""
     a an the this that these those there it its he she they him her them his hers their i we you your me us my our
     is are was were be been being am do does did has have had will would can could should shall may might must let
     of to in on at by for with from as into and so then if but also just now currently given suppose assume
-    many much number amount value total altogether overall all money please tell work out figure get got each every per
+    consider here supposing assuming
+    many much number amount value total altogether overall all money please tell get got each every per
 """)
 
 # Words of which the rest of a sentence is made, if it only says how to work or where to put the answer.
@@ -42,7 +43,7 @@ INSTRUCTING = _words("""
     mathematical step steps think thinking reason reasoning carefully show explain put place give provide output write
     \\boxed boxed box within inside after end last line response reply form format own remember without quotes where
     options option choices choice choose multiple letter correct helpful assistant expert task instruction here tags
-    @ sure make clearly only user system
+    @ sure work out make clearly only user system
 """)
 
 # A sentence with one of these may hold numbers and still be no part of the problem that it stands beside.

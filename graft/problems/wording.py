@@ -17,6 +17,8 @@ _MARKUP = re.compile(r"<[|｜][^<>]{1,40}>(?:assistant|system)?|</?(?:\w+_of_tur
 _EXAMPLE = re.compile(r"(?is)\n\W{0,5}(?:a|answer|solution):.{1,2000}?\n\W{0,5}(?:q|question|problem):")
 _LABEL = re.compile(r"(?m)^(?:Q|A|User|Human|Assistant):(?!\S)|^(?:Problem|Question|Exercise) #?\d+[.:](?!\S)")
 _SENTENCE_END = re.compile(r"(?<=[.?!:])\s+|(?<=[.?!][\"$])\s+|\n\s*|(?<=[。？！])")
+_SPACES = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
+_WORK_OUT = re.compile(r"\b(?:work|figure) out\b(?= (?:the|what|how|its|their)\b)")
 _SUPERSCRIPT = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _TYPESETTING = re.compile(
@@ -69,7 +71,7 @@ def normalised(text: str) -> str:
     if not text.isascii():
         text = _SUPERSCRIPT.sub(r"^{\g<0>}", _VULGAR.sub(r" \g<0>", text))
         text = as_words(unicodedata.normalize("NFKC", text))
-    text = _DIGIT_GROUP.sub(",", text).casefold()
+    text = _WORK_OUT.sub("find", _DIGIT_GROUP.sub(",", " ".join(text.split())).casefold())
     text = _TYPESETTING.sub(" ", text)
     text = _FRACTION.sub(lambda part: f" {part[1] or part[2]}/{part[3] or part[4]} ", text)
     text = _LONE_BRACES.sub(r" \1 ", text)
@@ -88,6 +90,7 @@ def _spelt(token: str) -> str:
     return f"0{number}".removeprefix("0" * (number[0] != ".")).rstrip("0").rstrip(".") if "." in number else number
 
 
+@lru_cache(maxsize=1 << 14)
 def is_quantity(token: str) -> bool:
     """Whether a token is a number, an operator or a word for one."""
     return not token.isalpha() or token in QUANTITIES
@@ -136,12 +139,14 @@ def _last_question(prompt: str) -> str:
     """What follows a template's last user turn, and any worked examples."""
     turn = _USER_TURN.split(prompt)[-1]
     question = _EXAMPLE.split(turn)[-1]
-    return _LABEL.sub("\n", _MARKUP.sub("\n", question))
+    return _LABEL.sub("\n", _MARKUP.sub("\n", _SPACES.sub(" ", question)))
 
 
 def _apart_from_options(question: str, options: Sequence[str] | None) -> tuple[str, Sequence[str]]:
     """A prompt prints the options that a problem set keeps in a column."""
-    if printed := printed_options(question):
+    printed = printed_options(question)
+    # Beside options of its own, a question's (a) and (b) are its parts.
+    if printed and (not options or normalised(printed[0]) == normalised(options[0])):
         first = question.rfind(printed[0], 0, max(question.rfind(printed[1]), 0))
         starts = [label.start() for label in re.finditer(r"[(\[]?\b[Aa] ?[).:\]]", question[: max(first, 0)])]
         last = question.rfind(printed[-1])
