@@ -65,6 +65,10 @@ def test_a_pages_commands_run_in_order(name, finished, checkpoint, cli, tmp_path
     elif name == "tutorial":
         for file, language in (("mine.csv", "csv"), ("mine.py", "python")):
             Path(file).write_text(blocks(ROOT / "docs/tutorial.md", language)[0])
+    elif name == "curating":
+        log = [{**row, "step": step, "responses": ["No idea.", f"{step}"]} for step in range(3) for row in rows]
+        for file, content in (("trainer", log), ("train", rows), ("test", rows[:1])):
+            write_jsonl(tmp_path / f"{file}.jsonl", content)
     elif name == "predicting":
         planted(tmp_path / "runs/first", 30)
     lines = [line for line in commands(ROOT / f"docs/{name}.md") if "--encoder" not in line]
