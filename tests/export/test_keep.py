@@ -185,6 +185,6 @@ def test_the_sources_rows_are_not_held(tmp_path, monkeypatch):
 
 def test_a_history_gives_one_row_a_problem(tmp_path):
     rows = [{"question": f"What is {n}+1?", "answer": n + 1} for n in range(3)]
-    log = [{**row, "step": step, "response": f"Way {n}: {step}"} for step in (1, 2) for row in rows for n in (0, 1)]
+    log = [{**row, "step": step, "response": f"{n} #### {step}"} for step in (1, 2) for row in rows for n in (0, 1)]
     run = graft.import_run(write_jsonl(tmp_path / "log.jsonl", log), tmp_path / "run", steps="all")
     assert kept_rows(run, "first_solved_step != None") == rows[:2]
