@@ -97,7 +97,7 @@ def judge(shape: Shape, problems: int, repeats: int, seed: int = 0) -> Scores:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, nargs="+", default=[1000, 30], help="the sizes of the runs")
-    parser.add_argument("--repeats", type=int, default=100, help="how many runs of each size and shape")
+    parser.add_argument("--repeats", type=int, default=50, help="how many runs of each size and shape")
     args = parser.parse_args()
     for problems in args.problems:
         rows = [["Rates", "Counting", "Beta-binomial", "graft", "Covered"]]

@@ -38,14 +38,18 @@ def rows(accuracies: dict[str, list[float]]) -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("accuracies", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("runs/training"), help="the run to make")
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/training"), help="the run, which is made if it is absent"
+    )
     parser.add_argument("--summary", type=Path, default=ROOT / "experiments/training/summary.json")
     parser.add_argument("--figure", type=Path, default=ROOT / "docs/figures/training-early-zeros.png")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch) / "one-shot-rlvr.jsonl"
-        write_table(log, rows(json.loads(args.accuracies.read_text())))
-        summary = graft.import_run(log, args.out, steps="all", grades="source").typed_summary
+    if not args.out.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            log = Path(scratch) / "one-shot-rlvr.jsonl"
+            write_table(log, rows(json.loads(args.accuracies.read_text())))
+            graft.import_run(log, args.out, steps="all", grades="source")
+    summary = graft.open_run(args.out).typed_summary
 
     for file in (args.summary, args.figure):
         file.parent.mkdir(parents=True, exist_ok=True)

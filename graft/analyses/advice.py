@@ -6,7 +6,6 @@ from itertools import islice
 
 from graft.analyses.base import Summary
 from graft.analyses.fragility.numbers import FragilityResults
-from graft.analyses.history.numbers import HistoryResults
 from graft.analyses.recovery.numbers import RecoveryResults
 from graft.analyses.source.numbers import SourceResults
 from graft.report.commands import resume_command
@@ -29,7 +28,7 @@ def _steps(summary: Summary, folder: str) -> Iterator[tuple[str, str]]:
     run, stratum, recovered = shlex.quote(folder), summary.stratum, summary.verdicts["recovered"]
     if results.disputed and results.disputed.most:
         yield "Compare each answer with its gold:", f"graft export {run} --what chains --to chains.csv"
-    if summary.of(HistoryResults).history:
+    if summary.is_history:
         keep = f'graft export {run} --what keep --where "0 < recent_accuracy < 1" --to next.jsonl'
         yield "Keep the problems that are still being learned:", keep
         yield "List what became of each problem:", f"graft export {run} --what problems --to problems.csv"

@@ -53,6 +53,11 @@ class RunFacts(Result):
     greedy: Estimate | None = None  # its accuracy, where an import has no samples to set beside it
     resume_flags: list[str] = field(default_factory=list)  # what `graft run` needs again, since no folder supplies it
 
+    @property
+    def is_history(self) -> bool:
+        """Whether it was imported with `--steps`. Each step is another model, so no chain can be added to it."""
+        return bool(self.imported and self.imported.options.get("steps"))
+
 
 _Results = TypeVar("_Results", bound=Result)
 
@@ -147,6 +152,10 @@ def lacking_beyond_tenth(summary: Summary, flags: str) -> str:
 
 def lacking(summary: Summary, flags: str = "", probes: bool = False) -> str:
     """Says why an analysis is missing, and what adds it: `graft run` with these `flags`, or else `graft probe`."""
+    if summary.is_history:
+        return (
+            "This needs chains that a history cannot be given. Import one step with --step, and run its model on that."
+        )
     if summary.stratum_share and not summary.stratum:
         return "The stratum is empty, so there is nothing to analyse. A larger --limit or harder --data may fill it."
     if summary.unavailable and ("graft" in flags or probes or flags == "--scope all"):

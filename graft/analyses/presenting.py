@@ -3,7 +3,6 @@
 from graft.analyses.advice import next_steps
 from graft.analyses.base import Analysis, Summary, analyses
 from graft.analyses.history import words as history_words
-from graft.analyses.history.numbers import HistoryResults
 from graft.analyses.recovery import words as recovery_words
 from graft.analyses.steering import words as steering_words
 from graft.analyses.steering.numbers import is_steering_run
@@ -25,7 +24,7 @@ def verdict(summary: Summary) -> str:
 
 def about(summary: Summary) -> str:
     """Says to a newcomer what the run did to the model."""
-    if summary.of(HistoryResults).history:
+    if summary.is_history:
         return history_words.WHAT_IS_A_HISTORY
     return steering_words.WHAT_IS_STEERING if is_steering_run(summary) else recovery_words.WHAT_IS_A_GRAFT
 
@@ -50,9 +49,8 @@ def print_summary(summary: Summary, folder: str) -> None:
     from graft.report.terminal import print_report
 
     details = [part for analysis in analyses() for part in analysis.terminal(summary)]
-    is_history = summary.of(HistoryResults).history is not None
-    terms = about(summary) if is_history else f"{about(summary)} A chain is one reply, and a block one layer."
-    if not is_steering_run(summary) and not is_history:
+    terms = about(summary) if summary.is_history else f"{about(summary)} A chain is one reply, and a block one layer."
+    if not is_steering_run(summary) and not summary.is_history:
         terms += (
             f" {recovery_words.named_controls(summary)} show what luck alone recovers; chance is what the same "
             "answers score against other problems' golds."

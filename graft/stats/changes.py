@@ -8,6 +8,7 @@ from graft.stats.proportions import ALPHA
 from graft.stats.rate_prior import Counts
 
 BLOCK = 3  # visits
+_AT_ONCE = 10_000  # problems, which bounds the memory
 
 
 def fall_p_values(starts: Counts, hits: Counts, samples: Counts) -> Floats:
@@ -16,6 +17,15 @@ def fall_p_values(starts: Counts, hits: Counts, samples: Counts) -> Floats:
     Problem `i` has the visits from `starts[i]` up to `starts[i + 1]`, in order. Its last three are compared with every
     earlier three in a row by Fisher's one-sided exact test, and the least p is multiplied by their number.
     """
+    found = np.empty(len(starts) - 1)
+    for first in range(0, len(found), _AT_ONCE):
+        some = starts[first : first + _AT_ONCE + 1]
+        span = slice(some[0], some[-1])
+        found[first : first + _AT_ONCE] = _fall_p_values(some - some[0], hits[span], samples[span])
+    return found
+
+
+def _fall_p_values(starts: Counts, hits: Counts, samples: Counts) -> Floats:
     blocks = np.maximum(np.diff(starts) - 2 * BLOCK + 1, 0)
     tested = np.flatnonzero(blocks)
     found = np.full(len(blocks), np.nan)

@@ -5,7 +5,6 @@ Peaks and bumps count as far as the evidence is for them, so where one beta fits
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +63,7 @@ _FAMILIES = (
     _Family(chance=0.01, bump_sd=2, peak_mean=-2, peak_sd=2),
 )
 _ENOUGH_REPEATED = 20  # problems with several samples, where most have one
+_AS_WELL = 5.0  # in log likelihood: about what four more parameters gain by luck one time in twenty
 _REFITS = 64
 _MOST_STEPS = 60
 _TOLERANCE = 0.01  # of the log posterior
@@ -79,12 +79,7 @@ class Posterior(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RatePrior:
-    refits: Floats  # [refits, grid]; they differ by as much as the counts leave open
-
-    @cached_property
-    def weights(self) -> Floats:
-        """The share of problems at each of `RATES`."""
-        return np.asarray(self.refits.mean(0))
+    weights: Floats  # the share of problems at each of `RATES`
 
     def count_chances(self, samples: int) -> Floats:
         """Gives the chance of each number of right ones among `samples`."""
@@ -125,23 +120,20 @@ def fit_prior(right: Counts, drawn: Counts) -> RatePrior:
     Each family is weighed by its evidence. The prior is the mean of refits to reweighted problems (the weighted
     likelihood bootstrap), so that a fit to few problems is no surer than they allow.
     """
-    hits, samples, kind = _kinds(right[drawn > 0], drawn[drawn > 0])
-    problems = np.bincount(kind)
-    likelihoods = _likelihoods(hits, samples)
-
-    means = np.array([family.means for family in _FAMILIES])
-    sds = np.array([family.sds for family in _FAMILIES])
-    zeros = np.zeros_like(sds)
-    fits = _Fits(likelihoods, np.tile(problems, (len(sds), 1)), means, sds)
-    modes = fits.maximise(zeros)
+    fits, modes = _fit_families(right, drawn)
     shares = softmax(fits.log_evidence(modes) + np.log([family.chance for family in _FAMILIES]))
-    family = np.searchsorted(shares.cumsum(), (np.arange(_REFITS) // 2 * 2 + 1) / _REFITS)
+    return RatePrior(_refit(fits, modes, shares).mean(0))
 
-    reweighted = gammaincinv(problems, _mirrored_uniforms(len(problems), seed=0))
-    shifts = ndtri(_mirrored_uniforms(sds.shape[1], seed=1))
-    refits = _Fits(likelihoods, reweighted, means[family] + shifts * sds[family], sds[family])
-    found = refits.maximise(modes[family] - shifts)
-    return RatePrior(refits.mixture(found).weights)
+
+def plausible_priors(right: Counts, drawn: Counts) -> Floats:
+    """Gives [refits, grid], in equal numbers from each family that fits the counts about as well as the best.
+
+    Families that agree on the counts can disagree on further samples, so a test against a forecast must allow for each.
+    """
+    fits, modes = _fit_families(right, drawn)
+    log_likelihoods = fits.log_likelihood(modes)
+    is_plausible = log_likelihoods >= log_likelihoods.max() - _AS_WELL
+    return _refit(fits, modes, is_plausible / is_plausible.sum())
 
 
 def chances_after_misses(weights: Floats, misses: int, more: int) -> Floats:
@@ -182,9 +174,12 @@ class _Fits:
         shares = softmax(np.column_stack([np.zeros(len(point)), coefficients[:, _PEAK]]), axis=1)
         return _Mixture(body, shares, shares[:, :1] * body + shares[:, 1:] @ _PEAKS)
 
-    def log_posterior(self, point: Floats) -> Floats:
+    def log_likelihood(self, point: Floats) -> Floats:
         marginals = self.mixture(point).weights @ self.likelihoods.T
-        return np.asarray((self.problems * np.log(marginals)).sum(1) - (point**2).sum(1) / 2)
+        return np.asarray((self.problems * np.log(marginals)).sum(1))
+
+    def log_posterior(self, point: Floats) -> Floats:
+        return np.asarray(self.log_likelihood(point) - (point**2).sum(1) / 2)
 
     def slopes(self, point: Floats) -> tuple[Floats, Floats]:
         """Gives the log posterior's gradient, and the information as the outer product of the scores."""
@@ -226,6 +221,26 @@ class _Fits:
             if not len(rows):
                 break
         return point
+
+
+def _fit_families(right: Counts, drawn: Counts) -> tuple[_Fits, Floats]:
+    """Gives a fit for each family, and their modes."""
+    hits, samples, kind = _kinds(right[drawn > 0], drawn[drawn > 0])
+    means = np.array([family.means for family in _FAMILIES])
+    sds = np.array([family.sds for family in _FAMILIES])
+    problems = np.tile(np.bincount(kind), (len(_FAMILIES), 1))
+    fits = _Fits(_likelihoods(hits, samples), problems, means, sds)
+    return fits, fits.maximise(np.zeros_like(sds))
+
+
+def _refit(families: _Fits, modes: Floats, shares: Floats) -> Floats:
+    """Gives [refits, grid], with each family's `shares` of them. Each reweights the problems and shifts the means."""
+    chosen = np.searchsorted(shares.cumsum(), (np.arange(_REFITS) // 2 * 2 + 1) / _REFITS)
+    fits = families.only(chosen)
+    reweighted = gammaincinv(fits.problems, _mirrored_uniforms(fits.problems.shape[1], seed=0))
+    shifts = ndtri(_mirrored_uniforms(fits.sds.shape[1], seed=1))
+    refits = _Fits(fits.likelihoods, reweighted, fits.means + shifts * fits.sds, fits.sds)
+    return refits.mixture(refits.maximise(modes[chosen] - shifts)).weights
 
 
 def _kinds(right: Counts, drawn: Counts) -> tuple[Counts, Counts, Counts]:

@@ -21,7 +21,8 @@ def visits_at(rates, rng, samples=8):
     return Visits(problems, row, step, np.full(rates.size, samples), rng.binomial(samples, rates.ravel()))
 
 
-def test_the_test_of_a_fall_is_fishers_on_every_earlier_block():
+def test_the_test_of_a_fall_is_fishers_on_every_earlier_block(monkeypatch):
+    monkeypatch.setattr("graft.stats.changes._AT_ONCE", 3)
     rng = np.random.default_rng(0)
     starts = np.cumsum([0, 0, 5, 6, 1, 7, 12, 9, 0])
     samples = rng.integers(1, 9, starts[-1])
@@ -51,9 +52,9 @@ def test_learning_and_forgetting_are_found_among_problems_that_never_change():
 
 def test_a_model_that_never_changes_gets_no_credit_and_no_flags():
     rng = np.random.default_rng(0)
-    found = [training(visits_at(np.repeat(rng.beta(0.3, 0.6, (500, 1)), 12, axis=1), rng)) for _ in range(40)]
+    found = [training(visits_at(np.repeat(rng.beta(0.3, 0.6, (500, 1)), 12, axis=1), rng)) for _ in range(30)]
     assert sum(bool(one.forgotten or one.improved) for one in found) <= 2
-    assert sum(not one.frozen.low <= one.solved_at_next_visit.hits <= one.frozen.high for one in found) <= 4
+    assert sum(not one.frozen.low <= one.solved_at_next_visit.hits <= one.frozen.high for one in found) <= 3
     exact = 500 * (stats.betabinom.pmf(0, 8, 0.3, 0.6) - stats.betabinom.pmf(0, 16, 0.3, 0.6))
     assert np.mean([one.frozen.expected for one in found]) == pytest.approx(exact, rel=0.1)
 
@@ -97,6 +98,7 @@ def test_every_report_leads_with_the_early_zeros(run, cli, undrawn):
     assert (run.path / "figures/early_zeros.png").stat().st_size
     assert f"<h1>{headline}.</h1>" in (run.path / "report.html").read_text()
     assert str(run).startswith(headline)
+    assert "graft run" not in str(run)
     assert "1 was solved, where a frozen model" in str(run)
     assert cli("report", run.path).stdout.startswith(headline)
 

@@ -50,5 +50,7 @@ def spending_section(summary: Summary) -> Iterator[Section]:
 
 
 def warnings(summary: Summary) -> Iterator[str]:
+    if summary.is_history:  # which gets no new samples
+        return
     if summary.imported and {"temperature", "top_p"} & set(summary.imported.unknown_settings):
         yield "The source's sampling settings are unknown, so new samples are unmatched with its own."

@@ -8,7 +8,7 @@ from graft.records import Estimate
 from graft.stats.arrays import Mask
 from graft.stats.changes import BLOCK
 from graft.stats.proportions import wilson
-from graft.stats.rate_prior import chances_after_misses, fit_prior, shows_spread
+from graft.stats.rate_prior import chances_after_misses, plausible_priors, shows_spread
 from graft.stats.result import Result
 
 _REPLAYS = 64  # of the next visit, under each refit of the prior
@@ -51,7 +51,7 @@ class Training(Result):
 
 
 def frozen_model(visits: Visits, next_visits: Mask, seed: int) -> Frozen | None:
-    """Foretells the early zeros' `next_visits` from first visits alone, by the fit of rates."""
+    """Foretells the early zeros' `next_visits` from first visits alone, under each prior that fits those."""
     after = np.flatnonzero(next_visits)
     if not len(after):
         return None
@@ -59,7 +59,7 @@ def frozen_model(visits: Visits, next_visits: Mask, seed: int) -> Frozen | None:
     first = (visits.number == 0) & (visits.step <= visits.step[after - 1].max())
     if not shows_spread(visits.samples[first]):
         return None
-    refits = fit_prior(visits.right[first], visits.samples[first]).refits
+    refits = plausible_priors(visits.right[first], visits.samples[first])
     sizes, problems = np.unique([visits.samples[after - 1], visits.samples[after]], axis=1, return_counts=True)
     chances = np.array([chances_after_misses(refits, misses, more) for misses, more in sizes.T]).T.clip(0, 1)
     solved = np.random.default_rng(seed).binomial(problems, chances, (_REPLAYS, *chances.shape)).sum(-1)

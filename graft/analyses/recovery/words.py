@@ -102,7 +102,7 @@ def findings(summary: Summary) -> Iterator[str]:
         yield batch_noise(noise)
     if summary.unavailable:
         yield f"{_named(summary.unavailable)} need the model's weights, so they are unavailable through an endpoint."
-    elif not recovery.grafts:
+    elif not recovery.grafts and not summary.is_history:
         command = resume_command("RUN", summary.resume_flags)
         yield f"Grafts have not been run on the stratum; {command} adds them, unless --grafts is none."
     for kind, test in results.grafts_vs.items():
