@@ -228,7 +228,7 @@ def _fit_families(right: Counts, drawn: Counts) -> tuple[_Fits, Floats]:
     hits, samples, kind = _kinds(right[drawn > 0], drawn[drawn > 0])
     means = np.array([family.means for family in _FAMILIES])
     sds = np.array([family.sds for family in _FAMILIES])
-    problems = np.tile(np.bincount(kind), (len(_FAMILIES), 1))
+    problems = np.tile(np.bincount(kind).astype(float), (len(_FAMILIES), 1))
     fits = _Fits(_likelihoods(hits, samples), problems, means, sds)
     return fits, fits.maximise(np.zeros_like(sds))
 
