@@ -31,5 +31,6 @@ def render(template: str, **values: Any) -> str:
     script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS.get(template, ())))
     # The page's policy lets this one script run, and nothing load.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    assets = {"style": Markup(_asset("page.css")), "script": Markup(script), "script_hash": script_hash}
+    style = _asset("page.css") + _asset("browser.css")
+    assets = {"style": Markup(style), "script": Markup(script), "script_hash": script_hash}
     return _TEMPLATES.get_template(template).render(**assets, **values)
