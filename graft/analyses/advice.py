@@ -26,6 +26,7 @@ def _steps(summary: Summary, folder: str) -> Iterator[tuple[str, str]]:
         return resume_command(folder, summary.resume_flags, *flags)
 
     run, stratum, recovered = shlex.quote(folder), summary.stratum, summary.verdicts["recovered"]
+    list_problems = "List each problem's verdict and cause:", f"graft export {run} --what problems --to problems.csv"
     if results.disputed and results.disputed.most:
         yield "Compare each answer with its gold:", f"graft export {run} --what chains --to chains.csv"
     if summary.is_history:
@@ -33,15 +34,14 @@ def _steps(summary: Summary, folder: str) -> Iterator[tuple[str, str]]:
         yield "Keep the problems that are still being learned:", keep
         yield "List what became of each problem:", f"graft export {run} --what problems --to problems.csv"
         return
-    # Under an import, a problem that came with too few samples stays incomplete, whatever is run.
-    unfinishable = summary.undecided if summary.imported else summary.skipped
     if summary.greedy:
         yield "Draw samples, to find the stratum:", more()
-    elif summary.imported and stratum and not any(summary.of(RecoveryResults).recovery.by_kind.values()):
+    elif summary.imported and stratum and not summary.of(RecoveryResults).recovery.has_run:
+        yield list_problems
         yield "Give the missed problems further tries:", more()
-    elif summary.budget_audit or summary.verdicts["incomplete"] > unfinishable:
+    elif summary.is_unfinished:
         yield "Finish the run:", more()
-    if stratum < _SMALL and not summary.imported:
+    if stratum < _SMALL and not summary.imported and not summary.is_unfinished:
         enough = max(round(1.2 * _SMALL * (summary.problems + 2) / (stratum + 1), -1), summary.problems + 10)
         if stratum < _TINY and summary.problems < _SMALL:
             yield "A run this small only shows that things work. See a real, finished one:", "graft demo"
@@ -55,4 +55,4 @@ def _steps(summary: Summary, folder: str) -> Iterator[tuple[str, str]]:
         yield "Try your own model and problems:", "graft run --model MODEL --data FILE"
     if not summary.of(FragilityResults).fragility and summary.solved:
         yield "See whether rewording breaks the solved problems:", more("--twins", "builtin")
-    yield "List each problem's verdict, and why it fails:", f"graft export {run} --what problems --to problems.csv"
+    yield list_problems

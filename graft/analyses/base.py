@@ -10,7 +10,7 @@ from graft.arms.design import Design
 from graft.arms.needs import Need
 from graft.records import Estimate
 from graft.report.commands import SEQUENTIAL, probe_command, resume_command
-from graft.report.section import Rows, Section
+from graft.report.section import Section
 from graft.report.words import count
 from graft.stats.result import Result, json_key
 from graft.study import Study
@@ -58,6 +58,12 @@ class RunFacts(Result):
         """Whether it was imported with `--steps`. Each step is another model, so no chain can be added to it."""
         return bool(self.imported and self.imported.options.get("steps"))
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether `graft run` would decide more. An imported problem with too few samples stays incomplete."""
+        unfinishable = self.undecided if self.imported else self.skipped
+        return bool(self.budget_audit) or self.verdicts["incomplete"] > unfinishable
+
 
 _Results = TypeVar("_Results", bound=Result)
 
@@ -98,11 +104,12 @@ class Analysis:
     results: type[Result]  # whose fields are its keys in the JSON report
     compute: Callable[[RunData], Result]
     order: int = 1000  # analyses are shown from the lowest
+    is_about_grafts: bool = False  # then a run that is about something else does not list it as missing
     needs: Callable[[Design], Iterable[Need]] = _nothing  # the chains that a run must decode for it
     sections: Sequence[Callable[[Summary], Iterable[Section]]] = ()  # of the page, with their figures
     brief: Callable[[Summary], Iterable[str]] = _nothing  # sentences on the page's first screen
-    findings: Callable[[Summary], Iterable[str]] = _nothing  # sentences that open the terminal, the page and str(run)
-    terminal: Callable[[Summary], Iterable[str | Rows]] = _nothing  # sentences and tables after the findings
+    findings: Callable[[Summary], Iterable[str]] = _nothing  # its findings in full, for the page and str(run)
+    terminal: Callable[[Summary], Iterable[str]] = _nothing  # a line or two, since all of them share one screen
     warnings: Callable[[Summary], Iterable[str]] = _nothing  # where its numbers could mislead
     omissions: Callable[[Summary], Iterable[str]] = _nothing  # what they leave out; these follow all the warnings
     tables: Mapping[str, Callable[[Summary], Records]] = field(default_factory=dict)  # by their name in `run.table`

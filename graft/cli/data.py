@@ -15,7 +15,7 @@ from graft.errors import log
 from graft.records import Problem
 from graft.util.text import printable
 
-_LISTED = 10
+_LISTED = 3
 _KNOWN = "The source's, if you know it."
 
 

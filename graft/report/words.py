@@ -50,6 +50,15 @@ def points(change: Interval) -> str:
     return f"{100 * change.value:+.1f} points (95% interval {100 * change.low:+.1f} to {100 * change.high:+.1f})"
 
 
+def higher_or_lower(change: Interval) -> str:
+    """Says a difference with no sign, as in "6.2 points lower (95% interval 9.0 lower to 1.1 higher)"."""
+
+    def side(value: float, unit: str = "") -> str:
+        return f"{abs(100 * value):.1f}{unit} {'lower' if value < 0 else 'higher'}"
+
+    return f"{side(change.value, ' points')} (95% interval {side(change.low)} to {side(change.high)})"
+
+
 def bare(estimate: Estimate | None) -> str:
     """Without its interval."""
     return percent(estimate.rate if estimate else None)

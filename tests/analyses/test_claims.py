@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from graft.analyses.breakdowns.figures import by_group
 from graft.analyses.breakdowns.numbers import Breakdown
 from graft.analyses.fragility import figures as fragility
-from graft.analyses.presenting import sections
-from graft.analyses.recovery.words import verdict
+from graft.analyses.presenting import sections, verdict
 from graft.report import style
 from tests.support.designs import vector_of
 from tests.support.planted import DESIGN, imported, planted_rows

@@ -8,9 +8,8 @@ from graft.analyses.agreement import voting
 from graft.analyses.causes.numbers import causes
 from graft.analyses.health.numbers import arm_health, chain_counts
 from graft.analyses.overview.numbers import recovered_by
-from graft.analyses.presenting import sections
+from graft.analyses.presenting import sections, verdict
 from graft.analyses.rates.numbers import success_bound
-from graft.analyses.recovery.words import verdict
 from graft.analyses.tabulating import tabulate
 from graft.analyses.verdicts import verdicts
 from graft.grading.rules import Rules

@@ -62,7 +62,7 @@ def test_a_fitted_vector_is_judged_at_its_block_on_other_problems(checkpoint, un
     assert not any("null-" in arm for row in problems for arm in row["right_arms"])
     assert "incomplete" not in {row["verdict"] for row in problems} and graft.status(out)["finished"]
     for text in (printed, str(run), (out / "report.html").read_text()):
-        assert "steering along direction solves" in text and "nothing is claimed" in text
+        assert "steering along direction solves" in text.lower() and "nothing is claimed" in text
         assert "Greedy decoding plus" not in text
     assert len(run.table("steering")) == 2
     assert Summary.from_json(run.summary()).to_json() == run.summary()

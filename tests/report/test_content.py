@@ -43,7 +43,7 @@ def test_an_analysis_that_lacks_chains_names_the_flag(tmp_path):
     run = imported(tmp_path / "run", [row for row in planted_rows(20) if row["arm"] in ("sample:0", "sample:1")])
     readings = {section.name: section.reading for section in sections(Contents(run.path).summary)}
     assert "--grafts" in readings["jaccard"] and "--scope all" in readings["substitution"]
-    assert "--scope all" in run.report().read_text() and not (run.path / "figures/jaccard.png").exists()
+    assert "--grafts" not in run.report().read_text() and not (run.path / "figures/jaccard.png").exists()
 
 
 def test_breakdowns_add_up(run):

@@ -75,7 +75,7 @@ def test_the_first_screen_says_what_a_graft_is_what_was_found_and_what_to_do(pag
         box = page.locator(selector).bounding_box()
         assert box["y"] + box["height"] <= 800
     assert set(page.eval_on_selector_all("img", "images => images.map(i => i.naturalWidth > 0)")) == {True}
-    assert "live arms greedy, zero@26" in page.inner_text("#finding") and "reached" not in page.inner_text("header")
+    assert "live arms greedy, zero@26" in page.inner_text("#recovery") and "reached" not in page.inner_text("header")
 
 
 def test_filter_and_search(page, run):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from graft.analyses.agreement.numbers import AgreementResults
 from graft.analyses.base import Summary, tenth_notes
+from graft.analyses.recovery.numbers import RecoveryResults
 from graft.report.section import Section
 from graft.report.words import interval, number, percent, points
 
@@ -21,7 +22,9 @@ def agreement_section(summary: Summary) -> Iterator[Section]:
     }
     if known := [f"{number(value, 2)} for {pair}" for pair, value in overlaps.items() if value is not None]:
         reading += f" The Jaccard index of two chains' errors is {', '.join(known)}."
-    notes = ["The grafts' part needs them on every problem; --scope all adds it."] * (errors.grafts is None)
+    notes = []
+    if errors.grafts is None and summary.of(RecoveryResults).recovery.grafts:
+        notes.append("The grafts' part needs them on every problem; --scope all adds it.")
     notes += tenth_notes(summary)
     rows = [[p.name, percent(p.accuracy), percent(p.routed), p.against, points(p.difference)] for p in found.policies]
     header = ["Answer by", "Right", "Left to greedy", "Against", "Difference"]

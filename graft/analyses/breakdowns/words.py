@@ -17,8 +17,11 @@ def breakdown_sections(summary: Summary) -> Iterator[Section]:
         if not (known := sorted((g.stratum_share.rate, i) for i, g in enumerate(groups) if g.stratum_share)):
             continue
         ends = " to ".join(f"{percent(rate)} ({groups[i].group})" for rate, i in (known[0], known[-1]))
-        rows = [[name.capitalize(), "Problems", "Stratum", *map(kind_name, groups[0].by_kind)]] + [
-            [g.group, f"{g.problems:,}", *map(words.cell, (g.stratum_share, *g.by_kind.values()))] for g in groups
-        ]
+        kinds = [kind for kind in groups[0].by_kind if any(group.by_kind[kind] for group in groups)]
+        subject = name.replace("_", " ")
+        rows = [[subject.capitalize(), "Problems", "Stratum", *map(kind_name, kinds)]]
+        for group in groups:
+            shares = group.stratum_share, *(group.by_kind[kind] for kind in kinds)
+            rows.append([group.group, f"{group.problems:,}", *map(words.cell, shares)])
         reading = f"The stratum's share runs from {ends}. Lines are 95% intervals."
-        yield Section(f"by_{name}", f"By {name}", reading, partial(figures.by_group, groups), rows=rows)
+        yield Section(f"by_{name}", f"By {subject}", reading, partial(figures.by_group, groups), rows=rows)

@@ -10,6 +10,5 @@ ANALYSIS = register(
         results=numbers.CauseResults,
         compute=numbers.compute,
         sections=[words.causes_section],
-        terminal=words.terminal,
     )
 )

@@ -17,11 +17,11 @@ def spending_section(summary: Summary) -> Iterator[Section]:
 
     if not (controls := summary.of(ControlResults).controls):
         return
-    title = "Recovery for the tokens spent"
+    title = "What each retry gets for its tokens"
     every = summary.of(RecoveryResults).recovery.curves
     curves = {kind: points for kind, points in every.items() if points and points[0].tokens is not None}
     if not any(every[control.kind] for control in controls):
-        yield Section("spending", title, lacking(summary))
+        yield Section.missing("spending", title, lacking(summary))
         return
     said, rows = [], [["Retry", "Problems", "Right", "Grafts, not it", "It, not grafts", "Holm", "Stated answers"]]
     for control in controls:
@@ -42,7 +42,8 @@ def spending_section(summary: Summary) -> Iterator[Section]:
     tested = any(control.against_grafts for control in controls)
     reading = (
         " ".join(said)
-        or "These data show no rival to differ from grafts both with and without guessed answers." * tested
+        or "These data show no other kind of retry to differ from grafts both with and without guessed answers."
+        * tested
         or "Grafts have not been run."
     )
     notes = ["Each point adds a chain, counted at its whole length. The last has its 95% interval."]
@@ -50,7 +51,7 @@ def spending_section(summary: Summary) -> Iterator[Section]:
 
 
 def warnings(summary: Summary) -> Iterator[str]:
-    if summary.is_history:  # which gets no new samples
+    if not summary.of(RecoveryResults).recovery.has_run:  # so there are no new samples
         return
     if summary.imported and {"temperature", "top_p"} & set(summary.imported.unknown_settings):
         yield "The source's sampling settings are unknown, so new samples are unmatched with its own."

@@ -27,7 +27,7 @@ def conversation_answer(found: Conversation) -> str:
 def conversation_section(summary: Summary) -> Iterator[Section]:
     if found := summary.of(ConversationResults).conversation:
         rows = [[str(row.tries), cell(row.conversation), cell(row.afresh)] for row in found.by_try]
-        notes = ["Both start from the same first sample. A later turn has heard a verdict, so it is no recovery."]
+        notes = ["Both start from the same first sample. A later turn has heard a verdict, so it is no retry."]
         header, reading = ["Tries", "In one conversation", "Afresh"], conversation_answer(found)
         yield Section("conversation", "Does being told help?", reading, notes=notes, rows=[header, *rows])
 

@@ -33,6 +33,17 @@ def reading(found: Direction) -> str:
     return f"{opening} {text} These data do not show that the states beat the text: the difference is {gap}."
 
 
+def _in_short(found: Direction) -> str:
+    best = found.best
+    positive, negative = side_names(found.contrast)
+    tells = "tells" if best.beats_chance else "is not shown to tell"
+    beats = "and beats" if best.beats_text else "and is not shown to beat"
+    return (
+        f"The prompt's state {tells} {positive} from {negative} (AUROC {best.auroc:.2f}, {p_value(best.p)}), "
+        f"{beats} the text alone ({found.baselines.text.value:.2f})."
+    )
+
+
 def described(found: Direction) -> Section:
     from graft.analyses.direction import figures
 
@@ -47,13 +58,13 @@ def direction_section(summary: Summary) -> Iterator[Section]:
     if results.direction:
         yield described(results.direction)
     elif results.direction_outdated:
-        yield Section("direction", _TITLE, _OUTDATED)
+        yield Section.missing("direction", _TITLE, _OUTDATED)
 
 
 def terminal(summary: Summary) -> Iterator[str]:
     results = summary.of(DirectionResults)
     if results.direction:
-        yield reading(results.direction)
+        yield _in_short(results.direction)
     elif results.direction_outdated:
         yield _OUTDATED
 

@@ -20,6 +20,7 @@ ANALYSIS = register(
         ],
         brief=words.brief,
         findings=words.findings,
+        terminal=words.brief,
         omissions=words.omissions,
         tables={"rewrites": numbers.rewrite_records, "invariance": numbers.invariance_records},
     )

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from graft.analyses.fragility.ccd import FragilitySummary, RewriteRates
 from graft.analyses.fragility.invariance import ALL, Change
-from graft.report.words import count, p_value, percent, points, rate, verb
+from graft.report.words import count, higher_or_lower, p_value, percent, points, rate, verb
 from graft.stats.bootstrap import Interval
 from graft.stats.proportions import ALPHA, Rate
 
 ENDPOINTS = {
     "accuracy": "Accuracy",
     "stratum": "In stratum",
-    "recovery": "Recovered",
+    "recovery": "Right by grafts",
     "length": "Tokens",
     "cut_off": "Unfinished",
 }
@@ -63,38 +63,39 @@ def moved(row: Change, corrected: bool = False) -> bool:
     return bool(gap and p is not None and p < ALPHA and gap.low * gap.high > 0)
 
 
+def _wording(beyond: Rate) -> str:
+    """Says what the twins' misses beyond a re-roll allow one to conclude, as a clause."""
+    if beyond.low > 0:
+        return "the wording matters"
+    return "no harm is shown" if beyond.high < 0 else "these data cannot tell the wording from luck"
+
+
 def beyond_reroll(found: FragilitySummary) -> str | None:
     if not (beyond := found.beyond_reroll) or not found.reroll:
         return None
-    size = points(Interval(beyond.rate, beyond.low, beyond.high))
-    reading = "these data cannot tell the wording from luck"
-    if beyond.low > 0 or beyond.high < 0:
-        reading = "the wording matters" if beyond.low > 0 else "twins do better than samples, so no harm is shown"
     twins, own = percent(beyond.rate + found.reroll.rate), percent(found.reroll.rate)
+    size = higher_or_lower(Interval(beyond.rate, beyond.low, beyond.high))
     return (
-        f"Beyond a re-roll, rewording changes the miss rate by {size}: {reading}. "
-        f"Twins of solved problems fail {twins} of the time (CCD), and the originals' own samples {own}."
+        f"Where {_solver(found)} is right, twins fail {twins} of the time (CCD), and a re-roll {own}. "
+        f"The twins' miss rate is {size}: {_wording(beyond)}."
     )
 
 
+def _solver(found: FragilitySummary) -> str:
+    return "greedy" if found.label == "greedy" else "the first sample"
+
+
 def lead(found: FragilitySummary) -> list[str]:
-    """For a reader who has not met a twin."""
+    """Gives the twins' finding in one sentence."""
+    where = f"Where {_solver(found)} is right, twins fail"
     if not (beyond := found.beyond_reroll) or not found.reroll:
-        return (
-            [f"Harmless rewrites (twins) of solved problems fail {percent(found.ccd.rate)} of the time."]
-            if found.ccd
-            else []
-        )
+        return [f"{where} {percent(found.ccd.rate)} of the time."] if found.ccd else []
     twins, own = percent(beyond.rate + found.reroll.rate), percent(found.reroll.rate)
-    return [
-        f"Beyond a re-roll, rewording costs {gap(beyond)} points{'' if beyond.low > 0 else ', so no harm is shown'}: "
-        f"harmless rewrites (twins) of solved problems fail {twins} of the time (CCD), and plain samples {own}."
-    ]
+    return [f"{where} {twins} of the time, and samples of the unchanged problem {own}: {_wording(beyond)}."]
 
 
 def twin_finding(found: FragilitySummary) -> Iterator[str]:
-    solver = "Greedy" if found.label == "greedy" else "The first sample"
-    solves = f"{solver} solves {count(found.solvable, 'original')}"
+    solves = f"{_solver(found).capitalize()} solves {count(found.solvable, 'original')}"
     if not found.ccd or not (fragile := found.fragile):
         yield f"{solves}, and no solved original has a graded twin, so CCD is unknown."
     else:
@@ -109,10 +110,11 @@ def twin_finding(found: FragilitySummary) -> Iterator[str]:
             + " No samples of the originals say how much of that is luck."
             * (not leading)
         )
-    if found.beyond_neutral:
+    if neutral := found.beyond_neutral:
+        size = higher_or_lower(Interval(neutral.rate, neutral.low, neutral.high))
         yield (
-            f"Against a twin that changes only spacing, CCD differs by {gap(found.beyond_neutral)} points. "
-            "Greedy may not notice so small a change, so this null errs toward an effect."
+            f"Against the miss rate of the neutral twin, CCD is {size}. "
+            "Greedy may not notice so small a change, so this comparison errs toward an effect."
         )
     net = next(row for row in found.invariance if (row.endpoint, row.rewrite) == ("accuracy", ALL))
     if net.difference:

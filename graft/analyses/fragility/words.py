@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from graft.analyses.base import Summary
+from graft.analyses.base import Summary, lacking
 from graft.analyses.fragility import rewording
 from graft.analyses.fragility.invariance import ALL
 from graft.analyses.fragility.numbers import FragilityResults
 from graft.analyses.fragility.rewording import ENDPOINTS, MEASURES
 from graft.analyses.fragility.robustness import NON_ROBUST, Classifier
+from graft.analyses.recovery.numbers import RecoveryResults
 from graft.report import words
 from graft.report.commands import resume_command
 from graft.report.section import Section
@@ -28,7 +29,7 @@ def omissions(summary: Summary) -> Iterator[str]:
         yield "Twins are labelled by one sample, so CCD includes sampling noise. Read its excess over fresh samples."
     if found.robustness and found.robustness.accuracy < NON_ROBUST / 2:
         yield "The originals are so rarely solved that accuracy has no room to drop. They only look robust."
-    if found.withheld:
+    if found.withheld and found.withheld != "solvable_only":  # which puts no shown number in doubt
         yield rewording.WITHHELD[found.withheld]
 
 
@@ -38,7 +39,7 @@ def ccd_sections(summary: Summary) -> Iterator[Section]:
     if not (found := summary.of(FragilityResults).fragility):
         return
     title = "Which solved problems are fragile?"
-    rows = [["Rewrite", "Twins", "Coverage", "CCD", "Beyond a re-roll (points)", "Fragile"]] + [
+    rows = [["Rewrite", "Twins", "Coverage", "CCD", "Misses beyond a re-roll (points)", "Fragile"]] + [
         [
             rewording.rewrite_name(r),
             f"{r.twins:,}",
@@ -80,21 +81,23 @@ def rewording_section(summary: Summary) -> Iterator[Section]:
     results = summary.of(FragilityResults)
     if not results.fragility:
         return
-    title, found = "Does rewording recover what grafts do?", results.fragility.rewording
+    title, found = "Do twins get right what grafts do?", results.fragility.rewording
     if not found:
+        if not summary.of(RecoveryResults).recovery.grafts:
+            return
         needs = "This needs stratum problems that greedy misses, with both grafts and twins."
-        yield Section("rewording", title, rewording.WITHHELD.get(results.fragility.withheld or "", needs))
+        yield Section.missing("rewording", title, rewording.WITHHELD.get(results.fragility.withheld or "", needs))
         return
     grafts, twins = found.both + found.only_grafts, found.both + found.only_twins
     reading = (
-        f"Of {count(found.n, 'stratum problem')} that greedy misses, {count(found.tries, 'graft')} can recover "
-        f"{grafts:,} and as many twins {twins:,} ({words.p_value(found.p)}). They share {found.both:,}, against "
+        f"Of {count(found.n, 'stratum problem')} that greedy misses, {count(found.tries, 'graft')} can get "
+        f"{grafts:,} right, and as many twins {twins:,} ({words.p_value(found.p)}). They share {found.both:,}, against "
         f"{found.both_if_independent:.1f} if they were independent ({words.p_value(found.p_overlap)})."
     )
     rows = [
-        ["", "A twin is solved", "No twin is"],
-        ["A graft recovers it", f"{found.both:,}", f"{found.only_grafts:,}"],
-        ["No graft does", f"{found.only_twins:,}", f"{found.neither:,}"],
+        ["", "A twin is right", "No twin is"],
+        ["A graft is right", f"{found.both:,}", f"{found.only_grafts:,}"],
+        ["No graft is", f"{found.only_twins:,}", f"{found.neither:,}"],
     ]
     yield Section("rewording", title, reading, rows=rows)
 
@@ -110,7 +113,11 @@ def robustness_sections(summary: Summary) -> Iterator[Section]:
         command = resume_command("RUN", summary.resume_flags, "--twin-samples", "10", "--twin-scope", "all")
         needs = f"This needs samples of each twin. For twins that graft solves itself: {command}"
         why = results.fragility.withheld
-        yield Section("robustness", title, rewording.WITHHELD[why] if why in ("unfinished", "uneven") else needs)
+        if why in ("unfinished", "uneven"):
+            needs = rewording.WITHHELD[why]
+        elif summary.is_history:
+            needs = lacking(summary)
+        yield Section.missing("robustness", title, needs)
         return
     null = found.no_effect
     reading = (
@@ -178,6 +185,9 @@ def invariance_sections(summary: Summary) -> Iterator[Section]:
     if not (found := summary.of(FragilityResults).fragility):
         return
     changes = found.invariance
+    if found.withheld and not any(change.difference for change in changes):
+        yield Section.missing("invariance", "Metric invariance", rewording.WITHHELD[found.withheld])
+        return
     moved = [
         f"{c.rewrite} on {ENDPOINTS[c.endpoint].lower()}"
         for c in changes
@@ -190,7 +200,7 @@ def invariance_sections(summary: Summary) -> Iterator[Section]:
         reading = rewording.WITHHELD[found.withheld]
     notes = [rewording.MARKS]
     if any(c.mark == "M" for c in changes):
-        notes.append("--twin-grafts adds the samples and grafts that the stratum and recovery need.")
+        notes.append("--twin-grafts adds the samples and grafts that the missing rows need.")
     rows = [["Rewrite", "Endpoint", "Pairs", "Dropped", "Change (points or tokens)"]] + [
         [c.rewrite, ENDPOINTS[c.endpoint], f"{c.pairs:,}", f"{c.dropped:,}", rewording.change(c)] for c in changes
     ]

@@ -7,6 +7,7 @@ from graft.analyses.base import Summary, lacking
 from graft.analyses.conversation.numbers import ConversationResults
 from graft.analyses.health.numbers import ChainCounts, Health, HealthResults
 from graft.analyses.recovery.numbers import RecoveryResults
+from graft.analyses.steering.numbers import is_steering_run
 from graft.arms.design import GRAFTS
 from graft.arms.registry import parse_arm
 from graft.arms.sample import SampleArm
@@ -15,6 +16,7 @@ from graft.report.commands import grade_command
 from graft.report.section import Section
 from graft.report.words import count, number, percent, verb
 
+_TITLE = "How the chains ended"
 _NAMED = 6  # arms in one warning
 
 
@@ -45,7 +47,7 @@ def _dead_arms(summary: Summary, grafts: Sequence[Health]) -> Iterator[str]:
     empty, repeats = [(row, row.empty) for row in grafts], [(row, row.same_as_greedy or 0) for row in grafts]
     for does, faults in (("is empty", empty), ("repeats greedy", repeats)):
         if named := [f"{row.arm} ({n:,} of {row.chains:,})" for row, n in faults if 2 * n >= row.chains]:
-            yield f"A chain that {does} recovers nothing new, and at least half are such for {_some(named)}."
+            yield f"A chain that {does} is no new try, and at least half are such for {_some(named)}."
 
 
 def _endings(chains: ChainCounts) -> str:
@@ -71,12 +73,12 @@ def _health_rows(found: list[Health]) -> list[list[str]]:
         "Empty": [row.empty for row in found],
         "Cut off": [row.cut_off for row in found],
         "No answer": [row.no_answer for row in found],
-        "As greedy": [row.same_as_greedy for row in found],
-        "Recoveries": [row.recoveries for row in found],
-        "By fallback": [row.fallback_recoveries for row in found],
         "Mean tokens": [row.mean_tokens for row in found],
     }
     if_any: dict[str, Sequence[float | None]] = {
+        "Same as greedy": [row.same_as_greedy for row in found],
+        "Right in the stratum": [row.recoveries for row in found],
+        "Of those, not stated": [row.fallback_recoveries for row in found],
         "In a loop": [row.loop for row in found],
         "Not applied": [row.not_applied for row in found],
         "Too long": [row.too_long for row in found],
@@ -91,17 +93,17 @@ def health_section(summary: Summary) -> Iterator[Section]:
 
     results = summary.of(HealthResults)
     if not (found := results.arm_health):
-        yield Section("health", "Arm health", lacking(summary))
+        yield Section.missing("health", _TITLE, lacking(summary))
         return
     recoveries, fallbacks = sum(row.recoveries for row in found), sum(row.fallback_recoveries for row in found)
     note = (
         f"{fallbacks:,} of the {count(recoveries, 'right chain')} in the stratum "
-        f"{verb(fallbacks, 'rests', 'rest')} on a fallback: an answer read from the last sentence. "
+        f"{verb(fallbacks, 'rests', 'rest')} on an answer that was not stated, but read from the last sentence. "
         f"{grade_command('RUN', summary.resume_flags, '--strict')} discounts those."
     )
     notes = [note] if fallbacks else []
     drawing = partial(figures.health, found)
-    yield Section("health", "Arm health", _endings(results.chains), drawing, notes, _health_rows(found))
+    yield Section("health", _TITLE, _endings(results.chains), drawing, notes, _health_rows(found))
 
 
 def warnings(summary: Summary) -> Iterator[str]:
@@ -116,16 +118,19 @@ def warnings(summary: Summary) -> Iterator[str]:
         share = percent(chains.cut_off / chains.total)
         yield f"{share} of chains were cut off by the token cap, so some of the stratum may only be slow.{mend}"
     grafts = [row for row in results.arm_health if parse_arm(row.arm).edit]
-    yield from _dead_arms(summary, grafts)
+    has_headline = not is_steering_run(summary)  # doses count every arm, and have nulls of their own
+    if has_headline:
+        yield from _dead_arms(summary, grafts)
     if named := [f"{row.arm} ({row.not_applied:,} of {row.chains:,})" for row in grafts if row.not_applied]:
         yield f"Not applied, and so ungrafted, where the prompt, chain or donor lacks the place: {_some(named)}."
     if (
-        (point := summary.of(RecoveryResults).recovery.point(GRAFTS))
+        has_headline
+        and (point := summary.of(RecoveryResults).recovery.point(GRAFTS))
         and point.hits
         and point.chance
         and point.low <= point.chance
     ):
-        yield f"Recovery by grafts is near chance: {percent(point.chance)} would be recovered against other golds."
+        yield f"The grafts' rate is near chance: {percent(point.chance)} would be right against other golds."
     samples = [row for row in results.arm_health if isinstance(parse_arm(row.arm), SampleArm)]
     if summary.unavailable and samples and all(row.same_as_greedy == row.chains for row in samples):
         yield "Every sample repeats greedy, so the endpoint may be ignoring the temperature."

@@ -6,14 +6,9 @@ from functools import partial
 from graft.analyses.base import Summary
 from graft.analyses.history.numbers import HistoryResults, Training
 from graft.analyses.history.visits import ProblemVisit
-from graft.analyses.source.numbers import SourceResults
 from graft.report.section import Rows, Section
 from graft.report.words import count, interval, percent, rate, verb
 
-WHAT_IS_A_HISTORY = (
-    "A visit is one problem's samples at one training step. A problem is zero at first if no sample of its first visit "
-    "is right. A frozen model is one that training has not changed: it too solves some such problems, by luck."
-)
 _MOST_ROWS = 20
 _BAR = 16  # characters
 
@@ -23,10 +18,9 @@ def _were(n: int) -> str:
 
 
 def verdict(summary: Summary) -> str | None:
-    """Gives the whole finding in a line. It is None unless the run is a history whose grades can be trusted."""
+    """Gives the whole finding in a line, if the run is a history."""
     found = summary.of(HistoryResults).history
-    disputed = summary.of(SourceResults).disputed
-    return _headline(found) if found and not (disputed and disputed.most) else None
+    return _headline(found) if found else None
 
 
 def _headline(found: Training) -> str:
@@ -85,14 +79,21 @@ def brief(summary: Summary) -> Iterator[str]:
     yield _changes(found)
     yield (
         f"The history has {count(found.visits, 'visit')} at {count(found.steps, 'step')}. "
-        "All that follows is of each problem's last visit."
+        "The stratum, the verdicts and the causes are of each problem's last visit."
     )
 
 
-def terminal(summary: Summary) -> Iterator[Rows]:
+def terminal(summary: Summary) -> Iterator[str]:
+    if found := summary.of(HistoryResults).history:
+        if found.zero_at_first:
+            yield _next_visit(found)
+        yield _changes(found)
+
+
+def headline_rows(summary: Summary) -> Rows:
     found = summary.of(HistoryResults).history
     if not found or not found.solved_later:
-        return
+        return []
     rows = [["Zero at first, and solved", "Problems", "Share", "95% interval"]]
     shares = {
         "at the next visit": found.solved_at_next_visit,
@@ -102,7 +103,7 @@ def terminal(summary: Summary) -> Iterator[Rows]:
     for when, share in shares.items():
         if share:
             rows.append([when, f"{share.hits:,} of {share.n:,}", percent(share.rate), interval(share)])
-    yield rows
+    return rows
 
 
 def omissions(summary: Summary) -> Iterator[str]:
@@ -116,8 +117,9 @@ def early_zeros_section(summary: Summary) -> Iterator[Section]:
 
     if not (found := summary.of(HistoryResults).history) or not (last := found.solved_at_last_visit):
         return
-    reading = f"{_headline(found)} At the last visit {_were(last.hits)} solved."
-    yield Section("early_zeros", "What became of the early zeros", reading, partial(figures.early_zeros, found))
+    reading = f"Of these {count(last.n, 'early zero')}, {_were(last.hits)} solved at the last visit."
+    drawing = partial(figures.early_zeros, found)
+    yield Section("early_zeros", "What became of the early zeros", reading, drawing, rows=headline_rows(summary))
 
 
 def training_section(summary: Summary) -> Iterator[Section]:

@@ -7,6 +7,7 @@ ANALYSIS = register(
     Analysis(
         name="label_free",
         order=60,
+        is_about_grafts=True,
         results=numbers.LabelFreeResults,
         compute=numbers.compute,
         sections=[words.lift_section],

@@ -15,11 +15,11 @@ def lift_section(summary: Summary) -> Iterator[Section]:
     title, found = "Finding them without golds", summary.of(LabelFreeResults).label_free
     if not found or found.budgets[1].stratum_lift is None:
         flag = "--k 2" if summary.k < 2 else f"--audit {summary.stratum}" if summary.audit else "--scope all"
-        yield Section("lift", title, lacking_beyond_tenth(summary, flag))
+        yield Section.missing("lift", title, lacking_beyond_tenth(summary, flag))
         return
     tenth = found.budgets[1]
     reading = f"The top tenth by disagreement holds stratum problems at {tenth.stratum_lift:.1f}× the base rate"
-    reading += f", and recovered ones at {tenth.lift:.1f}× ({found.targets:,} in all)." if found.targets else "."
+    reading += f", and the {found.targets:,} that grafts get right at {tenth.lift:.1f}×." if found.targets else "."
     rows = [
         [f"{b.percent}%", percent(b.precision), percent(b.recall), number(b.lift, 2), number(b.stratum_lift, 2)]
         for b in found.budgets[:3]

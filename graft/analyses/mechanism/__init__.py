@@ -7,6 +7,7 @@ ANALYSIS = register(
     Analysis(
         name="mechanism",
         order=170,
+        is_about_grafts=True,
         results=numbers.MechanismResults,
         compute=numbers.compute,
         sections=[

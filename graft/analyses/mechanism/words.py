@@ -7,6 +7,7 @@ from graft.analyses.base import Summary, lacking
 from graft.analyses.mechanism.numbers import MechanismResults
 from graft.analyses.recovery.numbers import RecoveryResults
 from graft.analyses.recovery.words import held_out
+from graft.analyses.steering.numbers import is_steering_run
 from graft.report import words
 from graft.report.commands import probe_command
 from graft.report.section import Section
@@ -21,16 +22,16 @@ def layers_section(summary: Summary) -> Iterator[Section]:
     results = summary.of(RecoveryResults)
     layers = [row for row in results.recovery.layers or () if row.grafts]
     notes = [held_out(kind, best) for kind, best in results.recovery.best.items() if best and kind != "place"]
-    if layers:
+    if layers and not is_steering_run(summary):  # whose doses are by block already
         rows = [
             [str(row.layer), words.cell(row.grafts), words.p_value(row.p_holm), *map(words.bare, row.by_graft.values())]
             for row in layers
         ]
-        header = ["Block", "Recovered", "Against samples (Holm)", *layers[0].by_graft]
-        reading = notes.pop(0) if notes else "What each graft recovers by itself."
+        header = ["Block", "Right", "Against samples (Holm)", *layers[0].by_graft]
+        reading = notes.pop(0) if notes else "What each graft gets right by itself."
         notes += ["A list such as --layer 8,16,26 sweeps more blocks."] * (len(layers) == 1)
         drawing = partial(figures.sweep, layers, results.recovery)
-        yield Section("layers", "By layer and graft", reading, drawing, notes, [header, *rows])
+        yield Section("layers", "By block and graft", reading, drawing, notes, [header, *rows])
 
 
 def divergence_sections(summary: Summary) -> Iterator[Section]:
@@ -39,7 +40,7 @@ def divergence_sections(summary: Summary) -> Iterator[Section]:
     title, found = "Where the states diverge", summary.of(MechanismResults).mechanism
     probe = probe_command("RUN", summary.resume_flags)
     if not found:
-        yield Section("divergence", title, lacking(summary, probes=True))
+        yield Section.missing("divergence", title, lacking(summary, probes=True))
         return
     arms = figures.first_layer(found)
     last = sorted(arms, key=lambda arm: arm.relative_l2.value[-1])
@@ -63,17 +64,17 @@ def divergence_sections(summary: Summary) -> Iterator[Section]:
     header = ["Graft", "Problems", "First-token KL", "First token changed", "Median step of departure", "Never departs"]
     yield Section("divergence", title, reading, partial(figures.divergence, found), notes, [header, *rows])
 
-    title = "Do recoveries diverge differently?"
+    title = "Do right chains diverge differently?"
     if (good := found.recovered) and (bad := found.not_recovered):
         a, b = (side.relative_l2.value[-1] for side in (good, bad))
         reading = (
             f"At the last block, the mean distance from clean is {a:.2f} for {count(good.chains, 'right chain')}, "
         )
         reading += f"and {b:.2f} for {count(bad.chains, 'wrong one')}."
-        notes = ["Only grafts that recover something count. They differ in size too, so a gap need not be a cause."]
+        notes = ["Only grafts that get something right count. They differ in size too, so a gap need not be a cause."]
         yield Section("outcomes", title, reading, partial(figures.outcomes, found.layer, good, bad), notes)
     else:
-        yield Section("outcomes", title, f"The probed chains all went one way. {probe} measures more of them.")
+        yield Section.missing("outcomes", title, f"The probed chains all went one way. {probe} measures more of them.")
 
     later = [value for arm in arms for value in arm.by_step[-1][1:]]
     reading = "Only the first step was measured."
@@ -104,7 +105,7 @@ def lens_section(summary: Summary) -> Iterator[Section]:
 
     if found := summary.of(MechanismResults).mechanism:
         lens = found.lens
-        last, outcome = lens.layers[-1], "recovers" if lens.recovered else "does not recover"
+        last, outcome = lens.layers[-1], "gets right" if lens.recovered else "gets wrong"
         reading = f"Problem {lens.problem_id}, which {lens.arm} {outcome}: the likeliest first token is "
         reading += f"{last.clean[0].text!r} when clean and {last.grafted[0].text!r} when grafted "
         yield Section("lens", "The logit lens", f"{reading}(KL {last.kl:.2g}).", partial(figures.lens, lens))
@@ -116,12 +117,12 @@ def token_or_cache_section(summary: Summary) -> Iterator[Section]:
         return
     title, found = "Token or cache?", results.mechanism.token_or_cache
     if not found:
-        yield Section("token_or_cache", title, lacking(summary, probes=True))
+        yield Section.missing("token_or_cache", title, lacking(summary, probes=True))
         return
     reading = "A graft acts through its first token, and through later blocks' keys and values at that position."
     if pooled := next((row for row in found if row.arm == "any"), None):
-        reading += f" Of {count(pooled.both.n, 'problem')}, some graft at block {pooled.layer} recovers "
-        reading += f"{pooled.both.hits:,}; their first tokens alone {pooled.token.hits:,}, their caches alone "
+        reading += f" Of {count(pooled.both.n, 'problem')}, some graft at block {pooled.layer} gets "
+        reading += f"{pooled.both.hits:,} right; their first tokens alone {pooled.token.hits:,}, their caches alone "
         reading += f"{pooled.cache.hits:,}, and greedy {pooled.neither.hits:,}."
     rows = [
         [

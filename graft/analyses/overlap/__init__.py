@@ -7,6 +7,7 @@ ANALYSIS = register(
     Analysis(
         name="overlap",
         order=40,
+        is_about_grafts=True,
         results=numbers.OverlapResults,
         compute=numbers.compute,
         sections=[words.overlap_sections],

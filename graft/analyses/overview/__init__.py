@@ -12,6 +12,7 @@ ANALYSIS = register(
         sections=[words.overview_section],
         brief=words.findings,
         findings=words.findings,
+        terminal=words.terminal,
         omissions=words.omissions,
     )
 )

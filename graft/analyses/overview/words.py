@@ -6,7 +6,7 @@ from functools import partial
 from graft.analyses.base import Summary
 from graft.analyses.overview.numbers import OverviewResults
 from graft.report.section import Section
-from graft.report.words import count, rate
+from graft.report.words import count, listed, rate, verb
 
 _LEFT_OUT = {
     "duplicates": "being duplicates",
@@ -19,6 +19,10 @@ _LEFT_OUT = {
 
 def all_samples(k: int) -> str:
     return "its one sample" if k == 1 else f"all {k} samples"
+
+
+def that_all_missed(k: int) -> str:
+    return "that the one sample missed" if k == 1 else f"that all {k} samples missed"
 
 
 def _share(summary: Summary) -> str:
@@ -40,17 +44,34 @@ def overview_section(summary: Summary) -> Iterator[Section]:
     from graft.analyses.overview import figures
 
     verdicts = summary.verdicts
-    reading = ", ".join(f"{n:,} {name}" for name, n in verdicts.items() if n or name != "incomplete")
-    reading += "."
+    counts = [f"{n:,} {name}" for name, n in verdicts.items() if n]
+    reading = f"The run has {count(summary.problems, 'problem')}: {listed(counts) or 'none with a verdict'}."
     if verdicts["recovered"]:
-        reading += ' "Only" means that no other kind of retry, nor greedy, solved it.'
+        reading += ' "Only" means that no other kind of retry, nor greedy, got it right.'
     if summary.audit:
         reading += " Outside the audit, only the first right arm gets the credit."
     yield Section("overview", "Where the problems went", reading, partial(figures.overview, summary))
 
 
 def findings(summary: Summary) -> Iterator[str]:
-    yield _share(summary)
+    said = _share(summary)
+    recovered = summary.verdicts["recovered"]
+    if recovered:
+        said += f" Counting every kind of try, {recovered:,} of those {verb(recovered, 'is', 'are')} recovered."
+    if summary.stratum and (waiting := summary.stratum - recovered - summary.verdicts["unsolved"]):
+        said += f" {waiting:,} {verb(waiting, 'is', 'are')} incomplete."
+    yield said
+
+
+def terminal(summary: Summary) -> Iterator[str]:
+    if summary.is_history:  # whose table is of other zeros
+        return
+    if not (share := summary.stratum_share):
+        yield _share(summary)
+        return
+    said = f"The pass@{summary.k} = 0 stratum is {share.hits:,} of {count(share.n, 'problem')} ({rate(share)})"
+    recovered = summary.verdicts["recovered"]
+    yield f"{said}; {recovered:,} {verb(recovered, 'is', 'are')} recovered." if recovered else f"{said}."
 
 
 def omissions(summary: Summary) -> Iterator[str]:

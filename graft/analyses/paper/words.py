@@ -17,8 +17,8 @@ def paper_section(summary: Summary) -> Iterator[Section]:
     if found := summary.of(PaperResults).paper:
         reading = f"Zhou et al. ran {found.model} on {found.data}. R_n is greedy and the first n − 1 grafts."
         notes = ["They grade by matching text, and graft by value."]
-        if found.differs:
-            notes.append(f"This run differs from their protocol in {', '.join(found.differs)}; see --preset paper.")
+        if differs := ", ".join(found.differs).replace("_", " "):
+            notes.append(f"This run differs from their protocol in {differs}; see --preset paper.")
         rows = [[row.measure.capitalize(), _counted(row.paper), _counted(row.run)] for row in found.rows]
         yield Section(
             "paper", "Beside the paper", reading, notes=notes, rows=[["Count", "The paper", "This run"], *rows]

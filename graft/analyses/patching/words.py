@@ -52,7 +52,7 @@ def _notes(patched: Patched) -> Iterator[str]:
         yield "Each head's output is copied at all the aligned positions at once."
     if unaligned := patched.donor_positions.count(None):
         yield f"The donor has no match for {count(unaligned, 'position')}, where nothing is copied."
-    yield "Patching uses the gold, so it is no recovery. A map describes one pair of prompts, and tests nothing."
+    yield "Patching uses the gold, so it is no try. A map describes one pair of prompts, and tests nothing."
 
 
 def _largest(patched: Patched) -> Rows:

@@ -7,6 +7,7 @@ ANALYSIS = register(
     Analysis(
         name="places",
         order=160,
+        is_about_grafts=True,
         results=numbers.PlaceResults,
         compute=numbers.compute,
         sections=[words.places_section, words.donors_section],

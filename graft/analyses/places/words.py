@@ -20,15 +20,15 @@ def places_section(summary: Summary) -> Iterator[Section]:
         return
     title, recovery = "By block and place", summary.of(RecoveryResults).recovery
     if not any(row.grafts for row in cells):
-        yield Section("places", title, lacking(summary))
+        yield Section.missing("places", title, lacking(summary))
         return
     chosen = [held_out(kind, best) for kind, best in recovery.best.items() if best and kind == "place"]
-    reading = " ".join([f"What greedy and {count(recovery.chains - 1, 'graft')} recover at each place.", *chosen])
+    reading = " ".join([f"What greedy and {count(recovery.chains - 1, 'graft')} get right at each place.", *chosen])
     notes = [
         "The darkest of many cells is partly luck, so trust the held-out figure. "
         "A star marks a place that over half of the prompts or chains lack."
     ]
-    rows = [["Block", "Place", "Recovered", "Against samples (Holm)", "Not applied"]] + [
+    rows = [["Block", "Place", "Right", "Against samples (Holm)", "Not applied"]] + [
         [
             str(row.layer),
             figures.label(row),

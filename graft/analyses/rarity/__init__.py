@@ -7,6 +7,7 @@ ANALYSIS = register(
     Analysis(
         name="rarity",
         order=110,
+        is_about_grafts=True,
         results=numbers.RarityResults,
         compute=numbers.compute,
         needs=numbers.needs,

@@ -7,6 +7,7 @@ ANALYSIS = register(
     Analysis(
         name="recovery",
         order=20,
+        is_about_grafts=True,
         results=numbers.RecoveryResults,
         compute=numbers.compute,
         sections=[words.recovery_section, words.recounts_section],

@@ -23,6 +23,11 @@ class Recovery(Rates):
     component: str = "block"  # with `layer`, where the headline's grafts act
     place: str = "last"
 
+    @property
+    def has_run(self) -> bool:
+        """Whether any of the headline's kinds of retry has a result."""
+        return any(self.by_kind.values())
+
     def point(self, kind: str) -> Point | None:
         """The headline's place on a curve."""
         return next((point for point in self.curves[kind] or () if point.chains == self.chains), None)

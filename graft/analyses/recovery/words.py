@@ -1,22 +1,23 @@
-"""What the retries recover, in words."""
+"""What each kind of retry gets right, in words.
+
+"Recovered" is the verdict, which any try can earn. One kind of retry is said to get a problem right.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from graft.analyses.base import Summary, lacking
+from graft.analyses.controls.numbers import ControlResults
 from graft.analyses.noise.numbers import NoiseResults
 from graft.analyses.noise.words import batch_noise
-from graft.analyses.overview.words import all_samples
+from graft.analyses.overview.words import that_all_missed
 from graft.analyses.recovery.curves import Best
 from graft.analyses.recovery.numbers import Recovery, RecoveryResults, ResampleContrast
 from graft.analyses.recovery.recounts import Recount
-from graft.analyses.source.numbers import SourceResults
-from graft.analyses.source.words import disagreeing
 from graft.analyses.steering.numbers import is_steering_run
 from graft.analyses.tries import Paired, holds
 from graft.arms.design import GRAFTS, RESAMPLE
 from graft.arms.registry import kind_of
-from graft.report.commands import resume_command
 from graft.report.section import Rows, Section
 from graft.report.words import (
     bare,
@@ -34,36 +35,33 @@ from graft.report.words import (
 )
 from graft.stats.proportions import ALPHA
 
-WHAT_IS_A_GRAFT = (
-    "A graft swaps one hidden state of the model for a cheap vector, then decodes greedily: always the likeliest "
-    "token. A problem that every sample missed is recovered if a graft or any other retry solves it."
-)
 _SMALL_STRATUM = 50
+_TITLE = "Do grafts beat luck?"
 
 
 def verdict(summary: Summary) -> str:
-    """The whole finding in a line."""
+    """Says whether grafts beat luck, and then what each got right."""
     results = summary.of(RecoveryResults)
-    stratum, recovered, test = summary.stratum, summary.verdicts["recovered"], results.grafts_vs_resample
-    strict = results.stated_answers
-    if (disputed := summary.of(SourceResults).disputed) and disputed.most:
-        return disagreeing(disputed)
-    if summary.greedy:
-        return "This import has no samples, so it has no stratum yet."
-    if not stratum:
-        return "No problem was missed by every sample." if summary.stratum_share else "No problem is decided yet."
-    hard = f"{count(stratum, 'problem')} that {all_samples(summary.k).replace('its', 'the')} missed"
-    if not recovered and not any(results.recovery.by_kind.values()):
-        if summary.verdicts["unsolved"] == stratum:
-            return f"{hard} {verb(stratum, 'is', 'are')} unsolved."
-        return f"{hard} {verb(stratum, 'awaits', 'await')} further tries."
-    line = f"Of {hard}, {f'{recovered:,}' if recovered else 'none'} {verb(recovered or 1, 'was', 'were')} recovered."
+    recovery, test = results.recovery, results.grafts_vs_resample
+    shares = {kind_name(kind).lower(): share for kind, share in recovery.by_kind.items() if share}
+    if test:
+        shares = dict(list(shares.items())[:2])
+    sizes = {share.n for share in shares.values()}
+    if sizes == {summary.stratum}:
+        hits = [f"{share.hits:,}" for share in shares.values()]
+    else:  # an audit, or a run with chains to come
+        hits = [f"{share.hits:,} of {share.n:,}" for share in shares.values()]
+    first, *others = shares
+    parts = [f"{first} {'get' if first.endswith('s') else 'gets'} {hits[0]} right"]
+    parts += [f"{name} {n}" for name, n in zip(others, hits[1:], strict=True)]
+    counts = f"Of {count(summary.stratum, 'problem')} {that_all_missed(summary.k)}, {listed(parts)}."
     if not test:
-        return line
-    if test.p >= ALPHA or not holds(test, strict.grafts_vs[RESAMPLE] if strict else None):
-        return f"{line} The data cannot tell grafts from more samples."
-    better = "better" if test.only_grafts > test.only_control else "worse"
-    return f"{line} Grafts did {better} than more samples{'' if test.matched else ', on unmatched settings'}."
+        return counts
+    stated = results.stated_answers.grafts_vs[RESAMPLE] if results.stated_answers else None
+    unmatched = "" if test.matched else ", on unmatched settings"
+    if test.p >= ALPHA or not holds(test, stated):
+        return f"The data cannot tell grafts from luck{unmatched}. {counts}"
+    return f"Grafts {'beat' if test.only_grafts > test.only_control else 'did worse than'} luck{unmatched}. {counts}"
 
 
 def counted_arms(summary: Summary) -> Iterator[str]:
@@ -88,27 +86,16 @@ def findings(summary: Summary) -> Iterator[str]:
     if is_steering_run(summary):
         return
     if (whole := summary.audit or summary.budget_audit) and whole < summary.stratum:
-        recovered = summary.verdicts["recovered"]
-        yield (
-            f"In all, {recovered:,} of those {verb(recovered, 'was', 'were')} recovered. "
-            f"The rates below come from an audit of a seeded {whole:,}, which {verb(whole, 'gets', 'get')} every arm."
-        )
+        yield f"The rates come from an audit of a seeded {whole:,}, which {verb(whole, 'gets', 'get')} every arm."
     recovery, strict = results.recovery, results.stated_answers
     chains = recovery.chains
     for kind, estimate in recovery.by_kind.items():
         if estimate:
-            yield f"{_subject(kind, recovery)} recovers {estimate.hits:,} of {estimate.n:,} ({rate(estimate)})."
+            yield f"{_subject(kind, recovery)} gets {estimate.hits:,} of {estimate.n:,} right ({rate(estimate)})."
     if noise := summary.of(NoiseResults).batch_noise:
         yield batch_noise(noise)
-    if summary.unavailable:
-        yield f"{_named(summary.unavailable)} need the model's weights, so they are unavailable through an endpoint."
-    elif not recovery.grafts and not summary.is_history:
-        command = resume_command("RUN", summary.resume_flags)
-        yield f"Grafts have not been run on the stratum; {command} adds them, unless --grafts is none."
-    for kind, test in results.grafts_vs.items():
-        if test:
-            matched = test.matched if isinstance(test, ResampleContrast) else True
-            yield contrast(test, kind, strict.grafts_vs[kind] if strict else None, matched)
+    yield from _unavailable(summary)
+    yield from _contrasts(results).values()
     yield from counted_arms(summary)
     live, paper = results.live_arms, results.paper_count
     if live and live.arms != recovery.arms:
@@ -117,6 +104,22 @@ def findings(summary: Summary) -> Iterator[str]:
         yield f"Counted as the paper does, with dead grafts as tries: {_recounted(paper)}."
     if strict and strict.by_kind != recovery.by_kind:
         yield f"With stated answers alone, and none read from a last sentence: {_recounted(strict)}."
+
+
+def _unavailable(summary: Summary) -> Iterator[str]:
+    if summary.unavailable:
+        yield f"{_named(summary.unavailable)} need the model's weights, so they are unavailable through an endpoint."
+
+
+def _contrasts(results: RecoveryResults) -> dict[str, str]:
+    """Gives a sentence for each control that grafts were tested against."""
+    said = {}
+    for kind, test in results.grafts_vs.items():
+        if test:
+            matched = test.matched if isinstance(test, ResampleContrast) else True
+            stated = results.stated_answers.grafts_vs[kind] if results.stated_answers else None
+            said[kind] = contrast(test, kind, stated, matched)
+    return said
 
 
 def _recounted(found: Recount) -> str:
@@ -146,24 +149,24 @@ def held_out(kind: str, best: Best) -> str:
     return (
         f"The best {kind} on one half of the stratum is {'block ' * (kind != 'graft')}{best.choice}, "
         f"at {bare(best.chosen_on)}; "
-        f"on the other half it recovers {cell(best.held_out)}{control}."
+        f"on the other half it gets {cell(best.held_out)} right{control}."
     )
 
 
-def recovery_rows(summary: Summary) -> list[list[str]]:
-    """The headline as a table, with its header first."""
-    rows = [["Retry", "Chains", "Recovered", "Rate", "95% interval", "Chance", "Tokens"]]
-    recovery = summary.of(RecoveryResults).recovery
+def headline_rows(summary: Summary) -> Rows:
+    """Gives a row for each kind of retry, with the header first."""
+    results = summary.of(RecoveryResults)
+    recovery = results.recovery
+    ps = {kind: test.p for kind, test in results.grafts_vs.items() if test}
+    ps |= {row.kind: row.p_holm for row in summary.of(ControlResults).controls or () if row.p_holm is not None}
+    rows = [["Retry", "Tries", "Right", "Rate", "95% interval", "Against grafts"]]
     for kind, curve in recovery.curves.items():
         # The curves of the headline's kinds may go on beyond the chains that it compares.
         point = recovery.point(kind) if kind in recovery.by_kind or not curve else curve[-1]
         if point:
-            rest = interval(point), percent(point.chance), number(point.tokens)
-            hits = f"{point.hits:,} of {point.n:,}"
-            rows.append([kind_name(kind), str(point.chains), hits, percent(point.rate), *rest])
-    if noise := summary.of(NoiseResults).batch_noise:
-        return [[*rows[0], "Changed by batch"], *([*row, percent(noise.changed.rate)] for row in rows[1:])]
-    return rows
+            share = f"{point.hits:,} of {point.n:,}", percent(point.rate), interval(point)
+            rows.append([kind_name(kind), str(point.chains), *share, p_value(ps.get(kind))])
+    return rows if ps else [row[:-1] for row in rows]
 
 
 def recovery_section(summary: Summary) -> Iterator[Section]:
@@ -173,11 +176,12 @@ def recovery_section(summary: Summary) -> Iterator[Section]:
     recovery = results.recovery
     curves = {kind: curve for kind, curve in recovery.curves.items() if curve and kind in recovery.by_kind}
     if not curves:
-        yield Section("recovery", "Recovery", lacking(summary))
+        yield Section.missing("recovery", _TITLE, lacking(summary))
         return
     rates = [f"{kind_name(kind).lower()} {percent(found.rate)}" for kind, found in recovery.by_kind.items() if found]
-    reading = f"With {count(recovery.chains, 'chain')} each: {', '.join(rates) or 'not yet known'}."
-    notes = ["Bands are 95% intervals. Chance scores each problem's answers against the other problems' golds."]
+    tries = count(recovery.chains, "try", "tries")
+    reading = f"The share of the stratum that is right with {tries} each: {', '.join(rates) or 'not yet known'}."
+    notes = ["Bands are 95% intervals.", *counted_arms(summary)]
     if noise := summary.of(NoiseResults).batch_noise:
         reading += " " + batch_noise(noise)
     if (spread := recovery.order_range) and spread.choices > 1:
@@ -189,20 +193,21 @@ def recovery_section(summary: Summary) -> Iterator[Section]:
     controls = ",".join(str(kind_of(kind).control) for kind in results.grafts_vs)
     for kind in recovery.by_kind:
         flag = "--grafts zero,gaussian,avg" if kind == GRAFTS else f"--controls {controls}"
-        if kind not in curves:
+        if kind not in curves and (recovery.grafts or not summary.imported):
             why = "unavailable through an endpoint" if kind in summary.unavailable else f"not run; {flag} adds that"
             notes.append(f"{kind_name(kind)}: {why}.")
-    rows = [["Retry", "Chains", "Last arm", "Recovered", "Rate", "95% interval", "Chance", "Tokens", "Left out"]]
+    rows = [["Retry", "Chains", "Last arm", "Right", "Rate", "95% interval", "Chance", "Tokens", "Left out"]]
     for kind, curve in curves.items():
         for p in curve:
             rates = [f"{p.hits:,} of {p.n:,}", percent(p.rate), interval(p), percent(p.chance)]
             rows.append([kind_name(kind), str(p.chains), p.arm, *rates, number(p.tokens), str(p.incomplete)])
-    yield Section("recovery", "Recovery", reading, partial(figures.recovery, curves), notes, rows)
+    title = _TITLE if recovery.grafts and not is_steering_run(summary) else "What do further tries get right?"
+    yield Section("recovery", title, reading, partial(figures.recovery, curves), notes, rows)
 
 
 def recounts_section(summary: Summary) -> Iterator[Section]:
     results = summary.of(RecoveryResults)
-    if not results.stated_answers or not results.recovery.grafts:
+    if not results.stated_answers or not results.recovery.grafts or is_steering_run(summary):
         return
     ways = {
         "Live arms": results.live_arms,
@@ -222,7 +227,7 @@ def recounts_section(summary: Summary) -> Iterator[Section]:
         *counted_arms(summary),
         "A difference is claimed only if it also holds with boxed or stated answers alone.",
     ]
-    note = "A live graft mostly gives a new chain. The paper counts the first grafts in their order, live or not."
+    note = "The paper counts the first grafts in their order, live or not."
     yield Section("recounts", "Counted in other ways", " ".join(reading), notes=[note], rows=rows)
 
 
@@ -247,21 +252,27 @@ def named_controls(summary: Summary) -> str:
 
 
 def brief(summary: Summary) -> Iterator[str]:
-    recovery = summary.of(RecoveryResults).recovery
-    rates = [f"{kind_name(kind).lower()} {cell(found)}" for kind, found in recovery.by_kind.items() if found]
-    if rates and not is_steering_run(summary):
-        recovered = f"Recovered in {count(recovery.chains, 'try', 'tries')} each: {listed(rates)}."
-        yield " ".join([recovered, *counted_arms(summary)])
+    results = summary.of(RecoveryResults)
+    if not is_steering_run(summary):
+        yield from _contrasts(results).values()
+        yield from _unavailable(summary)
 
 
-def terminal(summary: Summary) -> Iterator[Rows]:
-    rows = recovery_rows(summary)
-    if len(rows) > 1 and not is_steering_run(summary):
-        yield rows
+def terminal(summary: Summary) -> Iterator[str]:
+    """The table has each test's p, so only a small one needs a sentence to say how far it holds."""
+    results = summary.of(RecoveryResults)
+    if is_steering_run(summary) or not summary.stratum:
+        return
+    for kind, sentence in _contrasts(results).items():
+        if (test := results.grafts_vs[kind]) and test.p < ALPHA:
+            yield sentence
+    if noise := summary.of(NoiseResults).batch_noise:
+        yield batch_noise(noise)
+    yield from _unavailable(summary)
 
 
 def warnings(summary: Summary) -> Iterator[str]:
-    if is_steering_run(summary):
+    if is_steering_run(summary) or not summary.of(RecoveryResults).recovery.has_run:
         return
     if 0 < (rated := min(summary.stratum, summary.audit or summary.budget_audit or summary.stratum)) < _SMALL_STRATUM:
         test = summary.of(RecoveryResults).grafts_vs_resample

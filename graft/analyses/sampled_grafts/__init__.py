@@ -11,7 +11,7 @@ ANALYSIS = register(
         compute=numbers.compute,
         sections=[words.sampled_section],
         findings=words.findings,
-        terminal=words.terminal,
+        terminal=words.findings,
         tables={"sampled_grafts": numbers.sampled_records},
     )
 )

@@ -42,17 +42,12 @@ def _rows(results: Sequence[SampledGraft]) -> Rows:
     return rows
 
 
-def terminal(summary: Summary) -> Iterator[Rows]:
-    if results := summary.of(SampledGraftResults).sampled_grafts:
-        yield _rows(results)
-
-
 def sampled_section(summary: Summary) -> Iterator[Section]:
     results = summary.of(SampledGraftResults).sampled_grafts
     if results is None:
         return
     if not results:
-        yield Section("sampled_grafts", "Sampled grafts", lacking(summary))
+        yield Section.missing("sampled_grafts", "Sampled grafts", lacking(summary))
         return
     note = (
         "Each grafted sample is paired with the ungrafted one that has its random numbers. The test is exact, and "

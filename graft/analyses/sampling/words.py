@@ -7,7 +7,7 @@ from graft.analyses.base import Summary, lacking, tenth_notes
 from graft.analyses.sampling.numbers import SamplingResults
 from graft.report import words
 from graft.report.section import Section
-from graft.report.words import percent, points
+from graft.report.words import higher_or_lower, percent
 
 
 def pass_at_k_section(summary: Summary) -> Iterator[Section]:
@@ -15,7 +15,7 @@ def pass_at_k_section(summary: Summary) -> Iterator[Section]:
 
     results = summary.of(SamplingResults)
     if not (found := results.pass_at_k):
-        yield Section("pass_at_k", "pass@k", lacking(summary))
+        yield Section.missing("pass_at_k", "pass@k", lacking(summary))
         return
     first, last = found.measured[0], found.measured[-1]
     reading = f"One sample solves {percent(first.value)}"
@@ -25,25 +25,26 @@ def pass_at_k_section(summary: Summary) -> Iterator[Section]:
             f". The fit of rates extrapolates to {percent(beyond[-1].value)} at {beyond[-1].k}, "
             f"but the counts allow anything from {words.interval(beyond[-1])}"
         )
-    note = "Greedy against one sample needs greedy on every problem; --scope all adds it."
+    notes = tenth_notes(summary)
     if gap := results.greedy_vs_sample:
-        note = f"Greedy solves {percent(gap.greedy)}: {points(gap.difference)} against one sample."
+        notes.append(f"Greedy gets {percent(gap.greedy)} right, {higher_or_lower(gap.difference)} than one sample.")
+    elif not summary.imported:
+        notes.append("Greedy against one sample needs greedy on every problem; --scope all adds it.")
     rows = [[str(p.k), percent(p.value), words.interval(p)] for p in found.measured]
     rows += [[str(p.k), f"{percent(p.value)} (extrapolated)", words.interval(p)] for p in beyond]
     if (tries := results.first_success) and (final := tries.wrong_stated_as_final):
         median = tries.median or f"more than {len(tries.solved_by_try)}"
-        note += (
-            f" The median problem's first success takes {median} {'try' if median == 1 else 'tries'}; "
+        notes.append(
+            f"The median problem's first success takes {median} {'try' if median == 1 else 'tries'}; "
             f"{percent(final.rate)} of wrong samples state a final answer."
         )
     drawing = partial(figures.pass_at_k, found, gap)
-    notes = [*tenth_notes(summary), note]
     yield Section("pass_at_k", "pass@k", reading + ".", drawing, notes, [["k", "pass@k", "95% interval"], *rows])
 
 
 def omissions(summary: Summary) -> Iterator[str]:
     if summary.tenth is not None:
         yield (
-            f"Under --sequential, {summary.tenth:,} of the {summary.problems:,} problems get every sample. pass@k, "
-            "voting, substitution and the ranking without golds use those alone. A run without the flag draws the rest."
+            f"Under --sequential, {summary.tenth:,} of the {summary.problems:,} problems get every sample, and pass@k, "
+            "voting and their like use those alone. A run without the flag draws the rest."
         )

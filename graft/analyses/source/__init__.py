@@ -9,7 +9,9 @@ ANALYSIS = register(
         order=0,
         results=numbers.SourceResults,
         compute=numbers.compute,
+        sections=[words.disagreements_section],
         brief=words.brief,
         findings=words.findings,
+        terminal=words.brief,
     )
 )

@@ -1,6 +1,7 @@
 """Steering's doses and their null, in words."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import median
 
@@ -10,11 +11,7 @@ from graft.report.section import Rows, Section
 from graft.report.words import cell, count, interval, listed, number, p_value, percent, rate, verb
 from graft.study.settings import NULLS
 
-WHAT_IS_STEERING = (
-    "Steering moves a hidden state of the model along a vector, then decodes greedily: always the likeliest token. "
-    "A dose is one strength at one place. The nulls are fixed random directions, steered in just the same way."
-)
-_MOST_DOSES = 6  # that a sentence lists
+_MOST_DOSES = 6  # that a sentence or the terminal lists
 
 
 def _vectors(summary: Summary) -> list[Steered]:
@@ -26,15 +23,17 @@ def _problems(result: Steered) -> str:
     return count(result.n, "problem" if result.all_problems else "stratum problem")
 
 
+def _range(hits: Sequence[int]) -> str:
+    return f"{hits[0]:,}" if min(hits) == max(hits) else f"{min(hits):,} to {max(hits):,}"
+
+
 def _spread(hits: Sequence[int]) -> str:
-    if min(hits) == max(hits):
-        return f"{hits[0]:,}"
-    return f"{min(hits):,} to {max(hits):,} (median {median(hits):g})"
+    return _range(hits) if min(hits) == max(hits) else f"{_range(hits)} (median {median(hits):g})"
 
 
-def _doses(result: Steered) -> str:
+def _doses(result: Steered, most: int = _MOST_DOSES) -> str:
     assert result.greedy and result.best_dose
-    is_long = len(result.doses) > _MOST_DOSES
+    is_long = len(result.doses) > most
     shown = [result.best_dose] if is_long else result.doses
     solved = listed([f"{dose.accuracy.hits:,} with {dose.arm} ({rate(dose.accuracy)})" for dose in shown])
     chosen = f", the best of {len(result.doses):,} doses" if is_long else ""
@@ -88,10 +87,14 @@ def _without_problems(summary: Summary, result: Steered) -> str:
     return f"Steering along {result.vector} has no result yet. {lacking(summary)}"
 
 
-def findings(summary: Summary) -> Iterator[str]:
+def brief(summary: Summary) -> Iterator[str]:
+    return findings(summary, most_doses=1)
+
+
+def findings(summary: Summary, most_doses: int = _MOST_DOSES) -> Iterator[str]:
     for result in _vectors(summary):
         if result.n:
-            yield _doses(result)
+            yield _doses(result, most_doses)
             yield _against_nulls(summary, result)
             yield from _left_out(result)
         else:
@@ -135,7 +138,7 @@ def dose_rows(results: Sequence[Steered], in_full: bool = False) -> Rows:
             accuracy = found.accuracy
             rows.append([name, f"{accuracy.hits:,} of {accuracy.n:,}", interval(accuracy), *_fluency_cells(found)])
         for row, dose in zip(rows[-len(result.doses) :], result.doses, strict=True):
-            row.append(f"{min(dose.null_hits):,} to {max(dose.null_hits):,}" if dose.null_hits else "–")
+            row.append(_range(dose.null_hits) if dose.null_hits else "–")
             if in_full:
                 row += [*_fluency_cells(dose.null_fluency), f"{dose.not_applied:,}"]
             if has_control:
@@ -143,9 +146,26 @@ def dose_rows(results: Sequence[Steered], in_full: bool = False) -> Rows:
     return [row + ["–"] * (len(header) - len(row)) for row in rows]
 
 
-def terminal(summary: Summary) -> Iterator[Rows]:
-    if results := [result for result in _vectors(summary) if result.n]:
-        yield dose_rows(results)
+def headline_rows(summary: Summary) -> Rows:
+    """Gives each vector's best doses, in their own order."""
+    results = [result for result in _vectors(summary) if result.n]
+    each = max(_MOST_DOSES // max(len(results), 1), 1)
+    shortened = []
+    for result in results:
+        best = sorted(result.doses, key=lambda dose: -dose.accuracy.hits)[:each]
+        shortened.append(replace(result, doses=[dose for dose in result.doses if dose in best]))
+    return dose_rows(shortened)
+
+
+def terminal(summary: Summary) -> Iterator[str]:
+    """Adds to the verdict and the table only what a single vector's result leaves out."""
+    results = _vectors(summary)
+    if len(results) == 1 and results[0].n:
+        yield from _left_out(results[0])
+        if not results[0].null_best_hits:
+            yield _against_nulls(summary, results[0])
+    elif results and not any(result.n for result in results):
+        yield _without_problems(summary, results[0])
 
 
 def steering_section(summary: Summary) -> Iterator[Section]:
@@ -153,10 +173,10 @@ def steering_section(summary: Summary) -> Iterator[Section]:
         return
     from graft.analyses.steering import figures
 
-    reading = " ".join(findings(summary))
     if not (results := [result for result in every if result.n]):
-        yield Section("steering", "Steering", reading)
+        yield Section.missing("steering", "Steering", " ".join(findings(summary)))
         return
+    reading = "What each dose of steering gets right, beside unsteered greedy and any nulls."
     notes = [
         "Bars are 95% intervals. p is the share of all the directions, the vector included, that do as well as the "
         "vector, each at its own best dose. The best dose's accuracy is flattered by that choice."

@@ -7,6 +7,7 @@ ANALYSIS = register(
     Analysis(
         name="substitution",
         order=50,
+        is_about_grafts=True,
         results=numbers.SubstitutionResults,
         compute=numbers.compute,
         needs=numbers.needs,

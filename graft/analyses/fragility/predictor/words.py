@@ -17,7 +17,7 @@ _TITLE = "Can fragility be predicted?"
 
 def predictor_section(summary: Summary) -> Iterator[Section]:
     if found := summary.of(FragilityResults).fragility:
-        missing = Section("predictor", _TITLE, "graft predict RUN trains and scores a predictor.")
+        missing = Section.missing("predictor", _TITLE, "graft predict RUN trains and scores a predictor.")
         yield described(found.predictor) if found.predictor else missing
 
 
