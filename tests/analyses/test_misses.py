@@ -110,7 +110,7 @@ def test_an_answer_that_occurs_once_is_not_the_commonest(tmp_path):
 
 def test_votes_ask_the_grader_a_bounded_number_of_times_for_each_answer(tmp_path, monkeypatch):
     asked = []
-    monkeypatch.setattr(voting, "_graded_equal", lambda *pair: asked.append(pair[0].id))
+    monkeypatch.setattr(voting, "graded_equal", lambda *pair: asked.append(pair[0].id))
     run = log(tmp_path, [f"({n}, 0)" for n in range(200)], range(2, 202))
     assert run.summary()["agreement"] and len(set(asked)) == 1 and len(asked) <= 16 * 200
 

@@ -38,7 +38,7 @@ def ccd_sections(summary: Summary) -> Iterator[Section]:
 
     if not (found := summary.of(FragilityResults).fragility):
         return
-    title = "Which solved problems are fragile?"
+    title = "Which problems are fragile?"
     rows = [["Rewrite", "Twins", "Coverage", "CCD", "Misses beyond a re-roll (points)", "Fragile"]] + [
         [
             rewording.rewrite_name(r),
@@ -69,7 +69,11 @@ def ccd_sections(summary: Summary) -> Iterator[Section]:
             f"The hardness measure that ranks CCD best is {MEASURES[best].lower()}, at {words.signed(known[best])}."
         )
         ceiling = found.ceiling
-        notes = [] if ceiling is None else [f"No ranker can beat about {ceiling:.2f} on this many twins."]
+        notes = []
+        if ceiling is not None and ceiling < known[best].value:
+            notes.append("Halves of a problem's twins agree too little for any ranking of CCD to be trusted.")
+        elif ceiling is not None:
+            notes.append(f"No ranker can beat about {ceiling:.2f} on this many twins.")
         if crd := found.crd:
             notes.append(f"Complexity explains {percent(max(crd.explained, 0))} of CCD's variance; the rest is CRD.")
         rows = [["Measure", "Spearman"], *([MEASURES[name], words.signed(value)] for name, value in known.items())]

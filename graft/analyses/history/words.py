@@ -56,7 +56,7 @@ def _changes(found: Training) -> str:
     if not found.tested:
         return "No problem has the six visits that a test of forgetting needs."
     return (
-        f"Of {count(found.tested, 'problem')} with six visits or more, {found.improved:,} improved "
+        f"Of {count(found.tested, 'problem')} with six visits or more, {f'{found.improved:,}' if found.improved else 'none'} improved "
         f"and {_were(found.forgotten)} forgotten."
     )
 

@@ -101,7 +101,7 @@ def findings(summary: Summary) -> Iterator[str]:
     if live and live.arms != recovery.arms:
         yield f"With {count(live.chains, 'live try', 'live tries')} each: {_recounted(live)}."
     elif paper and (paper.chains, paper.grafts) != (chains, recovery.grafts):
-        yield f"Counted as the paper does, with dead grafts as tries: {_recounted(paper)}."
+        yield f"Counted as the paper does, with grafts live or not: {_recounted(paper)}."
     if strict and strict.by_kind != recovery.by_kind:
         yield f"With stated answers alone, and none read from a last sentence: {_recounted(strict)}."
 

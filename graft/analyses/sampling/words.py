@@ -27,7 +27,8 @@ def pass_at_k_section(summary: Summary) -> Iterator[Section]:
         )
     notes = tenth_notes(summary)
     if gap := results.greedy_vs_sample:
-        notes.append(f"Greedy gets {percent(gap.greedy)} right, {higher_or_lower(gap.difference)} than one sample.")
+        change = higher_or_lower(gap.difference)
+        notes.append(f"Greedy gets {percent(gap.greedy)} right. Against one sample, that is {change}.")
     elif not summary.imported:
         notes.append("Greedy against one sample needs greedy on every problem; --scope all adds it.")
     rows = [[str(p.k), percent(p.value), words.interval(p)] for p in found.measured]
