@@ -25,19 +25,19 @@ class Opening(NamedTuple):
 
     verdict: Callable[[Summary], str | None]
     table: Callable[[Summary], Rows]
-    sections: tuple[str, ...]  # the first of these has the page's opening figure
+    sections: tuple[str, ...]  # the overview goes before these, unless the first has a figure
 
 
 _HISTORY = Opening(history_words.verdict, history_words.headline_rows, ("early_zeros", "training"))
 _STEERING = Opening(steering_words.verdict, steering_words.headline_rows, ("steering",))
 _RETRIES = Opening(recovery_words.verdict, recovery_words.headline_rows, ("recovery",))
-_ZEROS = Opening(cause_words.verdict, cause_words.headline_rows, ("overview", "causes", "disagreements"))
+_ZEROS = Opening(cause_words.verdict, cause_words.headline_rows, ("causes", "disagreements"))
 
 
 def _opening(summary: Summary) -> Opening:
     recovery = summary.of(RecoveryResults).recovery
     if disputed_verdict(summary):
-        return _ZEROS._replace(verdict=disputed_verdict, sections=("overview", "disagreements", "causes"))
+        return _ZEROS._replace(verdict=disputed_verdict, sections=("disagreements", "causes"))
     if summary.is_history:
         return _HISTORY
     if is_steering_run(summary) or steering_words.verdict(summary):

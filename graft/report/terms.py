@@ -9,7 +9,7 @@ from graft.report.section import Section
 
 class Term(NamedTuple):
     name: str
-    meaning: str  # it completes "NAME is ..." or "NAME means ..."
+    meaning: str  # it is printed after the name and a colon
     pattern: str  # which finds it in a text, whatever the case
 
 
@@ -20,7 +20,7 @@ def _word(name: str, meaning: str, pattern: str = "") -> Term:
 
 def _vector(name: str, meaning: str) -> Term:
     """The names of these grafts are also plain words, so they count only in an arm's name."""
-    return Term(name, f"the graft that puts in {meaning}", rf"(?<![\w-]){name}(?=[@*])")
+    return Term(name, f"a graft of {meaning}", rf"(?<![\w-]){name}(?=[@*])")
 
 
 # Where a screen has no room for all, the first are explained.
@@ -31,7 +31,7 @@ TERMS = (
     _word("Branching", "greedy decoding after a less likely first token, with no graft", r"branching|branch:\d+"),
     _word("Twin", "a rewrite of a problem that keeps its answer"),
     _word("Greedy", "decoding that always takes the likeliest token"),
-    _word("Solved", "right in at least one of the first k samples", r"\d solved"),
+    _word("Solved", "right in at least one of the first k samples", r"\d+ solved"),
     _word("Unsolved", "wrong on every try that the run asked for"),
     _word("Incomplete", "lacking a chain or a grade that would decide the verdict"),
     _word("More samples", "fresh samples after the first k, which show what luck alone gets right"),
@@ -52,8 +52,8 @@ TERMS = (
     _word("Deep sample", "one that --depth adds to measure how rare a success is; it is no try"),
     _word("Blind spot", "problems that grafts get right and that many samples never do"),
     # The parts of an arm's name
-    Term("@N", "in an arm's name, the block at which it acts", r"(?<!pass)@\d+"),
-    _vector("zero", "a vector of zeros"),
+    Term("@N", "the block at which an arm acts, so @26 is block 26", r"(?<!pass)@\d+"),
+    _vector("zero", "all zeros"),
     _vector("gaussian", "a random direction, as long as the state"),
     _vector("avg", "the block's mean output over the prompt"),
     _vector("bos", "the block's output for the token that begins a text"),

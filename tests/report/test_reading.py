@@ -82,7 +82,7 @@ def test_warnings_that_do_not_fit_are_counted(warnings, capsys):
     ("kind", "says", "first"),
     [
         ("demo", "grafts from luck", ["recovery"]),
-        ("import", "1 is cut off", ["overview", "causes", "disagreements"]),
+        ("import", "1 is cut off", ["causes", "disagreements"]),
         ("history", "zero at first", ["early_zeros", "training"]),
     ],
 )

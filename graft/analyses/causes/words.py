@@ -1,6 +1,7 @@
 """The stratum's causes, in words."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from graft.analyses.base import Summary
 from graft.analyses.causes.numbers import Cause, CauseCounts, CauseResults
@@ -71,6 +72,8 @@ def without_faults(found: CauseCounts) -> str | None:
 
 
 def causes_section(summary: Summary) -> Iterator[Section]:
+    from graft.analyses.causes import figures
+
     if not (found := summary.of(CauseResults).causes):
         return
     faults = summary.stratum - found.only_wrong.stratum
@@ -82,4 +85,5 @@ def causes_section(summary: Summary) -> Iterator[Section]:
         reading += f" {without}"
         if found.causes["suspect_gold"]:
             notes.append("A suspect gold has no right chain by definition, so leaving those out raises any rate.")
-    yield Section("causes", "Why they fail", reading, notes=notes, rows=cause_rows(found))
+    drawing = partial(figures.causes, {cause_name(cause): n for cause, n in _present(found).items()})
+    yield Section("causes", "Why they fail", reading, drawing, notes, cause_rows(found))

@@ -253,9 +253,15 @@ def named_controls(summary: Summary) -> str:
 
 def brief(summary: Summary) -> Iterator[str]:
     results = summary.of(RecoveryResults)
-    if not is_steering_run(summary):
+    if is_steering_run(summary):
+        return
+    tests = {kind: test for kind, test in results.grafts_vs.items() if test}
+    if any(test.p < ALPHA for test in tests.values()):
         yield from _contrasts(results).values()
-        yield from _unavailable(summary)
+    elif tests:
+        controls = listed([f"{kind_name(kind).lower()} ({p_value(test.p)})" for kind, test in tests.items()])
+        yield f"With as many tries each, grafts differ no more than luck allows from {controls}."
+    yield from _unavailable(summary)
 
 
 def terminal(summary: Summary) -> Iterator[str]:
