@@ -54,9 +54,12 @@ def higher_or_lower(change: Interval) -> str:
     """Says a difference with no sign, as in "6.2 points lower (95% interval 9.0 lower to 1.1 higher)"."""
 
     def side(value: float, unit: str = "") -> str:
+        if round(100 * value, 1) == 0:
+            return "the same"
         return f"{abs(100 * value):.1f}{unit} {'lower' if value < 0 else 'higher'}"
 
-    return f"{side(change.value, ' points')} (95% interval {side(change.low)} to {side(change.high)})"
+    ends = " to ".join(dict.fromkeys([side(change.low), side(change.high)]))
+    return f"{side(change.value, ' points')} (95% interval {ends})"
 
 
 def bare(estimate: Estimate | None) -> str:

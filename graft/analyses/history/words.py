@@ -55,8 +55,9 @@ def _next_visit(found: Training) -> str:
 def _changes(found: Training) -> str:
     if not found.tested:
         return "No problem has the six visits that a test of forgetting needs."
+    improved = f"{found.improved:,}" if found.improved else "none"
     return (
-        f"Of {count(found.tested, 'problem')} with six visits or more, {f'{found.improved:,}' if found.improved else 'none'} improved "
+        f"Of {count(found.tested, 'problem')} with six visits or more, {improved} improved "
         f"and {_were(found.forgotten)} forgotten."
     )
 

@@ -7,7 +7,7 @@ from graft.analyses.base import Summary, lacking, tenth_notes
 from graft.analyses.sampling.numbers import SamplingResults
 from graft.report import words
 from graft.report.section import Section
-from graft.report.words import higher_or_lower, percent
+from graft.report.words import count, higher_or_lower, percent
 
 
 def pass_at_k_section(summary: Summary) -> Iterator[Section]:
@@ -34,9 +34,9 @@ def pass_at_k_section(summary: Summary) -> Iterator[Section]:
     rows = [[str(p.k), percent(p.value), words.interval(p)] for p in found.measured]
     rows += [[str(p.k), f"{percent(p.value)} (extrapolated)", words.interval(p)] for p in beyond]
     if (tries := results.first_success) and (final := tries.wrong_stated_as_final):
-        median = tries.median or f"more than {len(tries.solved_by_try)}"
+        median = count(tries.median or len(tries.solved_by_try), "try", "tries")
         notes.append(
-            f"The median problem's first success takes {median} {'try' if median == 1 else 'tries'}; "
+            f"The median problem's first success takes {'' if tries.median else 'more than '}{median}; "
             f"{percent(final.rate)} of wrong samples state a final answer."
         )
     drawing = partial(figures.pass_at_k, found, gap)
