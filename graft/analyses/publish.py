@@ -1,11 +1,11 @@
 """Writes a run's report and figures."""
 
+from functools import partial
 from pathlib import Path
 
-from graft.analyses import browser
 from graft.analyses.advice import next_steps
+from graft.analyses.browser import MOST_BYTES_INSIDE, collect
 from graft.analyses.contents import Contents
-from graft.analyses.details import ProblemReader
 from graft.analyses.presenting import about, brief, finding, headline_rows, sections, verdict
 from graft.analyses.recovery.words import named_controls
 from graft.analyses.repeating import repeat_commands, shown_settings
@@ -13,9 +13,10 @@ from graft.report.page import render
 from graft.report.privacy import without_paths
 from graft.report.section import Section
 from graft.report.style import FILE_KINDS, encode, encoded
-from graft.store.drawn import write_drawn
+from graft.store.drawn import write_page
 from graft.store.folder import PAGE
 from graft.store.header import Header
+from graft.store.page_files import PageFiles
 
 
 def write_report(run: Contents) -> Path:
@@ -27,7 +28,8 @@ def write_report(run: Contents) -> Path:
         for section in parts
         for kind in FILE_KINDS
     }
-    page = render(
+    render_page = partial(
+        render,
         "report.html",
         name=f"{run.model_name} on {run.data_name}",
         summary=run.summary,
@@ -38,13 +40,15 @@ def write_report(run: Contents) -> Path:
         controls=named_controls(run.summary),
         brief=brief(run.summary),
         findings=finding(run.summary),
-        filters=browser.FILTERS,
-        browser=browser.collect(run.verdicts, ProblemReader(run).of),
         steps=next_steps(run.summary, _shown(run.path)),
         settings=_settings(run.header),
         command=repeat_command(run),
     )
-    write_drawn(run.path, files | {PAGE: page.encode("utf-8", errors="replace")})
+
+    def make_page(page_files: PageFiles) -> bytes:
+        return render_page(browser=collect(run, page_files)).encode("utf-8", errors="replace")
+
+    write_page(run.path, files, make_page, MOST_BYTES_INSIDE)
     return run.path / PAGE
 
 

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages."""
+"""HTML pages, each with its styles and its script inside it."""
 
 import base64
 import hashlib
@@ -20,7 +20,10 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["png"] = lambda data: "data:image/png;base64," + base64.b64encode(data).decode()
 _TEMPLATES.filters["pdf"] = lambda data: "data:application/pdf;base64," + base64.b64encode(data).decode()
 _TEMPLATES.filters["without_paths"] = without_paths
-_SCRIPTS = {"report.html": ("saving.js", "maths.js", "problem.js", "browser.js"), "compare.html": ("saving.js",)}
+# These show text and chains in any page: `typeset` is in text.js, and `chainsView` in chains.js.
+_VIEWER = ("dom.js", "symbols.js", "latex.js", "maths.js", "text.js", "chains.js")
+_BROWSER = ("parts.js", "facts.js", "visits.js", "problem.js", "search.js", "list.js", "address.js", "browser.js")
+_SCRIPTS = {"report.html": ("saving.js", *_VIEWER, *_BROWSER), "compare.html": ("saving.js",)}
 
 
 def _asset(name: str) -> str:
@@ -29,7 +32,7 @@ def _asset(name: str) -> str:
 
 def render(template: str, **values: Any) -> str:
     script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS.get(template, ())))
-    # The page's policy lets this one script run, and nothing load.
+    # The page's policy lets this one script run, with the parts that it asks for, and nothing else load.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     style = _asset("page.css") + _asset("browser.css")
     assets = {"style": Markup(style), "script": Markup(script), "script_hash": script_hash}

@@ -121,6 +121,13 @@ class History:
             (record,) = read_checked(shard, [stored.offset])
             return chain_of(record)
 
+    def texts(self, chains: Iterable[StoredChain]) -> Iterator[str]:
+        """The texts of many chains, in the order given. It is much faster than `chain` on each."""
+        for number, in_shard in groupby(chains, key=lambda chain: chain.shard):
+            shard = self._chain_shards[number]
+            with _reading(shard):
+                yield from (record["text"] for record in read_checked(shard, (chain.offset for chain in in_shard)))
+
     @cached_property
     def _chain_shards(self) -> list[Path]:
         return [self.path / STEPS / "chains" / name for name in self.files.chains]

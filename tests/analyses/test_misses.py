@@ -80,7 +80,7 @@ def test_one_sample_gives_no_rate(tmp_path):
     run = log(tmp_path, *[[1 + i % 2] for i in range(40)])
     assert {(row["rate"], row["rate_high"]) for row in exported(run, "problems")} == {(None, None)}
     assert run.summary()["rates"] is None and not run.summary()["pass_at_k"]["extrapolated"]
-    assert "Success rate: about" not in run.report().read_text()
+    assert '"rate":' not in run.report().read_text()
 
 
 def test_a_log_with_no_stop_reasons_has_no_count_of_cut_off_chains(tmp_path):

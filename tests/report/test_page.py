@@ -2,10 +2,10 @@
 
 import re
 from contextlib import contextmanager
+from urllib.parse import quote
 
 import pytest
 
-from graft.analyses import browser as browser_data
 from graft.analyses.comparison.numbers import compare
 from graft.analyses.comparison.writing import write
 from tests.support.browser import launched
@@ -45,6 +45,8 @@ def run(tmp_path_factory):
             {**twin, "id": f"{name}~{i}", "question": f"{name} {i}?", "text": f"Twin {i}: \\boxed{{{2 + i}}}"}
             for i in range(2 * bool(misses))
         ]
+    baseline = {"twin_of": "frail", "rewrite": "neutral", "gold": "2", "arm": "greedy", "text": "\\boxed{9}"}
+    rows.append({**baseline, "id": "frail~n", "question": "Three ?"})
     run = imported(tmp_path_factory.mktemp("page") / "run", rows, model="<b>model")
     run.report()
     return run
@@ -84,22 +86,25 @@ def test_filter_and_search(page, run):
         assert page.inner_text("#count") == f"{count} of 151"
         assert set(page.locator("#list .badge").all_inner_texts()) == {verdict}
     page.select_option("#verdict", "")
-    page.click("text=Show more")
-    assert page.locator("#list .problem").count() == 151
     page.fill("#search", "P146")
     assert page.inner_text("#count") == "1 of 151" and page.inner_text("#detail h3").startswith("p146")
-    page.fill("#search", "no such words")
+    page.fill("#search", "p146 PADS halve pens")
+    assert ids(page) == ["p146"] and page.locator(".question mark").all_inner_texts() == ["pens", "pads"]
+    assert page.locator(".chain mark").first.inner_text() == "halve"
+    page.uncheck("#in-chains")
     assert page.inner_text("#detail") == "No problem matches."
+    page.fill("#search", '"pads pens"')
+    assert page.inner_text("#count") == "0 of 151"
 
 
 def test_chains_stand_side_by_side_with_marks_and_maths(page):
     first, second = (card.bounding_box() for card in page.locator(".chain").all()[:2])
     assert (first["y"] == second["y"]) == (first["x"] < second["x"]) == (page.viewport_size["width"] > 800)
     assert page.locator(".question mfrac").count() == 1 and "cost $3 and pads $4" in page.inner_text(".question")
-    assert page.locator(".chain .answer menclose").count() >= 2 and page.locator(".chain .departs").count() >= 1
+    assert page.locator(".chain .answer .boxed").count() >= 2 and page.locator(".chain .departs").count() >= 1
     page.click(".arms >> text=greedy")
     assert page.locator(".chain").count() == 2
-    page.check("#source")
+    page.check("#latex")
     assert "\\frac" in page.inner_text(".question")
 
 
@@ -111,19 +116,27 @@ def test_markup_stays_text(page):
 
 
 def ids(page):
-    return page.eval_on_selector_all("#list .problem", "buttons => buttons.map(b => b.firstChild.textContent)")
+    return page.locator("#list .id").all_inner_texts()
 
 
 def state(page):
-    return [page.input_value("#search"), page.input_value("#verdict"), page.inner_text("#detail h3"), ids(page)]
+    return [page.input_value("#search"), page.input_value("#verdict"), page.inner_text("#detail"), ids(page)]
+
+
+def is_in_view(page, selector):
+    return 0 <= page.locator(selector).last.bounding_box()["y"] < 780
 
 
 def test_the_url_keeps_the_state_through_a_reload_and_the_back_button(page):
     states = [state(page)]
     for act in (
-        lambda: page.type("#search", "p1"),
+        lambda: page.type("#search", "p2"),
+        lambda: page.fill("#search", "p1"),
         lambda: page.select_option("#verdict", "solved"),
-        lambda: page.locator("#list .problem").nth(5).click(),
+        lambda: page.locator("#list .problem").nth(2).click(),
+        lambda: page.click(".arms >> text=greedy"),
+        lambda: page.fill("#search", "frail"),
+        lambda: page.click(".twin summary"),
     ):
         act()
         states.append(state(page))
@@ -134,37 +147,56 @@ def test_the_url_keeps_the_state_through_a_reload_and_the_back_button(page):
             page.go_back()
 
 
+def test_a_link_opens_its_problem_in_view_or_says_that_there_is_none(page, run):
+    address = (run.path / "report.html").as_uri()
+    page.goto(f"{address}#problem={quote('<i>odd</i>', safe='')}")
+    assert page.inner_text("#detail h3").startswith("<i>odd</i>") and is_in_view(page, "#detail h3")
+    page.goto(f"{address}#problem=frail~1")
+    assert "Twin 1" in page.inner_text(".twin[open]") and is_in_view(page, ".twin[open]")
+    page.goto(f"{address}#problem=p999")
+    assert page.inner_text("#detail") == "This run has no problem with the id “p999”."
+
+
+def test_what_is_opened_comes_into_view_and_a_filter_keeps_it(page, run):
+    page.goto((run.path / "report.html").as_uri() + "#problem=frail")
+    for button in page.locator(".arms [aria-pressed=false]").all()[:2]:
+        button.click()
+        assert is_in_view(page, ".chain")
+    page.select_option("#verdict", "solved")
+    assert page.inner_text("#detail h3").startswith("frail") and page.locator(".chain").count() == 5
+
+
 def test_an_id_finds_its_problem_first(page):
     page.fill("#search", "4")
-    assert ids(page)[0] == "4" and len(ids(page)) == 100
+    assert ids(page)[0] == "4" and len(ids(page)) > 1 and page.inner_text("#detail h3").startswith("4")
     page.fill("#search", "frail~1")
     assert ids(page) == ["frail"] and "Twin 1" in page.inner_text(".twin[open] .chain")
 
 
 def test_all_that_is_known_is_shown_and_can_be_filtered_on(page, run):
-    table = run.table("problems")
+    table, chains = run.table("problems"), run.table("chains")
+    by_zero = chains[(chains.arm == "zero@26") & chains.correct].problem_id
+    recovered = table[table.verdict == "recovered"].problem_id
     for name, value, expected, said in (
         ("cause", "wrong", table[table.cause == "wrong"].problem_id, "Cause: The samples are simply wrong"),
         ("rate", "high", table[table.rate > 0.8].problem_id, "Success rate: about"),
+        ("arm", "zero@26", set(by_zero) & set(recovered), "zero@26 ✓"),
         ("twins", "luck", ["lucky"], "no more so than its own samples"),
-        ("twins", "beyond", ["frail"], "rename: wrong"),
+        ("twins", "beyond", ["frail"], "fails on 1 of 2 counted twins"),
+        ("twins", "beyond", ["frail"], "neutral: wrong (a baseline, so it is not counted)"),
         ("grades", "differ", ["4"], "the source calls it wrong"),
     ):
         page.select_option(f"#{name}", value)
-        assert sorted(ids(page)) == sorted(expected) and said in page.inner_text("#detail")
+        assert page.inner_text("#count") == f"{len(expected)} of 151" and set(ids(page)) <= set(expected)
+        assert said in page.inner_text("#detail")
         page.select_option(f"#{name}", "")
 
 
 def test_maths_stays_inside_its_column(page):
     page.fill("#search", "4")
     shown = ["".join(text.split()) for text in page.locator(".question .formula").all_text_contents()]
-    assert (
-        shown[:2] == ["x+1", "50%+y"] and shown[2].startswith("a=1") and "&" not in shown[2] and "(1)" not in shown[2]
-    )
-    assert "for $ 3 and $ 4." in page.inner_text(".question") and page.locator(".question mtr").count() == 2
-    assert page.eval_on_selector("#detail", "detail => detail.scrollWidth <= detail.clientWidth")
-    page.locator(".question .formula wbr").first.wait_for(state="attached")
-    assert page.eval_on_selector_all(".formula", "all => all.every(f => f.scrollWidth <= f.clientWidth + 2)")
+    assert shown[:3] == ["x+1", "50%+y", "a=1bcd=2"] and "for $ 3 and $ 4." in page.inner_text(".question")
+    assert page.eval_on_selector_all(".question, .display", "all => all.every(f => f.scrollWidth <= f.clientWidth + 2)")
 
 
 def test_every_figure_can_be_saved(page):
@@ -180,7 +212,7 @@ def test_the_keyboard_reaches_and_reads_the_problems(page):
     for key in ("Tab", "Enter", "Tab"):
         page.keyboard.press(key)
     assert page.evaluate("document.activeElement.id") == "search"
-    for key in ["Tab"] * 7 + ["ArrowDown", "Tab", "ArrowRight"]:
+    for key in ["Tab"] * 9 + ["ArrowDown", "Tab", "ArrowRight"]:
         page.keyboard.press(key)
     assert page.inner_text("#detail h3").startswith(ids(page)[1])
     assert page.evaluate("document.activeElement.textContent") == "sample:1"
@@ -213,12 +245,3 @@ def test_a_narrow_window_and_the_comparison(chromium, run, tmp_path):
     for path in (run.path / "report.html", tmp_path / "compare.html"):
         with opened(chromium, path, width=360) as page:
             assert page.evaluate("document.documentElement.scrollWidth") <= 360 and not page.locator("b").count()
-
-
-def test_a_page_over_its_budget_says_what_it_left_out(chromium, tmp_path, monkeypatch):
-    monkeypatch.setattr(browser_data, "BUDGET", 50_000)
-    with opened(chromium, imported(tmp_path / "run", planted_rows(60)).report()) as page:
-        shown = page.locator("#list .problem").count()
-        assert 0 < shown < 60 and f"holds {shown} of 60" in page.inner_text("#left-out")
-        assert set(page.locator("#list .badge").all_inner_texts()) == {"solved", "recovered", "unsolved"}
-        assert len(page.text_content("#data").encode()) < 50_100

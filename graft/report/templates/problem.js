@@ -1,107 +1,77 @@
-// One problem, its chains and its twins. Text only ever enters the page as text nodes.
-const { problems, formulas } = JSON.parse(document.getElementById("data").textContent);
-const source = document.getElementById("source");
-const MARKS = { shared: 1, answer: 2, departs: 4 };
-
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
-
-const unpack = (piece) => (Array.isArray(piece) ? piece : [piece, 0]);
-const sourceOf = (content) => (typeof content === "number" ? formulas[content][0] : content);
-const plain = (pieces) => pieces.map((piece) => sourceOf(unpack(piece)[0])).join("");
-
-function typeset(pieces) {
-  return pieces.map(unpack).map(([content, marks]) => {
-    const tree = typeof content === "number" && !source.checked && formulas[content][1];
-    const className = Object.keys(MARKS).filter((name) => marks & MARKS[name]).join(" ");
-    return tree ? formula(tree, className) : element("span", { className }, sourceOf(content));
-  });
-}
+// One problem: its question, what is known of it, its history, its chains and its twins.
+const KEY_TO_MARKS = "Choose the chains to read. ✓ is right, and each answer is highlighted.";
 
 function badge(problem) {
-  const node = element("span", { className: "badge" }, problem.verdict);
-  node.dataset.verdict = problem.verdict;
+  const [verdict] = problem.tags.verdict;
+  const node = element("span", { className: "badge" }, verdict);
+  node.dataset.verdict = verdict;
   return node;
 }
 
-// A group of buttons is one tab stop, and the arrow keys move within it.
-function rove(group, moved = () => {}) {
-  group.onkeydown = (event) => {
-    const buttons = [...group.children];
-    const at = buttons.indexOf(event.target);
-    const steps = { ArrowDown: at + 1, ArrowRight: at + 1, ArrowUp: at - 1, ArrowLeft: at - 1 };
-    const next = buttons[{ ...steps, Home: 0, End: buttons.length - 1 }[event.key]];
-    if (!next || event.altKey || event.metaKey) return;
-    event.preventDefault();
-    for (const button of buttons) button.tabIndex = button === next ? 0 : -1;
-    next.focus();
-    moved(next);
-  };
-  return group;
+function twinSummary(twin, { chains, step }) {
+  const deciding = chains.find((chain) => chain.arm === manifest.twinArm);
+  const right = `${chains.filter((chain) => chain.right).length} of ${counted(chains.length, "chain")} right`;
+  const remarks = [
+    deciding ? statusOf(deciding) : chains.length ? right : "not run",
+    deciding && chains.length > 1 && `by ${deciding.arm}, with ${right}`,
+    step !== undefined && `at step ${step}`,
+    manifest.baselines.includes(twin.rewrite) && "(a baseline, so it is not counted)",
+  ];
+  return element("summary", {}, `${twin.rewrite}: ${remarks.filter(Boolean).join(" ")} `, element("span", { className: "quiet" }, twin.id));
 }
 
-function card(chain) {
-  const answer = chain.answer ? [": ", ...typeset(chain.answer)] : [];
-  const text = chain.text.length ? typeset(chain.text) : [element("em", { className: "quiet" }, "empty")];
-  const node = element(
-    "div",
-    { className: "chain" },
-    element("h4", {}, chain.arm),
-    element("p", { className: chain.right ? "right" : "quiet" }, chain.status, ...answer),
-    element("div", { className: "text" }, ...text),
-  );
-  node.style.borderTopColor = chain.colour;
-  return node;
-}
-
-function chainsOf({ chains }) {
-  // Open greedy, then the disputed and the right chains, then whatever else there is.
-  const rank = (chain) => (chain.arm === "greedy" ? 0 : chain.differs ? 1 : chain.right ? 2 : 3);
-  const open = new Set([...chains].sort((a, b) => rank(a) - rank(b)).slice(0, 3));
-  const cards = element("div", { className: "chains" }, ...[...open].map(card));
-  const toggles = chains.map((chain, at) => {
-    const properties = { className: chain.right ? "right" : "", ariaPressed: open.has(chain), title: chain.status };
-    const label = chain.arm + (chain.right ? " ✓" : "") + (chain.differs ? " ≠" : "");
-    const button = element("button", { ...properties, tabIndex: at ? -1 : 0 }, label);
-    button.onclick = () => {
-      if (!open.delete(chain)) open.add(chain);
-      button.ariaPressed = open.has(chain);
-      cards.replaceChildren(...[...open].map(card));
+// `choices` is the part of the URL that says what is open, and `onChange` is told when the reader changes it.
+function twinView(twin, loaded, reading, choices, onChange) {
+  const content = element("div");
+  const node = element("details", { className: "twin", open: choices.twins.has(twin.id) }, twinSummary(twin, loaded), content);
+  const fill = () => {
+    const onChoose = (arms) => {
+      choices.twins.set(twin.id, arms);
+      onChange();
     };
-    return button;
-  });
-  const group = element("div", { className: "arms", role: "toolbar", ariaLabel: "Chains" }, ...toggles);
-  return chains.length > 1 ? [rove(group), cards] : [cards];
+    const question = element("div", { className: "text" }, typeset(twin.question, reading));
+    content.replaceChildren(question, chainsView(loaded.chains, { reading, chosen: choices.twins.get(twin.id), onChoose }));
+  };
+  if (node.open) fill();
+  node.firstChild.onclick = (event) => {
+    event.preventDefault();
+    node.open = !choices.twins.delete(twin.id);
+    if (node.open) {
+      choices.twins.set(twin.id, null);
+      fill();
+      reveal(node);
+    }
+    onChange();
+  };
+  return node;
 }
 
-function twinOf(twin, open) {
-  const right = twin.chains.filter((chain) => chain.right).length;
-  const one = twin.chains.length === 1 && twin.chains[0].status;
-  const outcome = one || (twin.chains.length ? `${right} of ${twin.chains.length} right` : "not run");
-  return element(
-    "details",
-    { className: "twin", open },
-    element("summary", {}, `${twin.rewrite}: ${outcome} `, element("span", { className: "quiet" }, twin.id)),
-    element("div", { className: "text" }, ...typeset(twin.question)),
-    ...chainsOf(twin),
-  );
-}
-
-function described(problem, wanted) {
-  fitting.disconnect();
-  const majority = problem.majority ? [". ", element("strong", {}, "Commonest answer: "), ...typeset(problem.majority)] : [];
-  const key = "Choose the chains to read. ▶ marks where one leaves greedy, and its answer is highlighted.";
+async function problemView(problem, reading, choices, { onChange, onStep }) {
+  const own = await loadChains(problem, problem.key, choices.step);
+  const twins = [];
+  for (const twin of problem.twins ?? []) {
+    twins.push(twinView(twin, await loadChains(problem, twin.key, choices.step), reading, choices, onChange));
+  }
+  const golds = problem.golds.flatMap((gold, at) => [at ? " or " : "", typesetValue(gold, reading)]);
+  const majority = problem.majority ? [". ", element("strong", {}, "Commonest answer: "), typesetValue(problem.majority, reading)] : [];
+  const facts = factsOf(problem).map((fact) => element("li", {}, fact));
+  const hasGreedy = own.chains.length > 1 && own.chains.some((chain) => chain.arm === "greedy");
+  const isAnotherStep = own.visits && choices.step && String(own.step) !== choices.step;
+  const onChoose = (arms) => {
+    choices.chains = arms;
+    onChange();
+  };
   return [
-    element("h3", {}, problem.id, badge(problem)),
-    element("div", { className: "text question" }, ...typeset(problem.question)),
-    element("p", {}, element("strong", {}, "Gold: "), ...typeset(problem.gold), ...majority),
-    element("ul", { className: "facts" }, ...problem.facts.map((fact) => element("li", {}, fact))),
-    element("div", { className: "quiet" }, key),
-    ...chainsOf(problem),
-    ...(problem.twins.length ? [element("h4", {}, "Twins: rewrites that keep the answer")] : []),
-    ...problem.twins.map((twin) => twinOf(twin, twin.id.toLowerCase() === wanted)),
+    element("h3", {}, typeset(problem.id, { ...reading, source: true }), badge(problem)),
+    element("div", { className: "text question" }, typeset(problem.question, reading)),
+    element("p", {}, element("strong", {}, "Gold: "), ...golds, ...majority),
+    ...(own.visits ? [quiet(`Its verdict, and what follows, are of its last visit, at step ${own.visits.at(-1).step}.`)] : []),
+    element("ul", { className: "facts" }, ...facts),
+    ...(isAnotherStep ? [element("p", { className: "lacking" }, `It was not visited at step ${choices.step}.`)] : []),
+    ...(own.visits ? visitsView(problem, own, onStep) : []),
+    element("div", { className: "quiet" }, KEY_TO_MARKS, hasGreedy ? " ▶ marks where a chain leaves greedy." : ""),
+    chainsView(own.chains, { reading, chosen: choices.chains, onChoose }),
+    ...(twins.length ? [element("h4", {}, "Twins: rewrites that keep the answer")] : []),
+    ...twins,
   ];
 }
