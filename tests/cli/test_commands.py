@@ -78,7 +78,7 @@ def test_a_study_file(cli, checkpoint, tmp_path):
     file = tmp_path / "study.toml"
     file.write_text(f'model = "{checkpoint}"\ndata = "beside.jsonl"\nk = 4\nmax-new-tokens = 3\nlayer = [0.5, 1]\n')
     result = cli("run", file, "--k", 2, "--out", tmp_path / "run")
-    assert result.exit_code == 0 and result.stdout.startswith("The model missed") and "tokens/s" in result.stderr
+    assert result.exit_code == 0 and " = 0 stratum is " in result.stdout and "tokens/s" in result.stderr
     settings = json.loads((tmp_path / "run/run.json").read_text())["settings"]
     assert (settings["k"], settings["max_new_tokens"], settings["layer"]) == (2, 3, [2, 1])
     file.write_text("temprature = 1\n")

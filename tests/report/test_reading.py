@@ -52,13 +52,13 @@ def prose(run):
     return html.unescape(re.sub(r"<[^>]*>", " ", page))
 
 
-def test_the_demo_prints_one_screen(cli, tmp_path, monkeypatch):
+def test_the_demo_prints_one_screen(cli, runs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
     result = cli("demo")
     assert len(on_screen(result.stdout + result.stderr)) <= 24
     assert "luck" in result.stdout.splitlines()[0] and "graft export runs/demo" in result.stdout
-    assert result.stdout.count("Note:") == len(graft.open_run("runs/demo").summary()["warnings"])
+    assert result.stdout.count("Note:") == len(runs["demo"].typed_summary.warnings)
 
 
 @pytest.mark.parametrize("kind", ["import", "unfinished", "twins", "history"])

@@ -78,12 +78,13 @@ def causes_section(summary: Summary) -> Iterator[Section]:
         return
     faults = summary.stratum - found.only_wrong.stratum
     reading = f"Of {count(summary.stratum, 'stratum problem')}, {faults:,} may fail for a reason other than hardness."
+    has_suspects = "suspect_gold" in _present(found)
     notes = []
-    if found.causes["suspect_gold"]:
+    if has_suspects:
         notes.append("Models also agree on wrong answers, so a gold is only suspect, and is never changed.")
     if not is_steering_run(summary) and (without := without_faults(found)):
         reading += f" {without}"
-        if found.causes["suspect_gold"]:
+        if has_suspects:
             notes.append("A suspect gold has no right chain by definition, so leaving those out raises any rate.")
     drawing = partial(figures.causes, {cause_name(cause): n for cause, n in _present(found).items()})
     yield Section("causes", "Why they fail", reading, drawing, notes, cause_rows(found))

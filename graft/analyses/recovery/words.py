@@ -166,7 +166,11 @@ def headline_rows(summary: Summary) -> Rows:
         if point:
             share = f"{point.hits:,} of {point.n:,}", percent(point.rate), interval(point)
             rows.append([kind_name(kind), str(point.chains), *share, p_value(ps.get(kind))])
-    return rows if ps else [row[:-1] for row in rows]
+    if not ps:
+        rows = [row[:-1] for row in rows]
+    if noise := summary.of(NoiseResults).batch_noise:
+        return [[*rows[0], "Changed by batch"], *([*row, percent(noise.changed.rate)] for row in rows[1:])]
+    return rows
 
 
 def recovery_section(summary: Summary) -> Iterator[Section]:
