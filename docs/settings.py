@@ -13,7 +13,7 @@ def table() -> str:
     groups = list(dict.fromkeys(setting.group for setting in declared.values()))
     rows = [["Group", "Setting", "Default", "Meaning", "Role"], ["---"] * 5]
     for name, setting in sorted(declared.items(), key=lambda item: groups.index(item[1].group)):
-        meaning = setting.help + (f" `{setting.metavar}`" if setting.metavar else "")
+        meaning = setting.help.replace("*", "\\*")  # a pair of them would be emphasis
         rows.append([setting.group, f"`{name}`", Study.default_in_words(name), meaning, setting.role.value])
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |\n" for row in rows)
 

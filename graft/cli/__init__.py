@@ -10,38 +10,46 @@ from functools import wraps
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperGroup
 
 import graft
 from graft.cli import data, direction, golds, locate, patch, results, run
-from graft.cli.flags import Function, with_settings
+from graft.cli.flags import with_settings
+from graft.cli.help import HELP, CommandWithSections, Function, description, summary
 from graft.cli.streams import guarded_streams
 from graft.errors import GraftError, Interrupted, log
 from graft.util.text import printable
 
 _YOUNG_OBJECTS = 100_000  # between two collections
 
-# Every command, in the order that the help lists them. Its function's signature and docstring say the rest.
-COMMANDS: dict[str, Function] = {
-    "demo": results.demo,
-    "run": run.run,
-    "probe": run.probe,
-    "direction": direction.direction,
-    "locate": locate.locate,
-    "patch": patch.patch,
-    "status": results.status,
-    "report": results.report,
-    "show": results.show,
-    "export": results.export,
-    "compare": results.compare,
-    "golds": golds.golds,
-    "problems": data.problems,
-    "twins": data.twins,
-    "predict": data.predict,
-    "grade": data.grade,
-    "import": data.import_,
-    "check": run.check,
+# Every command stands under the job that it serves. Its function's signature, docstring and `with_help` say the rest.
+JOBS: dict[str, dict[str, Function]] = {
+    "Diagnose the problems that every sample misses": {
+        "demo": results.demo,
+        "run": run.run,
+        "status": results.status,
+        "report": results.report,
+        "show": results.show,
+        "compare": results.compare,
+        "problems": data.problems,
+        "twins": data.twins,
+        "check": run.check,
+    },
+    "Explain them inside the model": {
+        "direction": direction.direction,
+        "probe": run.probe,
+        "locate": locate.locate,
+        "patch": patch.patch,
+    },
+    "Curate the rows to train on": {
+        "import": data.import_,
+        "grade": data.grade,
+        "golds": golds.golds,
+        "predict": data.predict,
+        "export": results.export,
+    },
 }
+COMMANDS = {name: function for commands in JOBS.values() for name, function in commands.items()}
 
 
 class _Notices(logging.Handler):
@@ -71,28 +79,18 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-class _CommandWithSections(TyperCommand):
-    """Its help lists the flags under their groups' titles, which typer does only with rich."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        groups: dict[str, list[tuple[str, str]]] = {}
-        for param in self.get_params(ctx):
-            if record := param.get_help_record(ctx):
-                title = getattr(param, "rich_help_panel", None) or f"{param.param_type_name.title()}s"
-                groups.setdefault(title, []).append(record)
-        for title, records in groups.items():
-            with formatter.section(title):
-                formatter.write_dl(records)
-
-
 class _LazyCommands(Mapping[str, Any]):
     """Builds a command when it is looked up, since the settings behind its flags take a while to import."""
 
     def __getitem__(self, name: str) -> Any:
-        function = with_settings(name, COMMANDS[name])
+        function = COMMANDS[name]
         alone = typer.Typer(add_completion=False, rich_markup_mode=None)
-        alone.command(name, cls=_CommandWithSections, help=COMMANDS[name].__doc__)(_guarded(function))
-        return typer.main.get_command(alone)
+        add = alone.command(name, cls=CommandWithSections, help=description(function))
+        add(_guarded(with_settings(name, function)))
+        command = typer.main.get_command(alone)
+        assert isinstance(command, CommandWithSections)
+        command.common = HELP[function].common
+        return command
 
     def __iter__(self) -> Iterator[str]:
         return iter(COMMANDS)
@@ -102,7 +100,7 @@ class _LazyCommands(Mapping[str, Any]):
 
 
 class _LazyGroup(TyperGroup):
-    """Lists the commands without building any."""
+    """Lists the commands by their jobs, without building any."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -112,8 +110,10 @@ class _LazyGroup(TyperGroup):
         return list(COMMANDS)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        summaries = [TyperCommand(name, help=function.__doc__) for name, function in COMMANDS.items()]
-        TyperGroup(commands=summaries).format_commands(ctx, formatter)
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary(function)) for name, function in commands.items()])
 
 
 app = typer.Typer(
@@ -122,7 +122,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Begin with `graft demo`, which needs no model. `graft COMMAND --help` explains a command and its flags.",
 )
 
 
@@ -134,9 +135,9 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _start(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print graft's version.")] = False,
 ) -> None:
-    """Which problems that sampling misses can a model still solve, and which stay unsolved?"""
+    """graft finds out which of the problems that sampling misses a model can still solve, and why."""
     if not any(isinstance(handler, _Notices) for handler in log.handlers):
         log.addHandler(_Notices())
     log.setLevel(logging.INFO)

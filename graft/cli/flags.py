@@ -2,38 +2,34 @@
 
 import inspect
 import json
-from collections.abc import Callable
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from typer import Argument, Option
 
+from graft.cli.help import HELP, Function
 from graft.errors import GraftError
 from graft.util.text import from_flag
 
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
-Data = Annotated[str, Argument(help="A file, a hub set, a short name such as gsm8k, or builtin.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
-Function = Callable[..., None]
-NOTES: dict[Function, dict[str, str]] = {}
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="Read the run in this folder.")]
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="Read the problems from this file or hub data set. A short name such as gsm8k or builtin works too.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+MOVED_MODEL = "Load the run's model from this name or folder, if it has moved."
+_METAVARS = {int: "N", float: "X", dict: "KEY=VALUE"}
 # These reach a run's model in the same way.
 _SAME_SETTINGS_AS = {"direction": "predict", "locate": "probe", "patch": "probe", "show": "probe"}
 _WITH_NEWLINES = ("stop", "prefill")  # a shell has no plain way to type one
 
 
-def noting(**helps: str) -> Callable[[Function], Function]:
-    """Other help for the settings that mean something else in this command."""
-
-    def note(function: Function) -> Function:
-        NOTES[function] = helps
-        return function
-
-    return note
-
-
 def with_settings(command: str, function: Function) -> Function:
-    """`function` with flags in place of its `**settings`, which gets the ones that were given."""
+    """Returns `function` with flags in place of its `**settings`, which gets the ones that were given."""
     from graft.study import Study
 
     own = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
@@ -43,18 +39,9 @@ def with_settings(command: str, function: Function) -> Function:
         if setting.goes_with(_SAME_SETTINGS_AS.get(command, command)):
             kind = kinds[name] = _kind(Study.model_fields[name].annotation)
             repeated = setting.repeated or kind is dict
-            default = Study.default_in_words(name)
-            usual = setting.help
-            if name in _WITH_NEWLINES:
-                usual += r" \n is a newline, and \\n is a backslash and an n."
-            if repeated:
-                usual += " May be repeated."
-            if default:
-                usual += f" [default: {default}]"
-            text = NOTES.get(function, {}).get(name, usual)
-            option = Option(
-                help=text, metavar="KEY=VALUE" if kind is dict else setting.metavar, rich_help_panel=setting.group
-            )
+            usual = _help(name, setting.help, repeated, Study.default_in_words(name))
+            text = HELP[function].settings.get(name, usual)
+            option = Option(help=text, metavar=setting.metavar or _METAVARS.get(kind), rich_help_panel=setting.group)
             annotation: Any = Annotated[(list[str] if repeated else kind) | None, option]
             flags.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
 
@@ -64,6 +51,17 @@ def with_settings(command: str, function: Function) -> Function:
 
     call.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
     return call
+
+
+def _help(name: str, meaning: str, repeated: bool, default: str) -> str:
+    parts = [meaning]
+    if name in _WITH_NEWLINES:
+        parts.append(r"Type \n for a newline, and \\n for a backslash and an n.")
+    if repeated:
+        parts.append("The flag may be repeated.")
+    if default:
+        parts.append(f"[default: {default}]")
+    return " ".join(parts)
 
 
 def _kind(annotation: Any) -> Any:

@@ -8,13 +8,21 @@ from typer import Argument
 
 import graft
 from graft.cli.flags import Json
+from graft.cli.help import with_help
 
 
+@with_help("graft golds runs/small runs/large")
 def golds(
-    folders: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, best of different models.")],
+    folders: Annotated[
+        list[Path],
+        Argument(metavar="RUN", help="Read the runs in these folders. Runs of different models say the most."),
+    ],
     as_json: Json = False,
 ) -> None:
-    """Rank doubtful golds by how many different models agree on another answer."""
+    """List the problems whose given answer, the gold, may be wrong.
+
+    A gold is the more doubtful, the more models agree on one other answer.
+    """
     from graft.analyses.golds.numbers import DoubtfulGolds
     from graft.analyses.golds.words import described
     from graft.report.terminal import print_sections

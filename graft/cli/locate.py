@@ -5,23 +5,36 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from graft.cli.flags import Json, RunFolder, noting
+from graft.cli.flags import MOVED_MODEL, Json, RunFolder
+from graft.cli.help import with_help
 from graft.errors import log
 
 
-@noting(model="Where the run's model is now, if it has moved.")
+@with_help("graft locate runs/first 1234 --arm sample:0", common="--arm --samples --json", model=MOVED_MODEL)
 def locate(
     run: RunFolder,
-    problem: Annotated[str, Argument(help="A problem's id.")],
-    arm: Annotated[str, Option(help="Which of its chains, such as sample:2. It must be wrong.")] = "greedy",
-    samples: Annotated[int, Option(help="Continuations from each boundary.")] = 16,
-    boundaries: Annotated[int, Option(help="Sample from at most this many sentence boundaries.")] = 20,
-    layer: Annotated[str | None, Option(help="Blocks to graft, or fractions of depth. [default: all]")] = None,
-    grafts: Annotated[str | None, Option(help="Vectors to graft, or none. [default: the run's]")] = None,
+    problem: Annotated[str, Argument(metavar="PROBLEM", help="Examine the problem that has this id.")],
+    arm: Annotated[
+        str, Option(metavar="ARM", help="Examine the chain of this arm, such as sample:2. It must be a wrong one.")
+    ] = "greedy",
+    samples: Annotated[
+        int, Option(metavar="N", help="Draw this many continuations from each boundary between sentences.")
+    ] = 16,
+    boundaries: Annotated[int, Option(metavar="N", help="Draw them from at most this many boundaries.")] = 20,
+    layer: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Graft at these blocks, or at these fractions of the depth. [default: all]"),
+    ] = None,
+    grafts: Annotated[
+        str | None, Option(metavar="LIST", help="Graft these vectors, or none. [default: the run's]")
+    ] = None,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Find where a wrong chain went wrong, and which blocks turn it."""
+    """Find the sentence at which a reply went wrong.
+
+    It samples on from each sentence to see where the success rate falls, and then which blocks' grafts mend it there.
+    """
     from graft.analyses.locating.words import print_located
     from graft.commands.locate import locate_chain
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import graft
-from graft.cli.flags import Json, RunFolder, noting
+from graft.cli.flags import Json, RunFolder
+from graft.cli.help import with_help
 from graft.errors import GraftError, log, suggest
 from graft.records import Chain, Grade, Problem
 from graft.util.text import printable
@@ -25,13 +26,22 @@ def print_run(run: "Run") -> None:
     log.info("Report: %s", run.path / "report.html")
 
 
-def demo(out: Annotated[Path, Option(help="Where to unpack it.")] = Path("runs/demo")) -> None:
-    """Unpack a real, finished run and report on it. It needs no model and no network."""
+@with_help("graft demo")
+def demo(
+    out: Annotated[Path, Option(metavar="RUN", help="Unpack the run into this folder.")] = Path("runs/demo"),
+) -> None:
+    """Unpack a real, finished run, and report on it.
+
+    It needs no model and no network.
+    """
     print_run(graft.demo(out))
 
 
-def report(folder: RunFolder, as_json: Json = False) -> None:
-    """Print a run's summary, and write RUN/report.html."""
+@with_help("graft report runs/demo")
+def report(
+    folder: RunFolder,
+    as_json: Json = False) -> None:
+    """Print a run's summary, and write its page, RUN/report.html."""
     run = graft.open_run(folder)
     if as_json:
         print(json.dumps(run.summary(), indent=2))
@@ -40,8 +50,14 @@ def report(folder: RunFolder, as_json: Json = False) -> None:
         print_run(run)
 
 
-def status(folder: RunFolder, as_json: Json = False) -> None:
-    """Say what is done, left and failed. It needs no model, and works while others write."""
+@with_help("graft status runs/demo")
+def status(
+    folder: RunFolder,
+    as_json: Json = False) -> None:
+    """Say how much of a run is done, left and failed.
+
+    It needs no model, and works while the run is going.
+    """
     from graft.analyses.contents import Contents
     from graft.pipeline.status import status_of
     from graft.report.words import about, count
@@ -62,48 +78,45 @@ def status(folder: RunFolder, as_json: Json = False) -> None:
     )
 
 
-@noting(
-    model="For activations: where the run's model is now, if it has moved.",
-    layer="For activations: blocks to read. [default: the run's]",
-    at="For activations: places to read. [default: last]",
-    component="For activations: outputs to read. [default: block]",
-)
+@with_help("graft export runs/demo --what problems --to problems.csv", common="--what --to --where --format",
+ model="For activations, load the run's model from this name or folder, if it has moved.",
+ layer="For activations, read the states of these blocks. [default: the run's]",
+ at="For activations, read the states at these places. [default: last]",
+ component="For activations, read the outputs of these parts: block, attn, mlp or head:N. [default: block]",)
 def export(
     folder: RunFolder,
-    what: Annotated[
-        str, Option(help="chains, problems, history, keep, recovered, twins, probes, attention, lens or activations.")
-    ],
-    to: Annotated[Path, Option(help="A .jsonl, .csv or .parquet file; for activations, .safetensors.")],
-    format: Annotated[
-        str | None,
-        Option(help="For recovered: trl (prompt and completion) or verl (problems). [default: trl, with messages]"),
-    ] = None,
-    where: Annotated[str | None, Option(help="For keep: a condition such as '0.05 < rate < 0.8'.")] = None,
-    data: Annotated[str | None, Option(help="For keep: take the rows from this file, by their problem.")] = None,
-    not_in: Annotated[
-        list[str] | None,
-        Option(metavar="DATA", help="For keep: leave out the problems that are also in this set. May be repeated."),
-    ] = None,
-    arms: Annotated[str | None, Option(help="For activations: the chains to read. [default: greedy]")] = None,
+    what: Annotated[str, Option(metavar="TABLE", help="Choose the table. For training, keep has the source's rows that pass your filter, and recovered "
+"has the recovered problems. The others are problems, chains, history, twins, probes, attention, "
+"lens and activations.")],
+    to: Annotated[Path, Option(metavar="FILE", help="Write this .jsonl, .csv or .parquet file. Activations go to a .safetensors file.")],
+    format: Annotated[str | None, Option(metavar="trl|verl", help="For recovered, write trl's prompts and completions, or verl's problems. [default: trl's columns, "
+"and messages too]")] = None,
+    where: Annotated[str | None, Option(metavar="EXPR", help="For keep, take the problems that meet this condition, such as '0.05 < rate < 0.8'.")] = None,
+    data: Annotated[str | None, Option(metavar="FILE", help="For keep, take each problem's rows from this file, and not from the run's source.")] = None,
+    not_in: Annotated[list[str] | None, Option(metavar="DATA", help="For keep, leave out the problems that are also in this set. The flag may be repeated.")] = None,
+    arms: Annotated[str | None, Option(metavar="LIST", help="For activations, read the chains of these arms. [default: greedy]")] = None,
     **settings: Any,
 ) -> None:
-    """Write a run's results as a table."""
+    """Write a run's results, or the rows to train on, as a table."""
     options = {"where": where, "data": data, "not_in": not_in or None, "arms": arms}
     log.info("Wrote %s", graft.open_run(folder).export(what, to, format=format, **options, **settings))
 
 
-@noting(model="For --lens: where the run's model is now, if it has moved.")
+@with_help("graft show runs/demo builtin-6 --arms greedy,sample:0", common="--arms --step --lens",
+ model="For --lens, load the run's model from this name or folder, if it has moved.",)
 def show(
     folder: RunFolder,
-    problem: Annotated[str, Argument(help="A problem's id.")],
-    arms: Annotated[str | None, Option(help="Only these, such as greedy,zero@26.")] = None,
-    step: Annotated[int | None, Option(help="In a history: the step whose chains to show. [default: the last]")] = None,
-    lens: Annotated[
-        bool, Option("--lens", help="Replay each through the model, and mark the tokens that sampling rules out.")
-    ] = False,
+    problem: Annotated[str, Argument(metavar="PROBLEM", help="Show the problem, or the twin, that has this id.")],
+    arms: Annotated[str | None, Option(metavar="LIST", help="Show only the chains of these arms, such as greedy,zero@26. [default: all]")] = None,
+    step: Annotated[int | None, Option(metavar="N", help="In a history, show the chains of this training step. [default: the last]")] = None,
+    lens: Annotated[bool, Option("--lens", help="Replay each chain through the model, and mark the tokens that sampling could not have drawn.")] = False,
     **settings: Any,
 ) -> None:
-    """Print one problem's chains side by side, and its history if the run has one."""
+    """Print one problem's replies side by side.
+
+    In a history, it also lists the problem's visits. Only --lens loads the model, and the flags that are not common
+    go with it.
+    """
     from graft.analyses.contents import Contents
     from graft.analyses.details import problem_facts
     from graft.analyses.history.visits import history_columns, problem_visits
@@ -191,12 +204,13 @@ def print_comparison(folders: list[Path], form: str = "terminal", to: Path | Non
         log.warning("Warning: %s", warning)
 
 
+@with_help("graft compare runs/small runs/large")
 def compare(
-    folders: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
-    format: Annotated[str, Option(help="What to print: terminal, markdown or latex.")] = "terminal",
-    to: Annotated[Path, Option(help="The file to write: .html, .md or .tex.")] = Path("compare.html"),
+    folders: Annotated[list[Path], Argument(metavar="RUN...", help="Compare the runs in these folders.")],
+    format: Annotated[str, Option(metavar="FORMAT", help="Print the tables for the terminal, or as markdown or latex.")] = "terminal",
+    to: Annotated[Path, Option(metavar="FILE", help="Write the comparison to this .html, .md or .tex file.")] = Path("compare.html"),
     as_json: Json = False,
 ) -> None:
-    """Set several runs in one table and one page."""
+    """Compare several runs, in the terminal and on one page."""
     print_comparison(folders, "json" if as_json else format, to.expanduser())
     log.info("Wrote %s", to)

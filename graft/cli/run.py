@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 import graft
-from graft.cli.flags import Json, RunFolder, noting
+from graft.cli.flags import MOVED_MODEL, Json, RunFolder
+from graft.cli.help import with_help
 from graft.cli.results import print_comparison, print_run
 from graft.errors import GraftError, log
 from graft.util.text import printable
@@ -17,15 +18,28 @@ if TYPE_CHECKING:
     from graft.study import Study
 
 
+@with_help(
+    "graft run --data gsm8k --limit 100 --out runs/first",
+    common="--model --data --limit --out --k --max-new-tokens --dry-run",
+)
 def run(
     studies: Annotated[
         list[Path] | None,
-        Argument(metavar="[STUDY.toml]...", help="Settings, which flags override. Several run in turn."),
+        Argument(
+            metavar="STUDY.toml",
+            help="Take the settings from this TOML file; flags override them. Several files run in turn.",
+        ),
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Count the chains and estimate memory; run nothing.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count the chains and estimate the time and memory, but run nothing.")
+    ] = False,
     **settings: Any,
 ) -> None:
-    """Run the chains that are missing, then report."""
+    """Sample each problem, retry those that all samples miss, and report.
+
+    Each reply is a chain, and each way to decode one is an arm. The retries are grafts, which replace one hidden state
+    of the model, and controls, which show what luck alone recovers. A run that exists decodes only what it lacks.
+    """
     from graft.commands.run import as_study
 
     out = settings.get("out")
@@ -51,15 +65,29 @@ def run(
         raise GraftError(f"{len(failed)} of {len(grid)} studies failed: {', '.join(failed)}. Mend them and run again.")
 
 
-@noting(model="Where the run's model is now, if it has moved.")
+@with_help("graft probe runs/first --limit 20", common="--limit --steps --token-or-cache", model=MOVED_MODEL)
 def probe(
     run: RunFolder,
-    limit: Annotated[int | None, Option(help="Take a seeded sample of this many problems.")] = None,
-    steps: Annotated[int, Option(help="How far to follow greedy's chain.")] = 32,
-    token_or_cache: Annotated[bool, Option(help="Also decode the crossed chains, which takes longest.")] = True,
+    limit: Annotated[
+        int | None,
+        Option(metavar="N", help="Probe only this many stratum problems, chosen by the seed. [default: all]"),
+    ] = None,
+    steps: Annotated[
+        int, Option(metavar="N", help="Follow each graft's effect for this many tokens of greedy's chain.")
+    ] = 32,
+    token_or_cache: Annotated[
+        bool,
+        Option(
+            help="Also test whether a graft works through its first token or through the cache that it leaves. This "
+            "decodes more chains, and takes longest."
+        ),
+    ] = True,
     **settings: Any,
 ) -> None:
-    """Measure what the grafts do inside the model, on the stratum."""
+    """Measure what the grafts change in the states and the attention.
+
+    It loads the run's model, and compares a grafted pass with a plain one on the problems that all samples missed.
+    """
     probed = graft.probe(run, limit=limit, steps=steps, token_or_cache=token_or_cache, **settings)
     from graft.analyses import mechanism
     from graft.analyses.presenting import sections_of
@@ -69,14 +97,24 @@ def probe(
     log.info("Report: %s", probed.path / "report.html")
 
 
-@noting(
-    limit="Problems for the noise floor. [default: 8; 64 on a GPU]",
-    max_new_tokens="Their cap. [default: 24; 256 on a GPU]",
+@with_help(
+    "graft check HuggingFaceTB/SmolLM2-360M-Instruct",
+    common="--device --dtype --json",
+    limit="Use this many problems to test whether the batch size changes a chain. [default: 8, or 64 on a GPU]",
+    max_new_tokens="Decode this many tokens of each of those problems. [default: 24, or 256 on a GPU]",
 )
 def check(
-    model: Annotated[str, Argument(help="A hub name or a folder.")], as_json: Json = False, **settings: Any
+    model: Annotated[
+        str,
+        Argument(metavar="MODEL", help="Check this model, which is a name on the Hugging Face hub or a local folder."),
+    ],
+    as_json: Json = False,
+    **settings: Any,
 ) -> None:
-    """Test that grafts are exact on this model and device."""
+    """Test that grafts are exact on this model and device.
+
+    It compares graft's engine with a plain forward pass, and exits with 1 if they differ by more than rounding.
+    """
     from rich.console import Console
 
     from graft.commands.check import check_model

@@ -14,7 +14,7 @@ from graft.store.header import Header
 from graft.study import Role, Study
 from graft.study.presets import DERIVED, PAPER_PROBLEMS, PAPER_SAMPLING
 from graft.study.secrets import check_request_args
-from graft.study.settings import model_name
+from graft.study.study import model_name
 
 BUILTIN_LIMIT = 12  # a first run should take minutes on a laptop
 # Where these are not given, a run keeps its own, also if the same command finds its folder by name.

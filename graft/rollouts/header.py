@@ -21,7 +21,7 @@ from graft.rollouts.options import ImportOptions
 from graft.store.header import Header, Imported, partly_known
 from graft.study import Role, Study
 from graft.study.presets import PAPER_SAMPLING
-from graft.study.settings import model_name
+from graft.study.study import model_name
 
 
 class Outcomes:

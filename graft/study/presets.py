@@ -6,7 +6,7 @@ from typing import Any
 
 from graft.errors import GraftError
 from graft.records import Problem
-from graft.study.settings import Study
+from graft.study.study import Study
 
 PAPER_SAMPLING = {"temperature": 0.7, "top_p": 0.9, "max_new_tokens": 2048, "end_loops": False}
 PAPER_PROBLEMS = {"limit": 1000, "balance": "auto"}

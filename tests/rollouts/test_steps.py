@@ -194,6 +194,12 @@ def test_disagreements_are_those_of_the_last_steps(tmp_path):
     assert [(row["problem_id"], row["step"]) for row in rows] == [("p1", 5)]
 
 
+def test_the_count_of_disagreements_says_which_visits_it_covers(cli, tmp_path):
+    log = write_jsonl(tmp_path / "a.jsonl", [*visit(1, 1, [7], score=0), *visit(1, 2, [7], score=0)])
+    assert "grades in the last visits: 1," in cli("import", log, "--steps", "all", "--out", tmp_path / "all").stdout
+    assert "grades: 1," in cli("import", log, "--step", 1, "--out", tmp_path / "one").stdout
+
+
 def killed_copies(out, work):
     """Copies of `out` as a kill would leave it before each change that `work` makes to the disk."""
     copies, copying = [], False
