@@ -1,3 +1,8 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 app = marimo.App(app_title="One problem, taken apart")
@@ -9,73 +14,85 @@ def _():
 
     import marimo as mo
     from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
 
     import graft
+
+    def notice(message, kind="danger"):
+        """Shows a message as plain text. `marimo run` would hide an error that was raised."""
+        return mo.callout(mo.Html(f"<p>{escape(str(message))}</p>"), kind=kind)
 
     mo.md("""
     # One problem, taken apart
 
-    This reads the probes of the recorded demo, or of the run given as `-- --out RUN`, and needs no model. Problems
-    that a graft recovered come first.
+    A graft replaces one hidden state of the model: `zero@26` puts zeros in place of block 26's output. This follows one
+    graft through one problem. It reads the recorded demo, or the run given as `-- --out RUN`, and needs no model.
+    Problems that a graft recovered come first.
     """)
-    return Figure, escape, graft, mo
+    return Figure, MaxNLocator, graft, mo, notice
 
 
 @app.cell
-def _(escape, graft, mo):
+def _(graft, mo, notice):
+    _out = mo.cli_args().get("out")
     try:
-        run = graft.open_run(str(_out)) if (_out := mo.cli_args().get("out")) else graft.demo(report=False)
-        probes, lens, attention, chains = map(run.table, ("probes", "lens", "attention", "chains"))
-    except Exception as error:  # `marimo run` would show nothing at all
-        mo.stop(True, mo.callout(mo.Html(f"<p>{escape(str(error))}</p>"), kind="danger"))
-    mo.stop(probes.empty, mo.callout(mo.md("This run has no probes. `graft probe RUN` adds them."), kind="warn"))
+        run = graft.open_run(str(_out)) if _out else graft.demo(report=False)
+        probes, lens, attention = map(run.table, ("probes", "lens", "attention"))
+    except Exception as _error:
+        mo.stop(True, notice(_error))
+    mo.stop(probes.empty, notice("This run has no probes. Add them with: graft probe RUN", "warn"))
     pairs = probes.drop_duplicates(["problem_id", "arm"]).sort_values("recovered", ascending=False, kind="stable")
     problem = mo.ui.dropdown(list(pairs.problem_id.unique()), pairs.problem_id.iloc[0], label="Problem")
-    return attention, chains, lens, pairs, probes, problem
+    return attention, lens, pairs, probes, problem, run
 
 
 @app.cell
 def _(mo, pairs, problem):
     _rows = pairs[pairs.problem_id == problem.value].itertuples()
-    _arms = {row.arm + (" (recovers it)" if row.recovered else ""): row.arm for row in _rows}
+    _arms = {f"{row.arm} (recovers it)" if row.recovered else row.arm: row.arm for row in _rows}
     arm = mo.ui.dropdown(_arms, next(iter(_arms)), label="Graft")
-    mo.hstack([problem, arm], justify="start")
+    mo.hstack([problem, arm], justify="start", wrap=True)
     return (arm,)
 
 
 @app.cell
-def _(arm, chains, escape, mo, problem):
-    def text(words):
-        style = "white-space: pre-wrap; overflow-wrap: anywhere; max-height: 24em; overflow-y: auto"
-        return mo.Html(f'<div class="chain" style="{style}">{escape(words).replace(chr(10), "<br>")}</div>')
-
+def _(arm, problem, run):
     def chosen(table):
         return table[(table.problem_id == problem.value) & (table.arm == arm.value)]
 
-    _own = chains[chains.problem_id == problem.value].set_index("arm")
-    _sides = [
-        text(f"{name}: {'right' if _own.correct[name] else 'wrong'}\n\n{_own.text[name]}")
-        for name in ("greedy", arm.value)
-    ]
-    _question = text(f"{_own.question.iloc[0]}\nGold: {_own.gold.iloc[0]}")
-    mo.vstack([_question, mo.hstack(_sides, widths="equal", wrap=True, gap=1)])
+    view = run.show(problem.value, ["greedy", arm.value])
+    view
     return (chosen,)
 
 
 @app.cell
-def _(Figure, attention, chosen, probes):
-    _figure = Figure(figsize=(9, 3.4), layout="constrained")
-    _maps = {
-        "L2 over the clean norm": chosen(probes).pivot(index="layer", columns="step", values="relative_l2"),
-        "Attention moved": chosen(attention).pivot(index="layer", columns="head", values="total_variation"),
-    }
-    for _axes, (_title, _values) in zip(_figure.subplots(1, 2), _maps.items(), strict=True):
-        _mesh = _axes.pcolormesh(
-            _values.columns, _values.index, _values.where(_values > 0), norm="log", cmap="cividis_r"
-        )
-        _axes.set(title=_title, xlabel=_values.columns.name, ylabel="block")
-        _figure.colorbar(_mesh)
-    _figure
+def _(Figure, MaxNLocator, attention, chosen, mo, probes):
+    def heat_map(rows, across, value, title, label):
+        figure = Figure(figsize=(4.2, 3.4), layout="constrained")
+        axes = figure.subplots()
+        axes.set(title=title, xlabel=label, ylabel="Block")
+        values = rows.pivot(index="layer", columns=across, values=value)
+        if (values > 0).any(axis=None):
+            changed = values.where(values > 0)
+            figure.colorbar(axes.pcolormesh(values.columns, values.index, changed, norm="log", cmap="cividis_r"))
+        else:
+            axes.text(0.5, 0.5, "Nothing changed.", ha="center")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(integer=True))
+        return figure
+
+    _maps = [
+        heat_map(chosen(probes), "step", "relative_l2", "Change of state, over its norm", "Step of greedy's chain")
+    ]
+    if not attention.empty:
+        _maps.append(heat_map(chosen(attention), "head", "total_variation", "Share of attention moved", "Head"))
+    _words = mo.md("""
+    ## What the graft changes
+
+    Both passes read greedy's tokens, one with the graft and one without. Step 0 is the prompt's last token, where the
+    graft acts. A blank cell did not change at all.
+    """)
+    mo.vstack([_words, mo.hstack(_maps, justify="start", wrap=True)])
     return
 
 
@@ -83,8 +100,16 @@ def _(Figure, attention, chosen, probes):
 def _(chosen, lens, mo):
     _top = chosen(lens).query("rank == 1")
     _top = _top.assign(token=[f"{row.text!r} ({row.p:.0%})" for row in _top.itertuples()])
-    _table = _top.pivot(index=["layer", "kl"], columns="side", values="token").reset_index()
-    mo.vstack([mo.md("## The logit lens\n\nEach block's likeliest first token."), mo.ui.table(_table, selection=None)])
+    _table = _top.pivot(index=["layer", "kl"], columns="side", values="token").reset_index().round(2)
+    _titles = {"layer": "Block", "clean": "Without", "grafted": "With the graft", "kl": "KL"}
+    _words = mo.md("""
+    ## The logit lens
+
+    The lens reads each block's state as if it were the last. Here is the likeliest first token, without and with the
+    graft, and the KL divergence between the two distributions.
+    """)
+    _rows = _table[list(_titles)].rename(columns=_titles).to_dict("records")
+    mo.vstack([_words, mo.ui.table(_rows, selection=None, show_column_summaries=False, show_data_types=False)])
     return
 
 

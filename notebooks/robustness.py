@@ -1,3 +1,8 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+
 import marimo
 
 app = marimo.App(app_title="Robustness")
@@ -11,67 +16,95 @@ def _():
 
     import graft
 
+    def notice(message, kind="danger"):
+        """Shows a message as plain text. `marimo run` would hide an error that was raised."""
+        return mo.callout(mo.Html(f"<p>{escape(str(message))}</p>"), kind=kind)
+
     mo.md("""
     # Accuracy against robustness
 
-    This opens on the recorded demo, whose twins are greedy, or on the run given as `-- --out RUN`. For accuracies,
-    sample the twins: `graft run --out runs/robustness --twins builtin --twin-samples 10`.
+    A twin is a rewrite of a problem that keeps its answer. Does a solved problem stay solved in its twins? This opens
+    on the recorded demo, or on the run given as `-- --out RUN`, and needs no model. The demo has one greedy chain a
+    twin. For accuracies, add `--twins builtin --twin-samples 10` to `graft run`.
     """)
-    return escape, graft, mo
+    return graft, mo, notice
 
 
 @app.cell
-def _(escape, graft, mo):
+def _(graft, mo, notice):
+    _out = mo.cli_args().get("out")
     try:
-        run = graft.open_run(str(_out)) if (_out := mo.cli_args().get("out")) else graft.demo(report=False)
+        run = graft.open_run(str(_out)) if _out else graft.demo(report=False)
         _found = run.summary()["fragility"]
-    except Exception as error:  # `marimo run` would show nothing at all
-        mo.stop(True, mo.callout(mo.Html(f"<p>{escape(str(error))}</p>"), kind="danger"))
+    except Exception as _error:
+        mo.stop(True, notice(_error))
     sampled = bool(_found and _found["robustness"])
-    _lacking = mo.callout(mo.md("No solved problem of this run has twins. Add `--twins builtin`."), kind="warn")
+    _lacking = notice("No solved problem of this run has twins. Add --twins builtin to graft run.", "warn")
     mo.stop(not sampled and not (_found and _found["ccd"]), _lacking)
     measure = "max_acc_drop" if sampled else "ccd"
-    problems = run.table("problems").dropna(subset=measure).sort_values(measure, ascending=False)
+    problems = run.table("problems").dropna(subset=measure).sort_values(measure, ascending=False, kind="stable")
+    # The distractor and the neutral twin are baselines, which neither measure counts.
     variants = run.table("twins").query("rewrite not in ('distractor', 'neutral') and twin_of in @problems.problem_id")
-    if sampled:
-        variants = variants.dropna(subset="accuracy").sort_values("accuracy", kind="stable")
-        variants["rank"] = range(1, len(variants) + 1)
-    mo.vstack(
-        [
-            run.figure("robustness" if sampled else "ccd"),
-            mo.md("Luck alone fails some twins. Only a gap from the dashed line is the rewrites' doing."),
-        ]
+    _outcome = "accuracy" if sampled else "correct"
+    variants = variants.dropna(subset=_outcome).sort_values(_outcome, kind="stable")
+    variants["rank"] = range(1, len(variants) + 1)
+    _meaning = (
+        "The drop is a problem's accuracy less that of its worst rewrite."
+        if sampled
+        else "CCD is the share of a solved problem's twins that fail."
     )
+    _words = mo.md(f"{_meaning} Luck alone fails some twins. Only a gap from the dashed line is the rewrites' doing.")
+    mo.vstack([run.figure("robustness" if sampled else "ccd"), _words])
     return measure, problems, run, sampled, variants
 
 
 @app.cell
-def _(measure, mo, problems):
+def _(measure, mo, problems, sampled):
+    _wording = "{} (its accuracy drops by {:.0%})" if sampled else "{} ({:.0%} of its twins fail)"
     _rows = zip(problems.problem_id, problems[measure], strict=True)
-    _labels = {f"{name} ({measure} {value:.2f})": name for name, value in _rows}
-    problem = mo.ui.dropdown(_labels, next(iter(_labels)), label="Problem", searchable=True)
-    problem
+    _labels = {_wording.format(name, value): name for name, value in _rows}
+    problem = mo.ui.dropdown(_labels, next(iter(_labels)), label="Problem")
+    mo.vstack([mo.md("## One problem and its twins\n\nThe most fragile problems come first."), problem])
     return (problem,)
 
 
 @app.cell
-def _(escape, mo, problem, problems, run, sampled, variants):
+def _(mo, problem, problems, run, sampled, variants):
     own = variants[variants.twin_of == problem.value]
-    _original, _drawn = problems.set_index("problem_id").loc[problem.value], []
-    if sampled:
-        figure = run.figure("ranked")
-        _axes = figure.axes[0]
-        _axes.scatter(own["rank"], own.accuracy, 70, "none", edgecolors="k", zorder=4, clip_on=False)
-        _axes.axhline(_original.accuracy, color="k", linestyle=":", clip_on=False)
-        _drawn = [figure, mo.md("Rings are this problem's variants, and the dotted line is its own accuracy.")]
-    _table = own[["rewrite", "accuracy" if sampled else "correct", "question"]].reset_index(drop=True)
-    mo.vstack(
-        [
-            *_drawn,
-            mo.Html(f"<p>{escape(_original.question)}</p>"),
-            mo.ui.table(_table, selection=None, wrapped_columns=["question"]),
-        ]
-    )
+    mo.stop(not sampled)
+    figure = run.figure("ranked")
+    _axes = figure.axes[0]
+    _ink = _axes.xaxis.label.get_color()
+    _axes.scatter(own["rank"], own.accuracy, 70, "none", edgecolors=_ink, zorder=4, clip_on=False)
+    _accuracy = problems.set_index("problem_id").accuracy[problem.value]
+    _axes.axhline(_accuracy, color=_ink, linestyle=":", clip_on=False)
+    mo.vstack([figure, mo.md("The rings are this problem's twins, and the dotted line is its own accuracy.")])
+    return
+
+
+@app.cell
+def _(problem, run):
+    view = run.show(problem.value)
+    view
+    return
+
+
+@app.cell
+def _(mo, problem, sampled, variants):
+    _labels = {}
+    for _number, _row in enumerate(variants[variants.twin_of == problem.value].itertuples(), 1):
+        _greedy = "right" if _row.correct else "wrong"
+        _outcome = f"{_row.accuracy:.0%} right" if sampled else _greedy
+        _labels[f"{_number}. {_row.rewrite} ({_outcome})"] = _row.id
+    twin = mo.ui.dropdown(_labels, next(iter(_labels)), label="Twin")
+    twin
+    return (twin,)
+
+
+@app.cell
+def _(run, twin):
+    twin_view = run.show(twin.value)
+    twin_view
     return
 
 

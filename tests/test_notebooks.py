@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,9 +24,10 @@ pytest.importorskip("marimo")
 def execute(monkeypatch, undrawn, tmp_path):
     monkeypatch.chdir(tmp_path)
 
-    def execute(name, **arguments):
+    def execute(name, pressed=False, **arguments):
         monkeypatch.setattr(sys, "argv", [name, *(f"--{key}={value}" for key, value in arguments.items())])
-        return runpy.run_path(str(NOTEBOOKS / name))["app"].run()[1]
+        button = {"start": SimpleNamespace(value=True)} if pressed else None
+        return runpy.run_path(str(NOTEBOOKS / name))["app"].run(defs=button)[1]
 
     return execute
 
@@ -35,18 +37,31 @@ def test_first_diagnosis_then_one_problem(execute, finished, tmp_path):
     assert len(execute("first_diagnosis.py", out=out)["verdicts"]) == 24
     names = execute("one_problem.py", out=graft.probe(out, token_or_cache=False).path)
     assert names["chosen"](names["probes"]).recovered.all()
+    assert f"{names['arm'].value}: right." in repr(names["view"])
+
+
+def test_a_study_waits_for_the_button(execute, finished, monkeypatch):
+    studies = []
+    monkeypatch.setattr(graft, "run", lambda study: studies.append(study) or finished)
+    monkeypatch.setattr(graft, "demo", lambda report: finished)
+    execute("first_diagnosis.py", out=finished.path, k=9)
+    assert studies == []
+    execute("first_diagnosis.py", pressed=True, out="new", k=9)
+    assert [(study.out, study.k) for study in studies] == [("new", 9)]
 
 
 def test_own_vector(execute, checkpoint):
     for library in ("nnsight", "transformer_lens"):
         pytest.importorskip(library)
-    assert execute("own_vector.py", model=checkpoint)["agree"]
+    names = execute("own_vector.py", pressed=True, model=checkpoint, **{"max-new-tokens": 8})
+    assert names["agree"] and "recent*1@" in repr(names["own_view"])
 
 
 def test_robustness(execute, twinned):
     names = execute("robustness.py", out=twinned.path)
     rings = names["figure"].axes[0].collections[-1].get_offsets()
     assert len(rings) == 3 and rings.tolist() == names["own"][["rank", "accuracy"]].to_numpy().tolist()
+    assert f"twin of {names['problem'].value}" in repr(names["twin_view"])
 
 
 @contextmanager
@@ -70,7 +85,7 @@ def served(folder, *arguments):
     with subprocess.Popen(command, cwd=folder, env=offline) as server, launched() as browser:
 
         def open_page(name):
-            page = browser.new_page(viewport={"width": 900, "height": 800})
+            page = browser.new_page(viewport={"width": 390, "height": 800})
             page.set_default_timeout(180_000)
             page.goto(f"http://127.0.0.1:{port}/?file={name}.py")
             return page
@@ -87,21 +102,23 @@ def served(folder, *arguments):
             server.terminate()
 
 
-def test_each_opens_on_the_demo_with_no_model(tmp_path):
-    last_words = {
-        "first_diagnosis": "Each problem",
-        "one_problem": "The logit lens",
-        "own_vector": "Load a model",
-        "robustness": "rewrite",
-    }
-    with served(tmp_path) as open_page:
-        for name, last in last_words.items():
+CLIPPED = "node => node.scrollHeight > node.clientHeight + 1 || node.getBoundingClientRect().right > innerWidth"
+
+
+def test_each_shows_whole_chains_of_the_demo_and_starts_no_model(tmp_path):
+    views = {"first_diagnosis": 1, "one_problem": 1, "own_vector": 1, "robustness": 2}
+    with served(tmp_path, "--model", "no/such-model") as open_page:
+        for name, count in views.items():
             with open_page(name) as page:
-                page.get_by_text(last).first.wait_for()
+                page.locator(".graft-chains").nth(count - 1).wait_for()
                 page.locator("img").first.wait_for()
-                boxes = [chain.bounding_box() for chain in page.locator(".chain").all()]
-            assert len(boxes) == 3 * (name == "one_problem"), name
-            assert all(box["x"] + box["width"] <= 900 for box in boxes), name
+                if name in ("first_diagnosis", "own_vector"):
+                    page.get_by_role("button", name="Load the model").wait_for()
+                assert page.get_by_text("no/such-model").count() == 0, name
+                assert page.locator(".graft-chains .question").first.inner_text().strip(), name
+                assert page.locator("div.chain.right mark").count(), name
+                assert not any(text.evaluate(CLIPPED) for text in page.locator("div.chain .text").all()), name
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["demo"]
 
 
 def test_an_error_is_shown(tmp_path):

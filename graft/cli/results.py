@@ -38,9 +38,7 @@ def demo(
 
 
 @with_help("graft report runs/demo")
-def report(
-    folder: RunFolder,
-    as_json: Json = False) -> None:
+def report(folder: RunFolder, as_json: Json = False) -> None:
     """Print a run's summary, and write its page, RUN/report.html."""
     run = graft.open_run(folder)
     if as_json:
@@ -51,9 +49,7 @@ def report(
 
 
 @with_help("graft status runs/demo")
-def status(
-    folder: RunFolder,
-    as_json: Json = False) -> None:
+def status(folder: RunFolder, as_json: Json = False) -> None:
     """Say how much of a run is done, left and failed.
 
     It needs no model, and works while the run is going.
@@ -78,23 +74,58 @@ def status(
     )
 
 
-@with_help("graft export runs/demo --what problems --to problems.csv", common="--what --to --where --format",
- model="For activations, load the run's model from this name or folder, if it has moved.",
- layer="For activations, read the states of these blocks. [default: the run's]",
- at="For activations, read the states at these places. [default: last]",
- component="For activations, read the outputs of these parts: block, attn, mlp or head:N. [default: block]",)
+@with_help(
+    "graft export runs/demo --what problems --to problems.csv",
+    common="--what --to --where --format",
+    model="For activations, load the run's model from this name or folder, if it has moved.",
+    layer="For activations, read the states of these blocks. [default: the run's]",
+    at="For activations, read the states at these places. [default: last]",
+    component="For activations, read the outputs of these parts: block, attn, mlp or head:N. [default: block]",
+)
 def export(
     folder: RunFolder,
-    what: Annotated[str, Option(metavar="TABLE", help="Choose the table. For training, keep has the source's rows that pass your filter, and recovered "
-"has the recovered problems. The others are problems, chains, history, twins, probes, attention, "
-"lens and activations.")],
-    to: Annotated[Path, Option(metavar="FILE", help="Write this .jsonl, .csv or .parquet file. Activations go to a .safetensors file.")],
-    format: Annotated[str | None, Option(metavar="trl|verl", help="For recovered, write trl's prompts and completions, or verl's problems. [default: trl's columns, "
-"and messages too]")] = None,
-    where: Annotated[str | None, Option(metavar="EXPR", help="For keep, take the problems that meet this condition, such as '0.05 < rate < 0.8'.")] = None,
-    data: Annotated[str | None, Option(metavar="FILE", help="For keep, take each problem's rows from this file, and not from the run's source.")] = None,
-    not_in: Annotated[list[str] | None, Option(metavar="DATA", help="For keep, leave out the problems that are also in this set. The flag may be repeated.")] = None,
-    arms: Annotated[str | None, Option(metavar="LIST", help="For activations, read the chains of these arms. [default: greedy]")] = None,
+    what: Annotated[
+        str,
+        Option(
+            metavar="TABLE",
+            help="Choose the table. For training, keep has the source's rows that pass your filter, and recovered "
+            "has the recovered problems. The others are problems, chains, history, twins, probes, attention, "
+            "lens and activations.",
+        ),
+    ],
+    to: Annotated[
+        Path,
+        Option(metavar="FILE", help="Write this .jsonl, .csv or .parquet file. Activations go to a .safetensors file."),
+    ],
+    format: Annotated[
+        str | None,
+        Option(
+            metavar="trl|verl",
+            help="For recovered, write trl's prompts and completions, or verl's problems. [default: trl's columns, "
+            "and messages too]",
+        ),
+    ] = None,
+    where: Annotated[
+        str | None,
+        Option(
+            metavar="EXPR", help="For keep, take the problems that meet this condition, such as '0.05 < rate < 0.8'."
+        ),
+    ] = None,
+    data: Annotated[
+        str | None,
+        Option(
+            metavar="FILE", help="For keep, take each problem's rows from this file, and not from the run's source."
+        ),
+    ] = None,
+    not_in: Annotated[
+        list[str] | None,
+        Option(
+            metavar="DATA", help="For keep, leave out the problems that are also in this set. The flag may be repeated."
+        ),
+    ] = None,
+    arms: Annotated[
+        str | None, Option(metavar="LIST", help="For activations, read the chains of these arms. [default: greedy]")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Write a run's results, or the rows to train on, as a table."""
@@ -102,25 +133,40 @@ def export(
     log.info("Wrote %s", graft.open_run(folder).export(what, to, format=format, **options, **settings))
 
 
-@with_help("graft show runs/demo builtin-6 --arms greedy,sample:0", common="--arms --step --lens",
- model="For --lens, load the run's model from this name or folder, if it has moved.",)
+@with_help(
+    "graft show runs/demo builtin-6 --arms greedy,sample:0",
+    common="--arms --step --lens",
+    model="For --lens, load the run's model from this name or folder, if it has moved.",
+)
 def show(
     folder: RunFolder,
     problem: Annotated[str, Argument(metavar="PROBLEM", help="Show the problem, or the twin, that has this id.")],
-    arms: Annotated[str | None, Option(metavar="LIST", help="Show only the chains of these arms, such as greedy,zero@26. [default: all]")] = None,
-    step: Annotated[int | None, Option(metavar="N", help="In a history, show the chains of this training step. [default: the last]")] = None,
-    lens: Annotated[bool, Option("--lens", help="Replay each chain through the model, and mark the tokens that sampling could not have drawn.")] = False,
+    arms: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Show only the chains of these arms, such as greedy,zero@26. [default: all]"),
+    ] = None,
+    step: Annotated[
+        int | None, Option(metavar="N", help="In a history, show the chains of this training step. [default: the last]")
+    ] = None,
+    lens: Annotated[
+        bool,
+        Option(
+            "--lens",
+            help="Replay each chain through the model, and mark the tokens that sampling could not have drawn.",
+        ),
+    ] = False,
     **settings: Any,
 ) -> None:
     """Print one problem's replies side by side.
 
-    In a history, it also lists the problem's visits. Only --lens loads the model, and the flags that are not common
-    go with it.
+    In a history, it also lists the problem's visits. Only --lens loads the model, and only it takes the flags
+    that come after the common ones.
     """
     from graft.analyses.contents import Contents
     from graft.analyses.details import problem_facts
     from graft.analyses.history.visits import history_columns, problem_visits
     from graft.analyses.history.words import visit_rows
+    from graft.commands.show import chains_at, of_arms
     from graft.report.chains import print_chains
     from graft.report.section import Section
     from graft.report.terminal import print_sections
@@ -130,16 +176,8 @@ def show(
     run = Contents(folder)
     found, verdict = run.find(problem)
     visits = problem_visits(run, found)
-    if step is not None and not run.history:
-        raise GraftError(f"--step picks a step of a history, and {folder} was not imported with --steps.")
-    if step is not None and step not in (steps := [visit.step for visit in visits]):
-        nearest = min(steps, key=lambda other: abs(other - step))
-        raise GraftError(f"Problem {problem} has no visit at step {step}. The nearest is at step {nearest}.")
-    graded = run.history.chains(found.key, step) if run.history and step is not None else run.chains_of(found)
-    chains = {chain.arm: (chain, grade) for chain, grade in graded}
-    wanted = [name.strip() for name in arms.split(",")] if arms else list(chains)
-    if unknown := [name for name in wanted if name not in chains]:
-        raise GraftError(f"Problem {problem} has no chain {unknown[0]!r}. {suggest(unknown[0], chains)}")
+    chains = chains_at(run, found, step)
+    shown = of_arms(found, chains, arms or None)
     greedy = chains["greedy"][0].text if "greedy" in chains else None
     facts = problem_facts(run, run.problems.index(found)) if found.twin_of is None else {}
     if facts.get("rate") is not None:
@@ -149,7 +187,6 @@ def show(
     if visits and found.twin_of is None:
         columns = history_columns(run, run.problems.index(found))
         verdict += "".join(f"; {change}" for change in ("improved", "forgotten") if columns[change])
-    shown = [chains[name] for name in wanted]
     if lens:
         _show_traces(run, found, verdict, shown, settings)
     else:
@@ -206,9 +243,13 @@ def print_comparison(folders: list[Path], form: str = "terminal", to: Path | Non
 
 @with_help("graft compare runs/small runs/large")
 def compare(
-    folders: Annotated[list[Path], Argument(metavar="RUN...", help="Compare the runs in these folders.")],
-    format: Annotated[str, Option(metavar="FORMAT", help="Print the tables for the terminal, or as markdown or latex.")] = "terminal",
-    to: Annotated[Path, Option(metavar="FILE", help="Write the comparison to this .html, .md or .tex file.")] = Path("compare.html"),
+    folders: Annotated[list[Path], Argument(metavar="RUN", help="Compare the runs in these folders.")],
+    format: Annotated[
+        str, Option(metavar="FORMAT", help="Print the tables for the terminal, or as markdown or latex.")
+    ] = "terminal",
+    to: Annotated[Path, Option(metavar="FILE", help="Write the comparison to this .html, .md or .tex file.")] = Path(
+        "compare.html"
+    ),
     as_json: Json = False,
 ) -> None:
     """Compare several runs, in the terminal and on one page."""

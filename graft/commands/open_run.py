@@ -1,6 +1,6 @@
 """`open_run`, and a run as users see it: its summary, report and exports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from graft.pipeline.tracing import Trace
+    from graft.report.chain_view import ChainView
 
 Location = str | PathLike[str]
 
@@ -79,6 +80,23 @@ class Run:
         if (figure := found[name].figure(deferring=True)) is None:
             raise GraftError(found[name].reading)
         return figure
+
+    def show(
+        self,
+        problem: str | int,
+        arms: str | Iterable[str] | None = None,
+        *,
+        step: int | None = None,
+        replies: Mapping[str, str] | None = None,
+    ) -> "ChainView":
+        """Return a view of one problem's or twin's question, gold and chains, for a notebook to display.
+
+        Without `arms`, one wrong chain and one right one are open, and the others are folded under their answers.
+        `step` picks a step of a history. `replies` are your own texts by name, which are graded and set beside them.
+        """
+        from graft.commands.show import chain_view
+
+        return chain_view(self._contents, str(problem), arms, step, replies or {})
 
     def trace(self, problem: str | int, arm: str = "greedy", *, tokenizer: Any = None, **settings: Any) -> "Trace":
         """Replay a stored chain with and without its edit, for each token's states, lens, entropy and log-probability.
