@@ -111,7 +111,7 @@ def _(load, mo, model_name, notice, problem, run, start, strength, vector):
     except Exception as _error:
         mo.stop(True, notice(_error))
     layer = bridge.cfg.n_layers // 2
-    blend = f"{vector}*{strength.value}"
+    blend = f"{vector}*{strength.value:g}"
     return blend, bridge, ids, layer, tokenizer, traced
 
 

@@ -179,8 +179,8 @@ class Settings(BaseModel):
         Setting(
             "Problems",
             SOURCE,
-            "Say how to read a gold that is a number beside options: as an option's text (text), or as its position, "
-            "counted from-0 or from-1.",
+            "Say what a gold means when it is a number beside options. Give text if it is an option's text, and "
+            "from-0 or from-1 if it is an option's position.",
             default="the one reading that fits",
             also=f"{_READING_FILES} grade",
             metavar="text|from-0|from-1",
@@ -466,7 +466,13 @@ class Settings(BaseModel):
     rewrites: Annotated[
         tuple[str, ...],
         _NOT_EMPTY,
-        Setting("Twins", COMPARED, "Make the built-in twins with these rewrites.", metavar="LIST"),
+        Setting(
+            "Twins",
+            COMPARED,
+            "Make the built-in twins with these rewrites: rename, reorder, inject, typos, distractor and neutral.",
+            default="all six",
+            metavar="LIST",
+        ),
     ] = (*REWRITES, *BASELINES)
     twin_count: Annotated[
         Count,

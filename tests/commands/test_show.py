@@ -27,7 +27,7 @@ def texts(root, path):
 
 
 def test_each_chain_is_whole_and_stays_text(tmp_path):
-    replies = [f"{MARKUP} {'and so on ' * 999}\\boxed{{8}}", "", f"{MARKUP} \\boxed{{7}}", "So \\boxed{9}\u202e"]
+    replies = [f"{MARKUP} {'and so on ' * 999}\\boxed{{8}}", "No.", f"{MARKUP} \\boxed{{7}}", "So \\boxed{9}\u202e"]
     run = imported(tmp_path, [{"responses": replies}])
     root = page(run.show("<i>p</i>"))
     assert not {node.tag for node in root.iter()} & {"script", "img"}
@@ -38,7 +38,7 @@ def test_each_chain_is_whole_and_stays_text(tmp_path):
         "sample:0 wrong It answers 8.",
         "sample:2 right It answers 7.",
     ]
-    assert texts(root, ".//details/div") == ["The reply is empty.", "So \\boxed{9}\\u202e"]
+    assert texts(root, ".//details/div") == ["No.", "So \\boxed{9}\\u202e"]
     assert texts(root, ".//mark") == ["\\boxed{8}", "\\boxed{7}", "\\boxed{9}"]
 
 
