@@ -85,7 +85,8 @@ def pick(logits: Tensor, draws: Sequence[Draw], decoding: Decoding) -> list[int]
     rows = torch.tensor([draw.row for draw in draws], device=device)
     tokens = torch.empty_like(rows)
     by_temperature: dict[float, list[int]] = {0: []}
-    for i, (_, (arm, *_), _) in enumerate(draws):
+    for i, draw in enumerate(draws):
+        arm = draw.picker.arm
         by_temperature.setdefault(arm.temperature(decoding.temperature) if arm.sampled else 0, []).append(i)
     # A CPU does best on a few rows at a time, whose copies stay in its cache.
     size = max(_CPU_ELEMENTS // logits.shape[-1], torch.get_num_threads()) if device.type == "cpu" else 256
@@ -96,14 +97,15 @@ def pick(logits: Tensor, draws: Sequence[Draw], decoding: Decoding) -> list[int]
         for part in _parts(sampled, size):
             points = uniforms([draws[i].picker.stream for i in part], [len(draws[i].tokens) for i in part])
             tokens[part] = sample(scores_of(logits, [draws[i] for i in part], decoding), points, heated)
-    for i, (_, (arm, _, prompt, *_), so_far) in enumerate(draws):
-        if decoding.thinking and (forced := decoding.thinking.forced(prompt, so_far)) is not None:
+    for i, (_, picker, so_far) in enumerate(draws):
+        arm = picker.arm
+        if decoding.thinking and (forced := decoding.thinking.forced(picker.prompt, so_far)) is not None:
             tokens[i] = forced
-        elif arm.first_rank and not so_far:
+        elif not so_far and arm.first_rank:
             # Stable, so that ties rank as they do for greedy.
             ranked = scores_of(logits, [draws[i]], decoding)[0].sort(descending=True, stable=True).indices
             tokens[i] = ranked[min(arm.first_rank, len(ranked)) - 1]
-        elif arm.first is not None and not so_far:
+        elif not so_far and arm.first is not None:
             tokens[i] = arm.first
     chosen: list[int] = tokens.masked_fill(~logits[rows, tokens].isfinite(), -1).tolist()
     if -1 in chosen:

@@ -39,17 +39,34 @@ def test_a_draw_is_that_of_a_full_sort(top_p):
     assert sample(logits, points, Decoding(1, top_p=top_p)).tolist() == want
 
 
-def test_the_recurrence_has_the_same_bits_on_gathered_states_and_in_place(monkeypatch):
-    counts, rng = [1, 5, 1, 3, 5], torch.Generator().manual_seed(0)
-    q, k, v = torch.randn(3, sum(counts), 2, 20, generator=rng)
-    decay, beta = torch.rand(2, sum(counts), 2, generator=rng)
+def _mixer(shape, slots, counts):
+    """Return a step's mixer over a cache of seeded states, of which the step uses those in `slots`."""
+    cache = PagedCache(CacheShape((), (shape,), torch.float32, torch.device("cpu")), 32, 12)
+    cache.states[0].normal_(generator=torch.Generator().manual_seed(1))
+    return RaggedMixer(cache, Packing.of([PageTable([0], 0, slot) for slot in slots], counts))
 
-    def recur(unsplit):
-        monkeypatch.setattr(mixer, "_UNSPLIT", unsplit)
-        cache = PagedCache(CacheShape((), ((2, 20, 20),), torch.float32, torch.device("cpu")), 256, len(counts))
-        tables = [PageTable() for _ in counts]
-        assert all(map(cache.reserve, tables, counts))
-        cache.flush()
-        return RaggedMixer(cache, Packing.of(tables, counts)).recur(0, q, k, v, decay, beta), cache.states[0]
 
-    assert all(map(torch.equal, recur(unsplit=1600), recur(unsplit=1)))
+@pytest.mark.parametrize("unsplit", [1, 1600, 32768])
+def test_the_recurrence_gives_each_sequence_the_bits_that_it_has_alone(monkeypatch, unsplit):
+    slots, counts = [9, 2, 7, 4, 1, 8, 11], [1, 5, 1, 3, 5, 1, 1]
+    rng = torch.Generator().manual_seed(0)
+    q, k = torch.randn(2, sum(counts), 1, 20, generator=rng)
+    inputs = q, k, torch.randn(sum(counts), 2, 20, generator=rng), *torch.rand(2, sum(counts), 2, generator=rng)
+    monkeypatch.setattr(mixer, "_UNSPLIT", unsplit)
+    together = _mixer((2, 20, 20), slots, counts)
+    states = together.cache.states[0].clone()
+    outputs = together.recur(0, *inputs).split(counts)
+
+    for slot, count, output, *own in zip(slots, counts, outputs, *(x.split(counts) for x in inputs), strict=True):
+        alone = _mixer((2, 20, 20), [slot], [count])
+        assert torch.equal(alone.recur(0, *own), output)
+        states[slot] = alone.cache.states[0][slot]
+    assert torch.equal(together.cache.states[0], states)  # the slots between them too
+
+
+def test_a_convolution_of_single_tokens_keeps_every_bit():
+    rng = torch.Generator().manual_seed(0)
+    x, weight = torch.randn(3, 37, generator=rng), torch.randn(37, 4, generator=rng)
+    short, general = (_mixer((3, 37), [5, 2, 3], [1, 1, 1]) for _ in range(2))
+    assert torch.equal(short.convolve(0, x, weight), mixer.Mixer.convolve(general, 0, x, weight))
+    assert torch.equal(short.cache.states[0], general.cache.states[0])

@@ -6,12 +6,16 @@ exp, tanh, erf and log1p do not.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 def sigmoid(x: Tensor) -> Tensor:
@@ -68,3 +72,14 @@ class BatchInvariantMode(TorchFunctionMode):
         if func in self.functions:
             self.needed, func = True, self.functions[func]
         return func(*args, **(kwargs or {}))
+
+
+def outside_mode(kernel: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Spare a kernel the mode's detour through Python at every call. It must be invariant, and take plain tensors."""
+
+    @wraps(kernel)
+    def spared(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with torch._C.DisableTorchFunction():
+            return kernel(*args, **kwargs)
+
+    return spared

@@ -51,7 +51,8 @@ def _joined_bias(sources: Sequence[Any]) -> Tensor | None:
 
 
 def _over_rows(multiply: Multiply, x: Tensor) -> Tensor:
-    return multiply(x.reshape(-1, x.shape[-1])).view(*x.shape[:-1], -1)
+    *rows, width = x.shape
+    return multiply(x.reshape(-1, width)).view(*rows, -1)
 
 
 class _Fused:

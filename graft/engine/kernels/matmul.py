@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from graft.engine.kernels.batch_invariant import outside_mode
 from graft.models.hardware import free_memory
 from graft.models.weights import is_owned
 
@@ -29,6 +30,7 @@ class Packed:
         self.bias = None if bias is None else bias.to(dtype)
         self.dtype, self.dense_dtype = dtype, matrix.dtype
 
+    @outside_mode
     def __call__(self, x: Tensor) -> Tensor:
         return self._multiply(x) if x.dtype == self.dtype else self._multiply(x.to(self.dtype)).to(x.dtype)
 

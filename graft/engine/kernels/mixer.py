@@ -1,9 +1,11 @@
 """All that carries information from one token to another: attention, a short convolution, and a recurrence."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +25,30 @@ class AttentionParams(NamedTuple):
     sinks: Tensor | None  # [heads]: the score of a key that has no value
 
 
+class _Timetable(NamedTuple):
+    """A step's sequences, longest first so that those with a token left are always the first few, and then by slot."""
+
+    slots: Tensor
+    counts: list[int]  # of their tokens
+    by_time: Tensor  # their first tokens, then their second, and so on
+    alive: list[int]  # how many there are of each
+
+
+@dataclass(slots=True)
+class _Run:
+    """Recurrent states that lie side by side and take as many tokens, so that one call updates them all."""
+
+    home: int  # the index of the first
+    size: int
+    tokens: int
+
+
+class _Layout(NamedTuple):
+    rows: Tensor  # [sequences, heads * key width]: the rows of each state, for `weighted_sums`
+    bounds: Tensor  # where each head's rows begin
+    runs: list[_Run]
+
+
 class Mixer(ABC):
     """An instance serves one step: it works out its indices once, and every block reuses them."""
 
@@ -31,6 +57,7 @@ class Mixer(ABC):
         self.planned = packing  # where the caller made it, which for torch's kernels is the host
         self.packing = packing.to(cache.device)
         self._windows: dict[int, tuple[Tensor, Tensor]] = {}
+        self._layouts: dict[torch.Size, _Layout] = {}
 
     @abstractmethod
     def store(self, layer: int, k: Tensor, v: Tensor) -> None:
@@ -75,58 +102,77 @@ class Mixer(ABC):
 
         All are float32: `q`, `k` and `v` are [tokens, heads, width], `decay` and `beta` [tokens, heads].
         """
-        pool, (slots, by_time, alive_counts) = self.cache.states[state], self._timetable
-        q, k = (x * (x * x).sum(-1, keepdim=True).add_(1e-6).rsqrt_() for x in (q, k))
-        q, k = (x.repeat_interleave(v.shape[1] // x.shape[1], 1) for x in (q * q.shape[-1] ** -0.5, k))
-        overlap = (q * k).sum(-1, keepdim=True)
-        inputs = q, k, v, decay[..., None], beta[..., None], overlap
-        moments = zip(*(x.index_select(0, by_time).split(alive_counts) for x in inputs), strict=True)
+        pool, timetable = self.cache.states[state], self._timetable
+        if pool.shape not in self._layouts:
+            self._layouts[pool.shape] = _layout(timetable, pool)
+        rows, bounds, runs = self._layouts[pool.shape]
+        heads = v.shape[1]
 
-        # Small states are gathered, and updated many at once. A large one is updated in place, while it is in cache.
-        group = _UNSPLIT // pool[0].numel() if pool.device.type == "cpu" else len(slots)
-        in_place = pool.device.type == "cpu" and group < 2
-        states = pool if in_place else pool.index_select(0, slots)
-        homes = slots if in_place else torch.arange(len(slots), device=pool.device)
-        own_states = [pool[slot] for slot in slots.tolist()] if in_place else []
-        heads, width = k.shape[1:]
-        rows = (homes[:, None] * heads * width + torch.arange(heads * width, device=pool.device)).int()
-        bounds = torch.arange(len(slots) * heads + 1, dtype=torch.int32, device=pool.device) * width
+        q, k, v, decay, beta = (x.index_select(0, timetable.by_time) for x in (q, k, v, decay, beta))
+        q, k = (x.mul_((x * x).sum(-1, keepdim=True).add_(1e-6).rsqrt_()) for x in (q, k))
+        q.mul_(q.shape[-1] ** -0.5)
+        overlap = (q * k).sum(-1, keepdim=True)
+        q, k, overlap = (x.repeat_interleave(heads // x.shape[1], 1) for x in (q, k, overlap))
+        inputs = q, k, v, decay[..., None], beta[..., None], overlap
+        moments = zip(*(x.split_with_sizes(timetable.alive) for x in inputs), strict=True)
+
+        # A CPU updates the states where they lie, a run at a time while it is in cache. A device gathers them.
+        in_place = pool.device.type == "cpu"
+        states = pool if in_place else pool.index_select(0, timetable.slots)
+        run_states = [states[run.home : run.home + run.size] for run in runs]
 
         outputs = []
-        for alive, (queries, keys, values, fade, strength, overlaps) in zip(alive_counts, moments, strict=True):
+        for time, (queries, keys, values, fade, strength, overlaps) in enumerate(moments):
+            alive = timetable.alive[time]
             bags = rows[:alive].view(-1), bounds[: alive * heads + 1]
             held, seen = (weighted_sums(states, *bags, x).view(alive, heads, -1).mul_(fade) for x in (keys, queries))
-            change = (values - held).mul_(strength)
+            change = values.sub_(held).mul_(strength)
             outputs.append(seen.add_(overlaps * change))
-            fade, keys, change = fade[..., None], keys[..., None], change[..., None, :]
-            if in_place:
-                for one, own_fade, own_key, own_change in zip(own_states, fade, keys, change, strict=False):
-                    one.mul_(own_fade).addcmul_(own_key, own_change)
-            else:
-                faded = states[:alive].mul_(fade)
-                parts = (x.split_with_sizes(_sizes(alive, group)) for x in (faded, keys, change))
-                for some, own_keys, own_changes in zip(*parts, strict=True):
-                    some.addcmul_(own_keys, own_changes)
+            sizes = [run.size for run in runs if run.tokens > time]
+            parts = (x.split_with_sizes(sizes) for x in (fade[..., None], keys[..., None], change[..., None, :]))
+            for some, own_fades, own_keys, own_changes in zip(run_states, *parts, strict=False):
+                some.mul_(own_fades).addcmul_(own_keys, own_changes)
         if not in_place:
-            pool.index_copy_(0, slots, states)
-        return v.new_empty(v.shape).index_copy_(0, by_time, torch.cat(outputs))
+            pool.index_copy_(0, timetable.slots, states)
+        return torch.empty_like(v).index_copy_(0, timetable.by_time, torch.cat(outputs))
 
     @cached_property
-    def _timetable(self) -> tuple[Tensor, Tensor, list[int]]:
-        """The sequences' slots; their first tokens, then their second, and so on; and how many there are of each.
-
-        The longest sequence comes first, so that those with a token left are always the first few.
-        """
-        counts, order = self.planned.counts.sort(descending=True, stable=True)
-        offsets = torch.arange(int(counts[0]))[:, None]
-        alive = counts > offsets
-        by_time = (self.planned.starts[order] + offsets)[alive]
+    def _timetable(self) -> _Timetable:
+        slots, counts, starts = self.planned.slots.numpy(), self.planned.counts.numpy(), self.planned.starts.numpy()
+        order = np.lexsort((slots, -counts))
+        offsets = np.arange(counts.max())[:, None]
+        alive = counts[order] > offsets
+        by_time = (starts[order] + offsets)[alive]
         device = self.cache.device
-        return self.planned.slots[order].to(device), by_time.to(device), alive.sum(1).tolist()
+        return _Timetable(
+            slots=torch.from_numpy(slots[order]).to(device),
+            counts=counts[order].tolist(),
+            by_time=torch.from_numpy(by_time).to(device),
+            alive=alive.sum(1).tolist(),
+        )
 
 
-def _sizes(count: int, most: int) -> list[int]:
-    return [min(most, count - start) for start in range(0, count, most)]
+def _layout(timetable: _Timetable, pool: Tensor) -> _Layout:
+    """Work out where the sequences' states will lie: in `pool` on a CPU, and gathered in their order on a device."""
+    _, heads, width, _ = pool.shape
+    sequences = len(timetable.counts)
+    if pool.device.type == "cpu":
+        homes = timetable.slots.tolist()
+        longest_run = _UNSPLIT // pool[0].numel()
+    else:
+        homes = list(range(sequences))
+        longest_run = sequences
+    runs: list[_Run] = []
+    for home, tokens in zip(homes, timetable.counts, strict=True):
+        last = runs[-1] if runs else None
+        if last and last.tokens == tokens and last.home + last.size == home and last.size < longest_run:
+            last.size += 1
+        else:
+            runs.append(_Run(home, 1, tokens))
+    indices = partial(torch.arange, dtype=torch.int32, device=pool.device)
+    places = timetable.slots.int() if pool.device.type == "cpu" else indices(sequences)
+    rows = places[:, None] * (heads * width) + indices(heads * width)
+    return _Layout(rows, indices(sequences * heads + 1) * width, runs)
 
 
 def weighted_sums(pool: Tensor, rows: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from graft.engine.cache import PAGE, PagedCache
+from graft.engine.kernels.batch_invariant import outside_mode
 from graft.engine.kernels.mixer import AttentionParams, Mixer, weighted_sums
 from graft.engine.kernels.packing import Packing
 
@@ -45,11 +46,13 @@ class RaggedMixer(Mixer):
         heads, pages, _ = keys.shape
         return keys.view(heads, pages, -1, PAGE), values.view(heads, pages * PAGE, -1)
 
+    @outside_mode
     def store(self, layer: int, k: Tensor, v: Tensor) -> None:
         (keys, values), (page, place) = self._pools(layer), self.places
         keys.mT[:, page, place] = k.float()
         values.index_copy_(1, self._value_places, v.float())
 
+    @outside_mode
     def attend(self, layer: int, q: Tensor, params: AttentionParams) -> Tensor:
         keys, values = self._pools(layer)
         heads, (query_heads, tokens, width) = keys.shape[0], q.shape
@@ -73,6 +76,25 @@ class RaggedMixer(Mixer):
             total += (sinks - peak).exp_()
         mixed = weighted_sums(values, bags.value_rows, bags.value_offsets, scores).div_(total[:, None])
         return mixed.view(heads, tokens, group, -1).transpose(0, 1).reshape(tokens, query_heads, -1).to(q.dtype)
+
+    @outside_mode
+    def convolve(self, state: int, x: Tensor, weight: Tensor) -> Tensor:
+        """Where every sequence adds one token, each token's window is simply its sequence's history."""
+        slots = self.packing.slots
+        if len(x) > len(slots):
+            return super().convolve(state, x, weight)
+        x, history = x.float(), self.cache.states[state]
+        past = history.index_select(0, slots)
+        history.index_copy_(0, slots, torch.cat([past[:, 1:], x[:, None]], 1))
+        weights = weight.T.float().contiguous()
+        out = x * weights[-1]
+        for weighted in past.mul_(weights[:-1]).unbind(1):
+            out += weighted
+        return out
+
+    @outside_mode
+    def recur(self, state: int, q: Tensor, k: Tensor, v: Tensor, decay: Tensor, beta: Tensor) -> Tensor:
+        return super().recur(state, q, k, v, decay, beta)
 
     def _plan(self, heads: int, group: int, key_width: int, window: int | None) -> _Bags:
         positions, owners, *_, pages = (part.numpy() for part in self.planned)
