@@ -35,7 +35,7 @@ def cards(monkeypatch, quick_interpreter):
 
 def small(kind="llama"):
     sizes = {"num_hidden_layers": 1, "num_key_value_heads": 1}
-    if kind == "qwen3_next":
+    if kind in ("qwen3_next", "qwen3_5_text"):
         sizes |= {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
         sizes |= {"linear_num_value_heads": 1, "linear_num_key_heads": 1, "num_experts": 2}
     return tiny_model(kind, **sizes)
@@ -104,10 +104,12 @@ def test_graphs_replay_recurrent_states_experts_and_penalties(cards, kind):
     assert cards.replays >= 3
 
 
-def test_torchs_kernels_on_a_card(cards):
-    engine = build_engine(cards.place(small(), 1), Decoding(4), [0], BOS, 8, "torch")
+@pytest.mark.parametrize("kind", ["llama", "qwen3_5_text"])
+def test_torchs_kernels_on_a_card(cards, kind, caplog):
+    engine = build_engine(cards.place(small(kind), 1), Decoding(4), [0], BOS, 8, "torch")
     assert (engine.setup.kernels, engine.setup.batch_invariant) == ("torch", False)
-    assert tokens(submit(engine).drain()) == on_the_cpu(Decoding(4))
+    assert isinstance(engine, FastEngine), caplog.text
+    assert tokens(submit(engine).drain()) == on_the_cpu(Decoding(4), kind=kind)
 
 
 def test_the_output_matrix_rounds_alike_for_one_row_and_for_many(cards):

@@ -29,18 +29,17 @@ class _Timetable(NamedTuple):
     """A step's sequences, longest first so that those with a token left are always the first few, and then by slot."""
 
     slots: Tensor
-    counts: list[int]  # of their tokens
     by_time: Tensor  # their first tokens, then their second, and so on
     alive: list[int]  # how many there are of each
 
 
 @dataclass(slots=True)
 class _Run:
-    """Recurrent states that lie side by side and take as many tokens, so that one call updates them all."""
+    """Recurrent states that lie side by side, so that one call updates them all."""
 
-    home: int  # the index of the first
-    size: int
-    tokens: int
+    start: int  # the first one's place in the timetable
+    home: int  # and where it lies
+    size: int = 1
 
 
 class _Layout(NamedTuple):
@@ -119,19 +118,17 @@ class Mixer(ABC):
         # A CPU updates the states where they lie, a run at a time while it is in cache. A device gathers them.
         in_place = pool.device.type == "cpu"
         states = pool if in_place else pool.index_select(0, timetable.slots)
-        run_states = [states[run.home : run.home + run.size] for run in runs]
 
         outputs = []
-        for time, (queries, keys, values, fade, strength, overlaps) in enumerate(moments):
-            alive = timetable.alive[time]
+        for alive, (queries, keys, values, fade, strength, overlaps) in zip(timetable.alive, moments, strict=True):
             bags = rows[:alive].view(-1), bounds[: alive * heads + 1]
             held, seen = (weighted_sums(states, *bags, x).view(alive, heads, -1).mul_(fade) for x in (keys, queries))
             change = values.sub_(held).mul_(strength)
             outputs.append(seen.add_(overlaps * change))
-            sizes = [run.size for run in runs if run.tokens > time]
+            sizes = [min(run.size, alive - run.start) for run in runs if run.start < alive]
             parts = (x.split_with_sizes(sizes) for x in (fade[..., None], keys[..., None], change[..., None, :]))
-            for some, own_fades, own_keys, own_changes in zip(run_states, *parts, strict=False):
-                some.mul_(own_fades).addcmul_(own_keys, own_changes)
+            for run, size, own_fades, own_keys, own_changes in zip(runs, sizes, *parts, strict=False):
+                states[run.home : run.home + size].mul_(own_fades).addcmul_(own_keys, own_changes)
         if not in_place:
             pool.index_copy_(0, timetable.slots, states)
         return torch.empty_like(v).index_copy_(0, timetable.by_time, torch.cat(outputs))
@@ -146,7 +143,6 @@ class Mixer(ABC):
         device = self.cache.device
         return _Timetable(
             slots=torch.from_numpy(slots[order]).to(device),
-            counts=counts[order].tolist(),
             by_time=torch.from_numpy(by_time).to(device),
             alive=alive.sum(1).tolist(),
         )
@@ -155,24 +151,26 @@ class Mixer(ABC):
 def _layout(timetable: _Timetable, pool: Tensor) -> _Layout:
     """Work out where the sequences' states will lie: in `pool` on a CPU, and gathered in their order on a device."""
     _, heads, width, _ = pool.shape
-    sequences = len(timetable.counts)
-    if pool.device.type == "cpu":
-        homes = timetable.slots.tolist()
-        longest_run = _UNSPLIT // pool[0].numel()
-    else:
-        homes = list(range(sequences))
-        longest_run = sequences
-    runs: list[_Run] = []
-    for home, tokens in zip(homes, timetable.counts, strict=True):
-        last = runs[-1] if runs else None
-        if last and last.tokens == tokens and last.home + last.size == home and last.size < longest_run:
-            last.size += 1
-        else:
-            runs.append(_Run(home, 1, tokens))
+    sequences = len(timetable.slots)
     indices = partial(torch.arange, dtype=torch.int32, device=pool.device)
-    places = timetable.slots.int() if pool.device.type == "cpu" else indices(sequences)
-    rows = places[:, None] * (heads * width) + indices(heads * width)
+    if pool.device.type == "cpu":
+        homes = timetable.slots.int()
+        runs = _runs(homes.tolist(), longest=_UNSPLIT // pool[0].numel())
+    else:
+        homes = indices(sequences)
+        runs = [_Run(0, 0, sequences)]
+    rows = homes[:, None] * (heads * width) + indices(heads * width)
     return _Layout(rows, indices(sequences * heads + 1) * width, runs)
+
+
+def _runs(slots: list[int], longest: int) -> list[_Run]:
+    runs: list[_Run] = []
+    for start, slot in enumerate(slots):
+        if runs and runs[-1].home + runs[-1].size == slot and runs[-1].size < longest:
+            runs[-1].size += 1
+        else:
+            runs.append(_Run(start, slot))
+    return runs
 
 
 def weighted_sums(pool: Tensor, rows: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
