@@ -218,12 +218,9 @@ def _show_traces(
 
 
 def print_comparison(folders: list[Path], form: str = "terminal", to: Path | None = None) -> None:
-    from rich.console import Console
-
-    from graft.analyses.comparison import tables as forms
+    from graft.analyses.comparison.writing import as_text, print_terminal
     from graft.commands.compare import compare_runs
     from graft.report.tables import FORMATS
-    from graft.report.terminal import plain, table
 
     if form not in (known := ["terminal", *FORMATS, "json"]):
         raise GraftError(f"There is no format {form!r}. {suggest(form, known)}")
@@ -231,12 +228,9 @@ def print_comparison(folders: list[Path], form: str = "terminal", to: Path | Non
     if form == "json":
         print(json.dumps(comparison.to_json(), indent=2))
     elif form == "terminal":
-        console = Console(width=None if sys.stdout.isatty() else 200)
-        for title, rows in forms.tables(comparison).items():
-            console.print(plain(title, "bold"), table(rows))
-        console.print(plain(forms.LEGEND))
+        print_terminal(comparison)
     else:
-        print("\n".join(FORMATS[form](title, rows) for title, rows in forms.tables(comparison).items()))
+        print(as_text(comparison, form))
     for warning in comparison.warnings:
         log.warning("Warning: %s", warning)
 
@@ -252,6 +246,6 @@ def compare(
     ),
     as_json: Json = False,
 ) -> None:
-    """Compare several runs, in the terminal and on one page."""
+    """Say whether runs differ by more than chance, and list the problems that only one solves."""
     print_comparison(folders, "json" if as_json else format, to.expanduser())
     log.info("Wrote %s", to)

@@ -6,7 +6,7 @@ from typing import Any
 
 from graft.analyses.comparison import numbers as comparing
 from graft.analyses.comparison.results import RunComparison
-from graft.analyses.comparison.writing import write
+from graft.analyses.comparison.writing import form_of, write
 from graft.commands.open_run import Location, Run, paths_of
 from graft.store.guard import check_destination
 
@@ -19,7 +19,9 @@ def compare(runs: Iterable[Run | Location], *, to: Location | None = None) -> di
 def compare_runs(folders: list[Path], to: Path | None) -> RunComparison:
     if to:
         check_destination(to, folders)
-    comparison = comparing.compare(folders)
+        form_of(to)  # a name of no known format is refused before any run is read
+    runs = comparing.open_runs(folders)
+    comparison = comparing.compare(runs)
     if to:
-        write(comparison, to)
+        write(comparison, runs, to)
     return comparison

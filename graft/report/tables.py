@@ -21,6 +21,7 @@ _LATEX = {
     ">": "$>$",
     "|": "$|$",
 }
+_LATEX |= {"“": "``", "”": "''", "−": "$-$", "↵": r"$\hookleftarrow$"}
 _LATEX |= {"[": "{[}", "]": "{]}", "–": "--", "×": r"$\times$", **{mark: "\\" + mark for mark in "&%$#_{}"}}
 
 
@@ -28,8 +29,16 @@ def _one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def _as_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", _one_line(text))
+
+
+def _as_latex(text: str) -> str:
+    return "".join(_LATEX.get(letter, letter) for letter in _one_line(text))
+
+
 def markdown(title: str, rows: Rows) -> str:
-    cells = [[re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", _one_line(cell)) for cell in row] for row in rows]
+    cells = [list(map(_as_markdown, row)) for row in rows]
     grid = Table(box=box.MARKDOWN)
     for name in cells[0]:
         grid.add_column(Text(name))
@@ -42,12 +51,14 @@ def markdown(title: str, rows: Rows) -> str:
 
 def latex(title: str, rows: Rows) -> str:
     """A booktabs table."""
-    header, *body = (
-        " & ".join("".join(_LATEX.get(c, c) for c in _one_line(cell)) for cell in row) + r" \\" for row in rows
-    )
+    header, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in rows)
     columns = "l" + "r" * (len(rows[0]) - 1)
     lines = [f"% {title}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 FORMATS: dict[str, Callable[[str, Rows], str]] = {"markdown": markdown, "latex": latex}
+PARAGRAPHS: dict[str, Callable[[str], str]] = {
+    "markdown": lambda text: re.sub(r"^(\d*)([#+.)-])(?= )", r"\1\\\2", _as_markdown(text)) + "\n",
+    "latex": lambda text: _as_latex(text) + "\n",
+}
