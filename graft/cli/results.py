@@ -1,7 +1,6 @@
 """Commands that read a run."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

@@ -3,19 +3,21 @@
 import io
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from textwrap import fill
 from typing import Any, cast
 
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.colors import same_color, to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
@@ -24,6 +26,7 @@ from graft.arms.graft import GraftArm
 from graft.arms.registry import parse_arm
 from graft.arms.sample import SampleArm
 from graft.records import Estimate
+from graft.report.tokens import token_label
 from graft.stats.bootstrap import Interval
 from graft.stats.proportions import Rate
 
@@ -47,7 +50,10 @@ _REWRITE_COLOURS = {
 }
 FILE_KINDS = ("png", "pdf")
 _SPARE_COLOURS = ("#44AA99", "#E69F00", "#6699CC", "#661100")
-_DPI = 170
+_WIDTH = 6.0  # in inches: narrow enough that its text can be read when it is shrunk to a phone
+_DPI = 180
+_NOTE_LETTERS = 14  # of a key's text, to the inch
+_HANDLE_LETTERS = 6  # as many as would fit in a key's marker and the gaps round it
 _RC = {
     "figure.constrained_layout.use": True,
     "font.size": 10,
@@ -59,7 +65,11 @@ _RC = {
     "axes.titlelocation": "left",
     "grid.color": "#EBEBEB",
     "legend.frameon": False,
-    "legend.fontsize": "small",
+    "legend.fontsize": 9,
+    "legend.title_fontsize": 9,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
     "lines.markersize": 5,
     "pdf.fonttype": 42,
     "savefig.dpi": _DPI,
@@ -95,7 +105,7 @@ def styled(deferring: bool = False) -> Iterator[None]:
 
 def canvas(height: float) -> Figure:
     size = matplotlib.rcParams["figure.figsize"]
-    return Figure(figsize=(7.6, height) if size == matplotlib.rcParamsDefault["figure.figsize"] else size)
+    return Figure(figsize=(_WIDTH, height) if size == matplotlib.rcParamsDefault["figure.figsize"] else size)
 
 
 def reinked(figure: Figure) -> Figure:
@@ -119,6 +129,53 @@ def label_log(axis: Axis, low: float, high: float) -> None:
 def subplots(height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     figure = canvas(height)
     return figure, figure.subplots(rows, columns, **options)
+
+
+def add_key(figure: Figure, note: str, extra: Sequence[Artist] = ()) -> None:
+    """Heads the figure with `note`, which gives its n and what its intervals are, and a legend that fits its width.
+
+    The legend has each label of the figure's panels once, and then those of `extra`.
+    """
+    handles: dict[str, Artist] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            handles.setdefault(label, handle)
+    handles |= {str(handle.get_label()): handle for handle in extra}
+    note = fill(note, _letters_across(figure))
+    columns = key_columns(figure, list(handles))
+    figure.legend(handles.values(), handles, loc="outside upper left", ncols=columns, title=note, alignment="left")
+
+
+def key_columns(figure: Figure, labels: Sequence[str]) -> int:
+    """Gives the most columns in which a legend of `labels` fits the figure."""
+    widths = [max(map(len, label.split("\n"))) + _HANDLE_LETTERS for label in labels]
+    for columns in range(len(labels), 1, -1):
+        if sum(max(column) for column in np.array_split(widths, columns)) <= _letters_across(figure):
+            return columns
+    return 1
+
+
+def _letters_across(figure: Figure) -> int:
+    return int(figure.get_figwidth() * _NOTE_LETTERS)
+
+
+def sizes(ns: Iterable[int], noun: str) -> str:
+    """Gives the n of a figure whose estimates may rest on different numbers of cases."""
+    known = sorted(set(ns)) or [0]
+    span = f"{known[0]:,}" if len(known) == 1 else f"{known[0]:,} to {known[-1]:,}"
+    return f"n = {span} {noun}{'' if known == [1] else 's'}"
+
+
+def row_inches(labels: Sequence[str], least: float = 0.3) -> float:
+    """Gives the height of a row that holds the tallest of `labels`."""
+    return max(least, 0.1 + 0.17 * max(label.count("\n") + 1 for label in labels))
+
+
+def drawn_token(text: str, most: int = 16) -> str:
+    """Gives a token's label, with an escape for each letter that the font would draw as an empty box."""
+    font = get_font(findfont(FontProperties()))
+    letters = (c if c.isspace() or font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in text)
+    return token_label("".join(letters), most)
 
 
 def encode(figure: Figure, kind: str) -> bytes:

@@ -81,4 +81,4 @@ def test_bins_fit_the_number_of_twins(twins):
 def test_a_long_name_is_drawn_whole():
     name = "an-organisation-with-a-long-name-7B-Instruct-checkpoint-1200 · gsm8k"
     label = by_group([Breakdown(name, 3, None, {})]).axes[0].get_yticklabels()[0].get_text()
-    assert "".join(label.split()) == "".join(name.split())
+    assert "".join(label.split()) == "".join(name.split()) + "n=3"

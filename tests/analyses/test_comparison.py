@@ -31,7 +31,11 @@ def runs(tmp_path, monkeypatch):
 def test_compare_pairs_on_shared_problems(cli, runs):
     result = cli("compare", *(run.path for run in runs), "--json")
     comparison = json.loads(result.stdout)
-    assert [(row["benchmark"], row["problems"]) for row in comparison["runs"]] == [("a", 40), ("a", 40), ("c", 20)]
+    assert [(row["benchmark"], row["problems"]) for row in comparison["runs"]] == [
+        ("a + b", 40),
+        ("a + b", 40),
+        ("c", 20),
+    ]
     weak, strong = ([row["verdict"] != "solved" for row in exported(run, "problems")[:40]] for run in runs[:2])
     discordant = [first for first, second in zip(weak, strong, strict=True) if first != second]
     (pair,) = comparison["pairs"]

@@ -6,8 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from graft.analyses.comparison.numbers import compare
-from graft.analyses.comparison.writing import write
+import graft
 from tests.support.browser import launched
 from tests.support.planted import imported, planted_rows
 
@@ -233,7 +232,7 @@ def test_dark_mode_keeps_its_contrast(page):
 def test_a_narrow_window_and_the_comparison(chromium, run, tmp_path):
     name = "a-model-with-a-very-long-name-that-differs-only-at-its-end-v2"
     other = imported(tmp_path / "other", planted_rows(20), model=name, temperature=0.5)
-    write(compare([run.path, other.path]), tmp_path / "compare.html")
+    graft.compare([run, other], to=tmp_path / "compare.html")
     with opened(chromium, tmp_path / "compare.html") as page:
         warnings = page.inner_text(".cautions")
         assert (

@@ -42,7 +42,10 @@ def gaps(pairs: Sequence[RunPair]) -> Figure:
     shown = sorted(pairs, key=lambda pair: pair.p)[:_MOST_PAIRS]
     labels = [f"{style.wrapped(f'{pair.first} less {pair.second}', 30)}\nn = {pair.n:,}" for pair in shown]
     figure, axes = style.subplots(1.3 + style.row_inches(labels) * len(shown))
-    for beyond, colour, marker, label in ((True, GRAFT_COLOUR, "D", "Beyond chance"), (False, INK, "o", "Could be chance")):
+    for beyond, colour, marker, label in (
+        (True, GRAFT_COLOUR, "D", "Beyond chance"),
+        (False, INK, "o", "Could be chance"),
+    ):
         if any(found := [pair.gap if pair.beyond_chance == beyond else None for pair in shown]):
             style.forest(axes, found, color=colour, marker=marker, label=label)
     axes.axvline(0, color=GREY, linestyle="--", linewidth=1, label="No gap")

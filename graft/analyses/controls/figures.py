@@ -12,7 +12,7 @@ from graft.report.words import kind_name
 
 
 def spending(curves: Mapping[str, list[Point]]) -> Figure:
-    figure, axes = style.subplots(3.9)
+    figure, axes = style.subplots(4.1)
     for kind, points in curves.items():
         arm = kind_of(kind)
         colour = arm.look.colour
@@ -24,5 +24,6 @@ def spending(curves: Mapping[str, list[Point]]) -> Figure:
     axes.set(xlabel="Tokens spent per problem", ylabel="Stratum recovered", xlim=(0, None), ylim=(0, None))
     axes.grid(axis="y")
     as_percent(axes.yaxis)
-    figure.legend(loc="outside upper center", ncols=3)
+    problems = style.sizes((point.n for points in curves.values() for point in points), "stratum problem")
+    style.add_key(figure, f"{problems}. Each line ends in its 95% interval. Plain samples show what luck recovers.")
     return figure

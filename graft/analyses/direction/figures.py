@@ -15,7 +15,7 @@ _, _RIDGE, _MEANS, _TEXT = style.SERIES_COLOURS
 
 
 def by_block(found: Direction) -> Figure:
-    figure, (blocks, summary) = style.subplots(3.7, 1, 2, sharey=True, width_ratios=[2.3, 1])
+    figure, (blocks, summary) = style.subplots(4, 1, 2, sharey=True, width_ratios=[2.4, 1])
     baselines, best = found.baselines, found.best
     layers = [block.layer for block in found.layers]
     lows = [block.shuffled.low for block in found.layers]
@@ -27,11 +27,10 @@ def by_block(found: Direction) -> Figure:
     blocks.axhline(baselines.length.value, color=style.INK, linestyle=":", label="Length")
     blocks.xaxis.set_major_locator(MaxNLocator(integer=True))
     positive, negative = (style.short(name, 34) for name in side_names(found.contrast))
-    title = f"{found.contrast.positives:,} {positive} against {found.contrast.negatives:,} {negative}"
-    blocks.set(xlabel="Block", ylabel="Held-out AUROC, with 95% intervals", title=style.wrapped(title, 62))
+    blocks.set(xlabel="Block", ylabel="Held-out AUROC", title="Each block")
 
     points = {
-        "Best\nblock": (Interval(best.auroc, best.low, best.high), _RIDGE),
+        "Best block": (Interval(best.auroc, best.low, best.high), _RIDGE),
         "Text": (baselines.text, _TEXT),
         "Length": (baselines.length, style.INK),
         "Shuffled": (baselines.shuffled, style.GREY),
@@ -39,11 +38,12 @@ def by_block(found: Direction) -> Figure:
     for place, (point, colour) in enumerate(points.values()):
         summary.vlines(place, point.low, point.high, color=colour, linewidth=1.2)
         summary.plot(place, point.value, "o", color=colour)
-    summary.set_xticks(range(len(points)), list(points), fontsize="small")
-    summary.set(xlim=(-0.5, len(points) - 0.5), title=f"Chosen in folds: {p_value(best.p)}")
+    summary.set_xticks(range(len(points)), list(points), rotation=40, ha="right", rotation_mode="anchor")
+    summary.set(xlim=(-0.5, len(points) - 0.5), title=f"Chosen in folds:\n{p_value(best.p)}")
     for axes in (blocks, summary):
         axes.grid(True, axis="y")
-    figure.legend(loc="outside lower center", ncols=5)
+    sides = f"{found.contrast.positives:,} {positive} against {found.contrast.negatives:,} {negative}"
+    style.add_key(figure, f"n = {sides}. Upright lines are 95% intervals.")
     return figure
 
 

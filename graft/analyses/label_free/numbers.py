@@ -9,6 +9,7 @@ from graft.analyses.table import NONE, Table
 from graft.arms.design import GRAFTS, Design
 from graft.arms.greedy import GREEDY
 from graft.stats.arrays import Mask
+from graft.stats.proportions import wilson
 from graft.stats.ranking import expected_hits
 from graft.stats.result import Result
 
@@ -23,6 +24,11 @@ class Budget(Result):
     recall: float | None
     lift: float | None
     stratum_lift: float | None
+    problems: float | None = None  # in that part of the ranking; ties make it a fraction
+    lift_low: float | None = None  # these four are 95% intervals
+    lift_high: float | None = None
+    stratum_lift_low: float | None = None
+    stratum_lift_high: float | None = None
 
 
 class Ranking(Result):
@@ -51,8 +57,20 @@ def label_free(table: Table, design: Design, rated: Mask) -> Ranking | None:
         hits = expected_hits(scores, targets, size)
         recall = hits / int(targets.sum()) if targets.any() else None
         stratum_lift = expected_hits(scores, stratum, size) / size / float(stratum.mean()) if stratum.any() else None
-        budgets.append(Budget(percent, hits / size, recall, recall and recall * 100 / percent, stratum_lift))
+        lift = recall and recall * 100 / percent
+        bounds = *_bounds(lift, int(targets.sum()), percent), *_bounds(stratum_lift, int(stratum.sum()), percent)
+        budgets.append(Budget(percent, hits / size, recall, lift, stratum_lift, size, *bounds))
     return Ranking(len(scores), int(targets.sum()), budgets)
+
+
+def _bounds(lift: float | None, targets: int, percent: int) -> tuple[float | None, float | None]:
+    """A lift is the share of the targets that are found, over the share of problems taken, so it has that interval."""
+    if lift is None or percent == 100:
+        return lift, lift
+    taken = percent / 100
+    found = wilson(round(lift * taken * targets), targets)
+    assert found
+    return found.low / taken, found.high / taken
 
 
 class LabelFreeResults(Result):

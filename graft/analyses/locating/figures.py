@@ -1,5 +1,7 @@
 """The success rate along a wrong chain, and what grafts do where it falls."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -7,11 +9,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from graft.analyses.locating.numbers import Fall, Located, Turning
-from graft.report.style import GRAFT_COLOUR, GREY, INK, PALE, SAMPLE_COLOUR, as_percent, encode, short, styled, subplots
+from graft.report import style
+from graft.report.style import GRAFT_COLOUR, GREY, INK, PALE, SAMPLE_COLOUR, as_percent, short, styled, subplots
 from graft.report.words import p_value
+from graft.stats.proportions import wilson
 
 NAMES = ("rate", "blocks")
-_MOST_TICKS = 32
+_MOST_TICKS = 20
 
 
 def figures(found: Located) -> dict[str, dict[str, bytes]]:
@@ -20,14 +24,14 @@ def figures(found: Located) -> dict[str, dict[str, bytes]]:
         drawn = {"rate": along(found)}
         if found.fall and found.turning:
             drawn["blocks"] = by_block(found.fall, found.turning)
-    return {name: {kind: encode(figure, kind) for kind in ("png", "pdf")} for name, figure in drawn.items()}
+    return {name: style.encoded(figure) for name, figure in drawn.items()}
 
 
 def along(found: Located) -> Figure:
-    figure, axes = subplots(3.6)
-    steps, rates = zip(*((b.step, b.success) for b in found.boundaries if b.success), strict=True)
+    figure, axes = subplots(4.2)
+    steps, rates = zip(*((b.step, rate) for b in found.boundaries if (rate := found.rate_at(b))), strict=True)
     axes.vlines(steps, [r.low for r in rates], [r.high for r in rates], color=SAMPLE_COLOUR, linewidth=1.2, alpha=0.5)
-    axes.plot(steps, [r.rate for r in rates], marker="o", color=SAMPLE_COLOUR, label="Samples, with 95% intervals")
+    axes.plot(steps, [r.rate for r in rates], marker="o", color=SAMPLE_COLOUR, label="Samples")
     axes.plot([steps[-1], found.tokens], [rates[-1].rate, 0], color=GREY, linestyle=":")
     axes.plot([found.tokens], [0], marker="X", markersize=7, linestyle="", color=INK, label="The chain's wrong end")
     title = "No sample is right, so there is no fall to locate"
@@ -35,13 +39,17 @@ def along(found: Located) -> Figure:
         colour, reading = (GRAFT_COLOUR, "beyond chance") if fall.beyond_chance else (GREY, "could be chance")
         label = f"Largest fall: {reading} ({p_value(fall.p)})"
         axes.axvspan(fall.start, fall.end, color=colour, alpha=0.18, linewidth=0, label=label)
-        title = f"“{short(fall.text, 85)}”"
+        title = style.wrapped(f"“{short(fall.text, 105)}”", 58)
+        if found.turning and found.turning.samples and found.turning.samples.rate != fall.before.rate:
+            look: Any = {"color": GREY, "fillstyle": "none", "markersize": 7}
+            axes.plot(fall.start, fall.before.rate, "o", label="The draw that chose the step", **look)
     axes.set(xlabel="Tokens of the chain that are kept", ylabel="Continuations that are right", ylim=(-0.04, 1.04))
-    axes.set_title(f"Problem {short(found.problem)}, {short(found.arm)}\n{title}")
+    axes.set_title(title)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     as_percent(axes.yaxis)
     axes.grid(True, axis="y")
-    figure.legend(loc="outside lower center", ncols=3, columnspacing=1.2, handletextpad=0.4)
+    samples = style.sizes((rate.n for rate in rates), "sample")
+    style.add_key(figure, f"Problem {short(found.problem)}, {short(found.arm)}. {samples} a step, with 95% intervals.")
     return figure
 
 
@@ -52,16 +60,15 @@ def by_block(fall: Fall, turning: Turning) -> Figure:
     for turn in turning.grafts:
         if turn.correct is not None:
             right[names.index(turn.graft), layers.index(turn.layer)] = turn.correct
-    heights = [1.5, 0.2 + 0.22 * len(names)]
-    figure, (shares, grid) = subplots(1.3 + sum(heights), 2, sharex=True, height_ratios=heights)
-    shares.bar(range(len(layers)), right.mean(0).filled(0), color=GRAFT_COLOUR, label="Graft is right")
-    if samples := turning.samples:
-        shares.axhspan(samples.low, samples.high, color=SAMPLE_COLOUR, alpha=0.15, linewidth=0, zorder=0)
-        shares.axhline(samples.rate, color=SAMPLE_COLOUR, label="Fresh samples from there, with 95% interval")
-    plain = {True: "right", False: "wrong", None: "ungraded"}[turning.ungrafted]
-    shares.set(ylim=(-0.02, 1.02), ylabel="Share right")
-    shares.set_title(f"Grafts at step {fall.start}, from where greedy alone is {plain}")
-    as_percent(shares.yaxis)
+    heights = [0.9, 0.2 + 0.22 * len(names)]
+    figure, (shares, grid) = subplots(2.1 + sum(heights), 2, height_ratios=heights)
+    # A block has so few grafts that a share of its own would make one lucky hit look like a peak.
+    pooled = {"Grafts": wilson(int(right.filled(0).sum()), int(right.count())), "Samples": turning.samples}
+    style.forest(shares, [pooled["Grafts"]], color=GRAFT_COLOUR)
+    style.forest(shares, [None, turning.samples], color=SAMPLE_COLOUR, marker="s")
+    labels = [f"{name}: {found.hits:,} of {found.n:,}" if found else name for name, found in pooled.items()]
+    shares.set_yticks(range(len(labels)), labels)
+    shares.set(xlim=(0, 1), xlabel="Share right")
     edges = np.arange(len(layers) + 1) - 0.5, np.arange(len(names) + 1) - 0.5
     grid.pcolormesh(
         *edges, right, cmap=ListedColormap([PALE, GRAFT_COLOUR]), vmin=0, vmax=1, edgecolors="w", linewidth=1
@@ -72,6 +79,11 @@ def by_block(fall: Fall, turning: Turning) -> Figure:
     grid.set(xlabel="Block", xlim=(-0.5, len(layers) - 0.5), ylim=(len(names) - 0.5, -0.5))
     grid.tick_params(length=0)
     grid.spines[:].set_visible(False)
-    handles = [*shares.get_legend_handles_labels()[0], Patch(color=PALE, label="Graft is wrong")]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    plain = {True: "right", False: "wrong", None: "ungraded"}[turning.ungrafted]
+    note = f"From step {fall.start}, where greedy alone is {plain}. Lines are 95% intervals."
+    if turning.samples:
+        luck = turning.samples.rate * right.count()
+        note += f" As many samples as grafts would fill about {luck:,.0f} cells by luck."
+    cells = [Patch(color=GRAFT_COLOUR, label="Graft is right"), Patch(color=PALE, label="Graft is wrong")]
+    style.add_key(figure, note, cells)
     return figure

@@ -56,6 +56,12 @@ class Located(Result):
     turning: Turning | None
     warnings: list[str]
 
+    def rate_at(self, boundary: Boundary) -> Estimate | None:
+        """Gives a step's one rate. At the fall it is the fresh samples', since a high draw chose that step."""
+        if self.fall and self.turning and self.turning.samples and boundary.step == self.fall.start:
+            return self.turning.samples
+        return boundary.success
+
 
 def largest_fall(boundaries: Sequence[Boundary], length: int) -> Fall | None:
     """Between neighbours, the earliest on a tie. The chain's end counts as one more boundary, where all are wrong."""

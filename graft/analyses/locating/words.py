@@ -22,7 +22,7 @@ def print_located(found: Located) -> None:
     rows = [["Before the text", "Step", "Samples right"]]
     for boundary in found.boundaries:
         mark = "> " if fall and fall.start <= boundary.step < fall.end else "  "
-        rows.append([mark + _line(boundary.text), str(boundary.step), cell(boundary.success)])
+        rows.append([mark + _line(boundary.text), str(boundary.step), cell(found.rate_at(boundary))])
     console.print(table(rows))
     if fall:
         say(_fall(fall))
@@ -81,6 +81,7 @@ def _turning(turning: Turning) -> Iterator[str]:
     if samples := turning.samples:
         yield (
             f"{samples.hits} of {count(samples.n, 'fresh sample')} from there are right ({rate(samples)}), so as many "
-            f"samples as grafts would give about {samples.rate * len(graded):,.0f}."
+            f"samples as grafts would give about {samples.rate * len(graded):,.0f}. That is the step's rate in the "
+            "table, since the draw that chose the step is likely to be too high."
         )
     yield "The place was found with the gold, so none of this counts as recovery."

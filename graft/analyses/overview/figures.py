@@ -22,6 +22,7 @@ def overview(summary: Summary) -> Figure:
     unsolved = ("Unsolved", verdicts["unsolved"], GREY)
     everything = [("Solved", verdicts["solved"], PALE), ("Recovered", verdicts["recovered"], "#E69F00"), unsolved]
     _stack(
+        figure,
         bars[0],
         f"The run's {count(summary.problems, 'problem')}",
         [*everything, ("Incomplete", verdicts["incomplete"], "w")],
@@ -30,25 +31,26 @@ def overview(summary: Summary) -> Figure:
         parts = [_recovered_part(key, n) for key, n in summary.of(OverviewResults).recovered_by.items()]
         pending = ("Incomplete", stratum - verdicts["recovered"] - verdicts["unsolved"], "w")
         title = f"The {stratum:,} that every sample missed, by kind of retry"
-        _stack(bars[1], title, [*parts, unsolved, pending])
+        _stack(figure, bars[1], title, [*parts, unsolved, pending])
     return figure
 
 
-def _stack(axes: Axes, title: str, parts: Sequence[tuple[str, int, str]]) -> None:
+def _stack(figure: Figure, axes: Axes, title: str, parts: Sequence[tuple[str, int, str]]) -> None:
     total, left = sum(size for _, size, _ in parts), 0
     for label, size, colour in parts:
         if size:
             blank = colour == "w"
             look: Any = {"color": colour, "edgecolor": GREY if blank else "w", "hatch": "////" if blank else None}
             axes.barh(0, size, left=left, label=f"{label}: {size:,}", **look)
-            if size / total > 0.06 and not blank:
+            if size / total > 0.08 and not blank:
                 ink = INK if colour in (PALE, "#E69F00") else "w"
                 axes.text(left + size / 2, 0, f"{size / total:.0%}", ha="center", va="center", color=ink, weight="bold")
             left += size
     axes.set_title(title, weight="bold")
     axes.set_xlim(0, total)
     axes.set_axis_off()
-    axes.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=4, borderaxespad=0, borderpad=0.1, handlelength=1)
+    columns = style.key_columns(figure, axes.get_legend_handles_labels()[1])
+    axes.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=columns, borderaxespad=0, borderpad=0.1, handlelength=1)
 
 
 def _recovered_part(key: str, problems: int) -> tuple[str, int, str]:

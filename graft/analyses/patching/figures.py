@@ -11,10 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graft.analyses.patching.numbers import Patched
-from graft.report.style import GREY, PALE, short, subplots
-from graft.report.tokens import token_label
+from graft.report.style import GREY, PALE, add_key, drawn_token, short, subplots
 
-_ROW_INCHES = 0.125
+_ROW_INCHES = 0.14
 _MOST_LABELS = 160
 _RANGE = 25  # colours are logarithmic from the largest effect down to this part of it
 _CONTEXT = 2  # positions that are drawn before the first one with an effect
@@ -26,19 +25,22 @@ def patch_figure(patched: Patched) -> Figure:
     first = _first_shown(effects) if patched.over == "position" else 0
     effects = effects[first:]
     height = min(len(effects), _MOST_LABELS) * _ROW_INCHES
-    figure, axes = subplots(max(height + 1.5, 3.4))
+    figure, axes = subplots(max(height + 1.9, 3.8))
     most = float(np.nan_to_num(np.abs(effects)).max(initial=0)) or 1
     colours = colormaps.get_cmap("RdBu").with_extremes(bad=PALE)
     # The answer's own positions would wash out all the others on a linear scale.
     scale = SymLogNorm(most / _RANGE, linscale=0.5, vmin=-most, vmax=most)
     image = axes.imshow(effects, cmap=colours, norm=scale, aspect="auto", interpolation="nearest")
-    unit = "share of the donor's lead" if patched.scaled else "change in the gold's log-probability, in nats"
+    unit = "share of the donor's lead" if patched.scaled else "nats of the gold's log-probability"
     bar = figure.colorbar(image, ax=axes, location="bottom", shrink=0.8, aspect=40, pad=0.01, label=f"Effect: {unit}")
     ticks = most * np.array([-1, -0.2, -1 / _RANGE, 0, 1 / _RANGE, 0.2, 1])
     bar.set_ticks(ticks.tolist(), labels=[f"{tick:.2g}".replace("-", "−") for tick in ticks], fontsize="small")
     bar.minorticks_off()
-    blanks = "\nGrey has no state to copy." if np.isnan(effects).any() else ""
-    axes.set_title(f"From {short(patched.donor, 26)} into {short(patched.problem, 26)}{blanks}")
+    note = f"From {short(patched.donor, 26)} into {short(patched.problem, 26)}. Each cell is one exact pass on this"
+    note += " one pair, so another pair may differ. White is no effect."
+    if np.isnan(effects).any():
+        note += " Grey has no state to copy."
+    add_key(figure, note)
     axes.set_xlabel("Block")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.tick_params(length=0)
@@ -60,10 +62,10 @@ def _first_shown(effects: np.ndarray) -> int:
 def _label(patched: Patched, position: int) -> str:
     own, theirs = patched.tokens[position], patched.donor_positions[position]
     donated = own if theirs is None else patched.donor_tokens[theirs]
-    swap = "" if donated == own else f" ← {token_label(donated)}"
-    return f"{token_label(own)}{swap} {position:>3}"
+    swap = "" if donated == own else f" ← {drawn_token(donated, 12)}"
+    return f"{drawn_token(own, 12)}{swap} {position:>3}"
 
 
 def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
     stride = math.ceil(len(labels) / _MOST_LABELS)
-    axes.set_yticks(range(0, len(labels), stride), labels[::stride], fontsize="x-small", fontfamily="monospace")
+    axes.set_yticks(range(0, len(labels), stride), labels[::stride], fontsize="small", fontfamily="monospace")

@@ -14,7 +14,7 @@ from graft.report.words import kind_name
 
 def recovery(curves: Mapping[str, list[Point]]) -> Figure:
     with_tokens = any(points[0].tokens is not None for points in curves.values())
-    figure, (panels,) = style.subplots(3.6, 1, 1 + with_tokens, sharey=True, squeeze=False)
+    figure, (panels,) = style.subplots(3.9, 1, 1 + with_tokens, sharey=True, squeeze=False)
     for axes, cost in zip(panels, ("chains", "tokens"), strict=False):
         for kind, points in curves.items():
             known = points if cost == "chains" else [p for p in points if p.tokens is not None]
@@ -29,11 +29,12 @@ def recovery(curves: Mapping[str, list[Point]]) -> Figure:
             )
             axes.fill_between(x, [p.low for p in known], [p.high for p in known], color=colour, alpha=0.09, linewidth=0)
             axes.plot(x, [p.chance for p in known], color=colour, linestyle=":", linewidth=1.2)
-        axes.set_xlabel("Chains per problem" if cost == "chains" else "Generated tokens per problem")
-        axes.xaxis.set_major_locator(MaxNLocator(8 if cost == "chains" else 5, integer=True))
+        axes.set_xlabel("Chains per problem" if cost == "chains" else "Tokens per problem")
+        axes.xaxis.set_major_locator(MaxNLocator(8 if cost == "chains" else 4, integer=True))
         axes.grid(axis="y")
-    panels[0].plot([], [], color=GREY, linestyle=":", label="Chance")
+    panels[0].plot([], [], color=GREY, linestyle=":", label="Against other problems' golds")
     panels[0].set(ylabel="Stratum recovered", ylim=(0, None))
     as_percent(panels[0].yaxis)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    problems = style.sizes((point.n for points in curves.values() for point in points), "stratum problem")
+    style.add_key(figure, f"{problems}. Bands are 95% intervals.")
     return figure

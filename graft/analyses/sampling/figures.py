@@ -5,11 +5,12 @@ from matplotlib.figure import Figure
 from graft.analyses.sampling.numbers import ExtrapolatedPassRate, GreedyGap, MeasuredPassRate, PassAtK
 from graft.report import style
 from graft.report.style import INK, SAMPLE_COLOUR, as_percent
+from graft.report.words import count
 
 
 def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
     measured, beyond = found.measured, found.extrapolated
-    figure, axes = style.subplots(3)
+    figure, axes = style.subplots(3.2)
     ks, colour = [p.k for p in measured], SAMPLE_COLOUR
     axes.plot(ks, [p.value for p in measured], marker="s", color=colour, label="Measured", clip_on=False)
     axes.fill_between(ks, [p.low for p in measured], [p.high for p in measured], color=colour, alpha=0.12, linewidth=0)
@@ -30,5 +31,6 @@ def pass_at_k(found: PassAtK, gap: GreedyGap | None) -> Figure:
     axes.minorticks_off()
     axes.grid(axis="y")
     as_percent(axes.yaxis)
-    figure.legend(loc="outside upper center", ncols=4)
+    problems = style.sizes([found.n], "problem")
+    style.add_key(figure, f"{problems}, with {count(found.samples, 'sample')} each. The blue band is a 95% interval.")
     return figure

@@ -21,7 +21,7 @@ def doses(results: Sequence[Steered]) -> Figure:
     results = results[:MOST_VECTORS]
     heights = [min(len(result.doses), _MOST_DOSES) + 2 for result in results]
     figure, panels = style.subplots(
-        0.9 + sum(0.4 + 0.42 * height for height in heights),
+        0.9 + sum(0.5 + 0.4 * height for height in heights),
         len(results),
         squeeze=False,
         sharex=True,
@@ -32,10 +32,8 @@ def doses(results: Sequence[Steered]) -> Figure:
     last = panels[-1, 0]
     right = max(last.get_xlim()[1], 0.1)
     last.set_xlim(-0.02 * right, right)
-    last.set_xlabel("Accuracy, with its 95% interval")
-    handles, labels = panels[0, 0].get_legend_handles_labels()
-    by_label = dict(zip(labels, handles, strict=True))
-    figure.legend(by_label.values(), by_label, loc="outside upper center", ncols=3)
+    last.set_xlabel("Accuracy")
+    style.add_key(figure, "Lines are 95% intervals.")
     return figure
 
 
@@ -43,7 +41,7 @@ def _draw_vector(axes: Axes, result: Steered) -> None:
     assert result.greedy and result.best_dose
     best = sorted(result.doses, key=lambda dose: -dose.accuracy.hits)[:_MOST_DOSES]
     shown = [dose for dose in result.doses if dose in best]
-    names = [short(dose.arm, 40) for dose in shown]
+    names = [style.wrapped(short(dose.arm, 52), 26) for dose in shown]
     accuracies = [dose.accuracy for dose in shown]
     null_hits = [dose.null_hits for dose in shown]
     if len(result.doses) > 1 and result.null_best_hits:
@@ -68,4 +66,4 @@ def _draw_vector(axes: Axes, result: Steered) -> None:
     facts = [f"n = {result.n:,} {'problems' if result.all_problems else 'of the stratum'}"]
     if result.null_best_hits:
         facts += [f"{len(result.null_best_hits):,} nulls", p_value(result.p)]
-    axes.set_title(f"{short(result.vector, 24)}: {', '.join(facts)}")
+    axes.set_title(f"{short(result.vector, 36)}\n{', '.join(facts)}")

@@ -8,10 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from graft.analyses.tracing.numbers import Traced, TracedPass
 from graft.analyses.tracing.words import MARK
-from graft.report.style import GRAFT_COLOUR, INK, SAMPLE_COLOUR, canvas, heat_map, short
-from graft.report.tokens import token_label
+from graft.report.style import GRAFT_COLOUR, INK, SAMPLE_COLOUR, canvas, drawn_token, heat_map, short
+from graft.report.words import count
 
-_LENS_BLOCKS = 8
+_LENS_BLOCKS = 6
 
 
 def trace_figure(traced: Traced) -> Figure:
@@ -19,7 +19,7 @@ def trace_figure(traced: Traced) -> Figure:
         {"With its edit": traced.edited, "Without its edit": traced.clean} if traced.edited else {"": traced.clean}
     )
     lens_inches = 0.6 + 0.17 * len(traced.lens_steps)
-    heights = [1.7, 1.3, *[lens_inches] * len(replays)]
+    heights = [1.9, 1.3, *[lens_inches] * len(replays)]
     figure = canvas(sum(heights) + 0.6)
     shares = [sum(heights[:2]), sum(heights[2:]) + 0.4]
     upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=shares)[:, 0]
@@ -33,7 +33,8 @@ def trace_figure(traced: Traced) -> Figure:
         likelihood.plot(traced.marked, marked, "o", color=INK, fillstyle="none", label=f"Could not be sampled ({MARK})")
     if traced.marked or traced.edited:
         upper.legend(loc="outside lower center", ncols=3)
-    likelihood.set(title=f"{short(traced.arm, 44)} on {short(traced.problem)}", ylabel="Log-probability")
+    title = f"{short(traced.arm, 32)} on {short(traced.problem, 26)}\nOne chain of {count(len(traced.tokens), 'token')}"
+    likelihood.set(title=title, ylabel="Log-probability")
     entropy.set(xlabel="Step", ylabel="Entropy")
     entropy.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -51,14 +52,14 @@ def _lens(axes: Axes, traced: Traced, replay: TracedPass) -> AxesImage:
     # Most of what the lens can read happens late, so the blocks that are drawn lie closer together there.
     from_top = np.linspace(1, 0, _LENS_BLOCKS) ** 2 * 0.75 * (depth - 1)
     blocks = sorted({*(depth - 1 - np.ceil(from_top).astype(int)).tolist()} if depth > _LENS_BLOCKS else range(depth))
-    labels = [[token_label(row[block], 9) for block in blocks] for row in replay.lens]
+    labels = [[drawn_token(row[block], 8) for block in blocks] for row in replay.lens]
     image = heat_map(axes, np.exp(replay.lens_log_prob)[:, blocks], labels, most=1)
     for text in axes.texts:
-        text.set(fontsize="x-small", in_layout=False)
+        text.set(in_layout=False)
     steps = [
-        f"{token_label(traced.tokens[step], 12)} {step:>3}{MARK if step in traced.marked else ' '}"
+        f"{drawn_token(traced.tokens[step], 10)} {step:>3}{MARK if step in traced.marked else ' '}"
         for step in traced.lens_steps
     ]
-    axes.set_yticks(range(len(steps)), steps, fontsize="x-small", fontfamily="monospace")
+    axes.set_yticks(range(len(steps)), steps, fontsize="small", fontfamily="monospace")
     axes.set_xticks(range(len(blocks)), map(str, blocks))
     return image

@@ -88,7 +88,7 @@ def test_imported_twins_are_compared_and_never_replaced(checkpoint, cli, tmp_pat
     runs = [imported(tmp_path / name, twin_rows(40, seed), model=name).path for seed, name in enumerate("ab")]
     result = cli("compare", *runs, "--to", tmp_path / "page.html", "--format", "markdown")
     assert "Metric invariance" in result.stdout and "NM" in map(str.strip, result.stdout.split("|"))
-    assert (tmp_path / "page.html").read_text().count("<img") == 3
+    assert (tmp_path / "page.html").read_text().count("<img") == 4
     assert "rephrase twin of p0" in cli("show", runs[0], "p0-0").stdout
     assert any("rephrase" in warning for warning in graft.open_run(runs[0]).summary()["warnings"])
     unnamed = imported(tmp_path / "c", twin_rows(3))
