@@ -26,6 +26,7 @@ from graft.arms.graft import GraftArm
 from graft.arms.registry import parse_arm
 from graft.arms.sample import SampleArm
 from graft.records import Estimate
+from graft.report.fonts import use_small_fonts
 from graft.report.tokens import token_label
 from graft.stats.bootstrap import Interval
 from graft.stats.proportions import Rate
@@ -53,7 +54,7 @@ _SPARE_COLOURS = ("#44AA99", "#E69F00", "#6699CC", "#661100")
 _WIDTH = 6.0  # in inches: narrow enough that its text can be read when it is shrunk to a phone
 _DPI = 180
 _NOTE_LETTERS = 14  # of a key's text, to the inch
-_HANDLE_LETTERS = 6  # as many as would fit in a key's marker and the gaps round it
+_HANDLE_LETTERS = 7  # as many as would fit in a key's marker and the gaps round it
 _RC = {
     "figure.constrained_layout.use": True,
     "font.size": 10,
@@ -187,7 +188,10 @@ def encode(figure: Figure, kind: str) -> bytes:
 
 
 def encoded(figure: Figure) -> dict[str, bytes]:
-    """Laid out once: a figure that keeps its layout engine is drawn twice for each file."""
+    """Gives each kind of file, and uses the figure up.
+
+    It is laid out once, since a figure that keeps its layout engine is drawn twice for each file.
+    """
     with styled():
         FigureCanvasAgg(figure)  # whose one renderer remembers the sizes of texts
         figure.set_dpi(_DPI)
@@ -197,6 +201,9 @@ def encoded(figure: Figure) -> dict[str, bytes]:
     for kind in FILE_KINDS:
         with matplotlib.style.context("default"):  # each save brings the engine back
             figure.set_layout_engine(None)
+        if kind == "pdf":
+            with styled():
+                use_small_fonts(figure)
         files[kind] = encode(figure, kind)
     return files
 
@@ -223,10 +230,10 @@ def forest(
 def heat_map(axes: Axes, values: Any, labels: Sequence[Sequence[str]] = (), most: float | None = None) -> AxesImage:
     """Darker is more, from 0; NaN is blank."""
     most = most or float(np.nan_to_num(values).max(initial=0)) or 1
-    image = axes.imshow(values, cmap="cividis_r", vmin=0, vmax=most, aspect="auto")
+    image = axes.imshow(values, cmap="YlGnBu", vmin=0, vmax=most, aspect="auto")
     for row, line in enumerate(labels):
         for column, text in enumerate(line):
-            ink = "w" if values[row, column] > 0.45 * most else INK
+            ink = "w" if values[row, column] > 0.55 * most else INK
             axes.text(column, row, text, ha="center", va="center", fontsize="small", color=ink)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

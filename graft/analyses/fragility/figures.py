@@ -155,8 +155,10 @@ def invariance(runs: Mapping[str, Sequence[Change]]) -> Figure:
             axes.set_xticks([])
     panels[0].set_yticks(range(len(rewrites)), [short(name, 16) for name in rewrites])
     figure.supxlabel("Variant less base, on complete pairs", fontsize="medium")
-    originals = style.sizes((row.n for rows in runs.values() for row in rows if row.difference), "original")
-    style.add_key(figure, f"{originals}. Lines are 95% intervals, and the upright one is no change.")
+    note = "M is unavailable, and NM not measurable."
+    if originals := [row.n for rows in runs.values() for row in rows if row.difference]:
+        note = f"{style.sizes(originals, 'original')}. Lines are 95% intervals; the upright one is no change. {note}"
+    style.add_key(figure, note)
     return figure
 
 

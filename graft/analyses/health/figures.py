@@ -46,6 +46,6 @@ def health(arms: list[Health]) -> Figure:
         axes.grid(axis="x")
         as_percent(axes.xaxis)
     panels[0].set_yticks(range(len(groups)), [style.short(label, 26) for label in groups])
-    note = f"Shares of each arm's chains, from 0 to 100%, with 95% intervals. {style.sizes(problems, 'problem')}."
+    note = f"Shares of chains, with 95% intervals. {style.sizes(problems, 'problem')}."
     style.add_key(figure, note)
     return figure

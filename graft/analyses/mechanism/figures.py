@@ -60,6 +60,8 @@ def divergence(found: MechanismSummary) -> Figure:
 
 def outcomes(layer: int, good: PooledDivergence, bad: PooledDivergence) -> Figure:
     sizes = f"n = {count(good.problems, 'problem')} with a graft that recovers, {bad.problems:,} with one that does not"
+    if min(good.problems, bad.problems) == 1:
+        sizes += "; a line of one problem has no interval"
     return _curves(layer, {("Recovered", GRAFT_COLOUR): good, ("Not recovered", INK): bad}, sizes)
 
 

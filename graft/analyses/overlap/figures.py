@@ -34,8 +34,7 @@ def _triangle(axes: Axes, matrix: list[list[float | None]], names: list[str], ti
         ["–" if np.isnan(v) else f"{v:.2f}".replace("0.", ".") for v in row[: i + 1]] for i, row in enumerate(values)
     ]
     heat_map(axes, np.where(lower, values, np.nan), cells, most=1)
-    axes.set_aspect("equal")
-    axes.set_xticks(range(len(values)), names[:-1], rotation=45, ha="right")
+    axes.set_xticks(range(len(values)), names[:-1], rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(values)), names[1:])
     axes.set_title(title)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import SymLogNorm
+from matplotlib.colors import Normalize, SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -29,11 +29,15 @@ def patch_figure(patched: Patched) -> Figure:
     most = float(np.nan_to_num(np.abs(effects)).max(initial=0)) or 1
     colours = colormaps.get_cmap("RdBu").with_extremes(bad=PALE)
     # The answer's own positions would wash out all the others on a linear scale.
-    scale = SymLogNorm(most / _RANGE, linscale=0.5, vmin=-most, vmax=most)
+    scale: Normalize = SymLogNorm(most / _RANGE, linscale=0.5, vmin=-most, vmax=most)
+    if patched.over == "head":  # no head stands out so, and a logarithm would make noise look like structure
+        scale = Normalize(-most, most)
     image = axes.imshow(effects, cmap=colours, norm=scale, aspect="auto", interpolation="nearest")
     unit = "share of the donor's lead" if patched.scaled else "nats of the gold's log-probability"
     bar = figure.colorbar(image, ax=axes, location="bottom", shrink=0.8, aspect=40, pad=0.01, label=f"Effect: {unit}")
     ticks = most * np.array([-1, -0.2, -1 / _RANGE, 0, 1 / _RANGE, 0.2, 1])
+    if patched.over == "head":
+        ticks = np.linspace(-most, most, 5)
     bar.set_ticks(ticks.tolist(), labels=[f"{tick:.2g}".replace("-", "−") for tick in ticks], fontsize="small")
     bar.minorticks_off()
     note = f"From {short(patched.donor, 26)} into {short(patched.problem, 26)}. Each cell is one exact pass on this"

@@ -22,6 +22,6 @@ def fit(found: RateFit) -> Figure:
     axes.set(xlabel=f"Right samples, of {counts[-1]}", ylabel="Problems")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(9, integer=True))
-    note = "If the fit is right, about 95% of bars end within its upright lines."
+    note = "Lines show where 95% of bars end if the fit is right."
     style.add_key(figure, f"{style.sizes([total], 'problem')}. {note}")
     return figure
