@@ -21,7 +21,9 @@ def use_small_fonts(figure: Figure) -> None:
     for text in figure.findobj(Text):
         if text.get_text() and _COMMON.issuperset(text.get_text()):
             properties = text.get_fontproperties().copy()
-            face = FontProperties(properties.get_family(), properties.get_style(), weight=properties.get_weight())
+            face = FontProperties(
+                family=properties.get_family(), style=properties.get_style(), weight=properties.get_weight()
+            )
             properties.set_file(_small_copy(str(findfont(face))))  # each new size would be another search of all fonts
             text.set_fontproperties(properties)
 

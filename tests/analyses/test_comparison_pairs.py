@@ -34,7 +34,9 @@ def solving(folder, solved, problems=range(30), arms=("sample:0", "sample:1"), p
 def decoded_by(path, identity, **settings):
     header = Folder(path).read_header()
     study = header.study.replace(**settings)
-    Folder(path).write_header(replace(header, study=study, imported=None, model=ModelFacts(identity)))
+    Folder(path).write_header(
+        replace(header, study=study, unknown=frozenset(), imported=None, model=ModelFacts(identity))
+    )
 
 
 def test_every_form_opens_with_the_conclusion_and_keeps_the_warnings(cli, tmp_path, monkeypatch):

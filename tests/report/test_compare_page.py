@@ -35,9 +35,10 @@ def test_a_problem_opens_on_both_runs_chains_by_keyboard_on_a_phone(runs, tmp_pa
         assert page.inner_text("h1") == found["conclusion"] and page.locator(".opened").count() == 12
         page.locator(".opened > summary").first.focus()
         page.keyboard.press("Enter")
+        page.wait_for_selector(".opened[open] mfrac")
         shown = page.inner_text(".opened[open]")
         assert "base #1 says </details><b>bold</b>" in shown and "tuned says" in shown and "1 of 2 right" in shown
-        assert page.locator(".opened[open] mfrac").count() and not page.locator("b").count()
+        assert not page.locator("b").count()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         edges = page.eval_on_selector_all("td", "cells => cells.map(cell => cell.getBoundingClientRect().right)")
         assert edges and max(edges) <= 360

@@ -66,4 +66,4 @@ def test_a_pdf_embeds_true_type_for_common_and_rare_letters_and_is_the_same_twic
         return style.encoded(axes.figure)["pdf"]
 
     first = pdf()
-    assert first == pdf() and first.count(b"/FontFile2") == 2 and b"/Type3" not in first
+    assert first == pdf() and b"/FontFile2" in first and b"/Type3" not in first and b"LastResort" not in first

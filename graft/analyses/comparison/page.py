@@ -1,22 +1,21 @@
 """The page that compares runs, with the chains of the problems that only one run of a pair solves."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from pathlib import Path
 from urllib.parse import quote
 
-from markupsafe import Markup
+from markupsafe import escape
 
 from graft.analyses.comparison.figures import figures
 from graft.analyses.comparison.results import RunComparison, RunPair, Side, SplitProblem
 from graft.analyses.comparison.tables import LEGEND, tables
-from graft.analyses.comparison.typesetting import as_html, value_as_html
 from graft.analyses.comparison.words import made_differently, pair_sentence, split_title
 from graft.analyses.contents import Contents
 from graft.messages import with_options
-from graft.records import Chain, Grade, Problem
+from graft.records import Problem
 from graft.report.chains import status
 from graft.report.page import render
 from graft.report.privacy import without_paths
@@ -33,8 +32,8 @@ class ChainView:
     arm: str
     status: str
     right: bool
-    answer: Markup
-    text: Markup
+    answer: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class RunColumn:
     """What one run did on one problem."""
 
     name: str
-    gold: Markup
+    gold: str
     chains: list[ChainView]  # the right ones first
 
 
@@ -50,7 +49,7 @@ class RunColumn:
 class ListedProblem:
     id: str
     preview: str
-    question: Markup | None = None  # None if the page has no room for its chains
+    question: str | None = None  # None if the page has no room for its chains
     columns: list[RunColumn] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)  # by run, in their place
 
@@ -105,17 +104,12 @@ def _fill(lists: list[ProblemList], runs: Mapping[str, Contents], addresses: Map
         preview = " ".join(question.split())
         if len(preview) > _PREVIEW_LETTERS:
             preview = preview[: _PREVIEW_LETTERS - 1] + "…"
-        graded = {name: _compared_chains(runs[name], problem, pair) for name, problem in problems.items()}
-        # Typesetting is slow and only adds bytes, so it is spared where even the plain text would not fit.
-        size = len(question) + sum(len(chain.text) + _TAG_BYTES for chains in graded.values() for chain, _ in chains)
-        if size <= room:
-            columns = [_column(name, runs[name], problem, graded[name]) for name, problem in problems.items()]
-            opened = ListedProblem(split.solver_id, preview, as_html(question), columns)
-            if (size := _bytes(opened)) <= room:
-                room -= size
-                target.listed.append(opened)
-                continue
-            room //= 2  # or each later problem would be typeset in vain
+        columns = [_column(name, runs[name], problem, pair.arms) for name, problem in problems.items()]
+        opened = ListedProblem(split.solver_id, preview, question, columns)
+        if (size := _bytes(opened)) <= room:
+            room -= size
+            target.listed.append(opened)
+            continue
         links = {
             name: f"{addresses[name]}#problem={quote(problem.id, safe='', errors='replace')}"
             for name, problem in problems.items()
@@ -124,27 +118,23 @@ def _fill(lists: list[ProblemList], runs: Mapping[str, Contents], addresses: Map
         target.listed.append(ListedProblem(split.solver_id, preview, links=links))
 
 
-def _compared_chains(run: Contents, problem: Problem, pair: RunPair) -> list[tuple[Chain, Grade | None]]:
+def _column(name: str, run: Contents, problem: Problem, arms: Sequence[str]) -> RunColumn:
     entries = run.ledger.entries[problem.key]
-    compared = [entries[arm] for arm in pair.arms if arm in entries]
-    return [(run.ledger.chain(entry), run.ledger.grade(problem.key, entry)) for entry in compared]
-
-
-def _column(name: str, run: Contents, problem: Problem, graded: list[tuple[Chain, Grade | None]]) -> RunColumn:
     views = []
-    for chain, grade in graded:
+    for entry in (entries[arm] for arm in arms if arm in entries):
+        chain, grade = run.ledger.chain(entry), run.ledger.grade(problem.key, entry)
         answer = grade.answer if grade and grade.answer else ""
         if run.header.checker:  # which may give any text as the answer, such as a traceback
             answer = without_paths(answer)
         right = bool(grade and grade.correct)
-        views.append(ChainView(chain.arm, status(chain, grade), right, value_as_html(answer), as_html(chain.text)))
-    return RunColumn(name, value_as_html(problem.gold), sorted(views, key=lambda view: not view.right))
+        views.append(ChainView(chain.arm, status(chain, grade), right, answer, chain.text))
+    return RunColumn(name, problem.gold, sorted(views, key=lambda view: not view.right))
 
 
 def _bytes(problem: ListedProblem) -> int:
     chains = [chain for column in problem.columns for chain in column.chains]
     texts = [problem.question or "", *(chain.answer + chain.text for chain in chains)]
-    return sum(len(text.encode(errors="replace")) + _TAG_BYTES for text in texts)
+    return sum(len(escape(text).encode(errors="replace")) + _TAG_BYTES for text in texts)
 
 
 def _address(folder: Path, to: Path) -> str | None:
