@@ -89,7 +89,7 @@ def test_the_memory_estimate_matches_the_loaded_model(study, tmp_path):
 def test_the_grid_and_its_analysis_on_a_tiny_model(cli, study, tmp_path, monkeypatch, capsys):
     (tmp_path / "broken.toml").write_text('grafts = "nothing"')
     result = cli("run", tmp_path / "broken.toml", *GRID[:11], *flags(study), "--limit", 4, "--out", tmp_path)
-    assert result.exit_code == 2 and "1 of 12 studies failed" in result.stderr and "Who misses what" in result.stdout
+    assert result.exit_code == 2 and "1 of 12 studies failed" in result.stderr and "Who solves what" in result.stdout
 
     monkeypatch.setattr(sys, "argv", ["", "--runs", str(tmp_path), "--to", str(tmp_path / "paper")])
     runpy.run_path(str(ROOT / "analysis/blind_spot.py"), run_name="__main__")
