@@ -23,7 +23,7 @@ _TEMPLATES.filters["without_paths"] = without_paths
 # These show text and chains in any page: `typeset` is in text.js, and `chainsView` in chains.js.
 _VIEWER = ("dom.js", "symbols.js", "latex.js", "maths.js", "text.js", "chains.js")
 _BROWSER = ("parts.js", "facts.js", "visits.js", "problem.js", "search.js", "list.js", "address.js", "browser.js")
-_SCRIPTS = {"report.html": ("saving.js", *_VIEWER, *_BROWSER), "compare.html": ("saving.js",)}
+_SCRIPTS = {"report.html": ("saving.js", *_VIEWER, *_BROWSER), "compare.html": ("saving.js", *_VIEWER, "compare.js")}
 
 
 def _asset(name: str) -> str:
