@@ -232,7 +232,8 @@ def test_dark_mode_keeps_its_contrast(page):
 def test_a_narrow_window_and_the_comparison(chromium, run, tmp_path):
     name = "a-model-with-a-very-long-name-that-differs-only-at-its-end-v2"
     other = imported(tmp_path / "other", planted_rows(20), model=name, temperature=0.5)
-    graft.compare([run, other], to=tmp_path / "compare.html")
+    hotter = imported(tmp_path / "hotter", planted_rows(5), temperature=0.9)
+    graft.compare([run, other, hotter], to=tmp_path / "compare.html")
     with opened(chromium, tmp_path / "compare.html") as page:
         warnings = page.inner_text(".cautions")
         assert (

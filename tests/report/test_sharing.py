@@ -56,6 +56,9 @@ def test_no_page_holds_a_folder_or_a_stored_key(tmp_path, monkeypatch):
     header["settings"] |= {"request_args": {**keys, "min_p": 0.25}, "system": f"Read {home}/rules.txt"}
     header["notes"] = [f"{home}/a/run.jsonl has a fault."]
     file.write_text(json.dumps(header))
+    header = json.loads((file := runs[1].path / "run.json").read_text())
+    header["settings"]["request_args"] = {}  # a setting that one log leaves open is not said to differ
+    file.write_text(json.dumps(header))
     graft.compare(runs, to="both.html")
     run = graft.open_run(runs[0].path)
     pages = [run.report().read_text(), run._repr_html_(), (tmp_path / "both.html").read_text()]

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from graft.analyses.contents import Contents
 from graft.analyses.repeating import shown_settings
-from graft.report.words import listed
+from graft.report.words import listed, verb
 from graft.study import Role, Study
 
 _HASH_LETTERS = 12
@@ -15,10 +15,12 @@ def differences(first: Contents, second: Contents, shared: Sequence[str]) -> lis
     """Names all that is known to differ between two runs, on the problems whose keys are `shared`."""
     problems = [(first.problems[first.rows[key]], second.problems[second.rows[key]]) for key in shared]
     ours, theirs = first.header.settings_json(), second.header.settings_json()
+    unknown = _unrecorded(first) | _unrecorded(second)
+    known = [name for name in Study.named(Role.FIXED, Role.COMPARED) if name not in unknown]
     differs = {
-        "model": first.header.model_name != second.header.model_name,
+        "model": "model" not in unknown and first.header.model_name != second.header.model_name,
         "revision": _is_another_revision(first, second),
-        **{name: ours[name] != theirs[name] for name in Study.named(Role.FIXED, Role.COMPARED)},
+        **{name: ours[name] != theirs[name] for name in known},
         "checker": first.header.rules.checker_id != second.header.rules.checker_id,
         "problems' own prompts": any(one.key != other.key for one, other in problems),
         "golds": any(one.gold != other.gold for one, other in problems),
@@ -42,7 +44,7 @@ def setting_warnings(names: Mapping[Contents, str]) -> Iterator[str]:
     shown = {run: shown_settings(run.header) for run in names}
     for setting in Study.named(Role.FIXED, Role.COMPARED):
         alike: dict[str, list[Contents]] = {}
-        for run in names:
+        for run in (run for run in names if setting not in _unrecorded(run)):
             alike.setdefault(_in_words(settings[run][setting]), []).append(run)
         if len(alike) > 1:
             where = [
@@ -50,6 +52,19 @@ def setting_warnings(names: Mapping[Contents, str]) -> Iterator[str]:
                 for runs in alike.values()
             ]
             yield f"{setting} differs between the runs: it is {'; '.join(where)}."
+    silent = [name for run, name in names.items() if run.header.unknown]
+    if silent and len(names) > 1:
+        yield (
+            f"The {verb(len(silent), 'log', 'logs')} of {listed(silent)} did not record every setting, "
+            "so the runs may differ in more than is said here."
+        )
+
+
+def _unrecorded(run: Contents) -> frozenset[str]:
+    """Names the settings that an import's log left open. Its chains had some cap, even if none is stored."""
+    if run.header.only_imported and run.study.max_new_tokens is None:
+        return run.header.unknown | {"max_new_tokens"}
+    return run.header.unknown
 
 
 def _is_another_revision(first: Contents, second: Contents) -> bool:

@@ -26,8 +26,8 @@ def figures(comparison: RunComparison) -> dict[str, dict[str, bytes]]:
             drawn["How many more of their shared problems one run solves than the other."] = gaps(comparison.pairs)
         drawn["Each run's stratum, and what each kind of retry recovers of it."] = by_group(groups)
         if twinned:
-            changes = {label: found.invariance for label, found in twinned.items()}
-            drawn[f"What each rewrite does to each metric. {MARKS}"] = invariance(changes)
+            if changes := {label: found.invariance for label, found in twinned.items() if not found.withheld}:
+                drawn[f"What each rewrite does to each metric. {MARKS}"] = invariance(changes)
             pairs = {
                 label: {row.category: sum(row.pairs.values()) for row in found.sources}
                 for label, found in twinned.items()
@@ -40,7 +40,7 @@ def figures(comparison: RunComparison) -> dict[str, dict[str, bytes]]:
 
 def gaps(pairs: Sequence[RunPair]) -> Figure:
     shown = sorted(pairs, key=lambda pair: pair.p)[:_MOST_PAIRS]
-    labels = [f"{style.wrapped(f'{pair.first} less {pair.second}', 30)}\nn = {pair.n:,}" for pair in shown]
+    labels = [f"{style.wrapped(f'{pair.first} minus {pair.second}', 30)}\nn = {pair.n:,}" for pair in shown]
     figure, axes = style.subplots(1.3 + style.row_inches(labels) * len(shown))
     for beyond, colour, marker, label in (
         (True, GRAFT_COLOUR, "D", "Beyond chance"),

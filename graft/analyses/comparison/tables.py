@@ -99,6 +99,8 @@ def _twin_tables(runs: list[tuple[str, ComparedFragility]]) -> dict[str, Rows]:
                 words.cell(found.fragile),
             ]
         )
+        if found.withheld:  # a warning says why, and each cell would be M
+            continue
         cells = {(row.rewrite, row.endpoint): rewording.change(row) for row in found.invariance}
         for rewrite in dict.fromkeys(rewrite for rewrite, _ in cells):
             changes.append([name, rewrite, *(cells[rewrite, endpoint] for endpoint in rewording.ENDPOINTS)])
