@@ -5,7 +5,7 @@ const filterBoxes = [...document.querySelectorAll("#problems .controls select")]
 const filterNames = filterBoxes.map((box) => box.name);
 const list = new ProblemList(byId("list"), choose);
 const PAUSE_MILLISECONDS = 1500; // after which typing is a new search, and a key a new step
-const problems = [];
+let problems = [];
 const families = new Map(); // by the id of a problem or of a twin
 let state = readAddress("", filterNames);
 let found = { matches: [], steps: new Map() };
@@ -48,7 +48,7 @@ async function openProblem() {
   const problem = families.get(state.problem);
   list.mark(problem);
   detail.ariaBusy = true;
-  const reading = { source: state.source, patterns: searchPatterns(state.query) };
+  const reading = { source: state.source, patterns: searchPatterns(state.query), arm: new Map(state.filters).get("arm") };
   const nodes = problem ? await problemView(problem, reading, state.choices, { onChange: remember, onStep: chooseStep }) : [whatIsLacking()];
   if (opening !== openings) return false;
   notice.hidden = true;
@@ -99,6 +99,7 @@ async function fillList() {
   found = result;
   countLine.textContent = `${grouped(found.matches.length)} of ${grouped(problems.length)}`;
   list.show(found.matches, searchPatterns(state.query));
+  list.mark(families.get(state.problem));
   list.node.ariaBusy = false;
   return true;
 }
@@ -142,8 +143,16 @@ async function restore() {
     state.problem = family.id;
     state.choices.twins.set(asked, null);
   }
-  if (!(await fillList())) return;
-  if (asked === null) turnTo(found.matches[0]);
+  // A problem that the link names does not wait for a long search.
+  const filling = fillList();
+  if (asked === null) {
+    if (!(await filling)) return;
+    turnTo(found.matches[0]);
+  }
+  await Promise.all([filling, openFromLink(isTwin)]);
+}
+
+async function openFromLink(isTwin) {
   if (!(await openProblem()) || !isBrowserAddress()) return;
   await pageLoaded;
   byId("problems").scrollIntoView();
@@ -151,10 +160,8 @@ async function restore() {
 }
 
 async function start() {
-  for (const name of manifest.list) {
-    countLine.textContent = `Loading: ${grouped(problems.length)} of ${grouped(manifest.problems)}`;
-    for (const problem of await readPart(name)) problems.push(problem);
-  }
+  countLine.textContent = `Loading ${counted(manifest.problems, "problem")}…`;
+  problems = (await Promise.all(manifest.list.map(readPart))).flat();
   for (const problem of problems) {
     for (const twin of problem.twins ?? []) families.set(twin.id, problem);
   }

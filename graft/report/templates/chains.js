@@ -72,16 +72,19 @@ function chainCard(chain, greedy, reading) {
   return card;
 }
 
-// Opens the chains that a search found, then greedy, the disputed and the right ones, and then any others.
-function firstToOpen(chains, patterns) {
+// Opens greedy, the arm that a filter names, the chain that a search fits best, and then the disputed and the right ones.
+function firstToOpen(chains, { patterns, arm }) {
+  const hits = chains.map((chain) => patterns.filter((pattern) => pattern.test(chain.text)).length);
+  const most = hits.reduce((a, b) => Math.max(a, b));
+  const fittest = most ? chains[hits.indexOf(most)] : null;
   const rank = (chain) => {
-    const hits = patterns.filter((pattern) => pattern.test(chain.text)).length;
-    if (hits) return -hits;
-    if (chain.role) return 4;
-    return chain.arm === "greedy" ? 0 : chain.differs ? 1 : chain.right ? 2 : 3;
+    if (chain.arm === "greedy") return 0;
+    if (chain.arm === arm || chain === fittest) return 1;
+    if (chain.role) return 5;
+    return chain.differs ? 2 : chain.right ? 3 : 4;
   };
-  const ranked = chains.map((chain) => ({ chain, rank: rank(chain) })).sort((a, b) => a.rank - b.rank);
-  return ranked.slice(0, OPEN_AT_FIRST).map(({ chain }) => chain.arm);
+  const ranked = [...chains].sort((a, b) => rank(a) - rank(b));
+  return ranked.slice(0, OPEN_AT_FIRST).map((chain) => chain.arm);
 }
 
 // `chosen` names the arms to open. `onChoose` is told each new choice.
@@ -91,7 +94,7 @@ function chainsView(chains, { reading = PLAIN_READING, chosen = null, onChoose =
   const cards = element("div", { className: "chains" });
   const open = new Map(); // each open arm's card
   const show = (chain) => open.set(chain.arm, cards.appendChild(chainCard(chain, greedy, reading)));
-  for (const arm of new Set(chosen ?? firstToOpen(chains, reading.patterns))) {
+  for (const arm of new Set(chosen ?? firstToOpen(chains, reading))) {
     const chain = chains.find((chain) => chain.arm === arm);
     if (chain) show(chain);
   }

@@ -65,7 +65,7 @@ class ProblemList {
     const reading = { source: true, patterns: this.patterns };
     // The preview begins near the first word that the search found.
     const found = this.patterns.length ? problem.question.search(this.patterns[0]) : -1;
-    const start = found > 24 ? found - 12 : 0;
+    const start = found > 24 ? Math.max(problem.question.lastIndexOf(" ", found - 8) + 1, found - 20) : 0;
     const preview = (start ? "…" : "") + problem.question.slice(start, start + PREVIEW);
     const properties = { id: `row-${at}`, className: "problem", role: "option", ariaPosInSet: at + 1, ariaSetSize: this.problems.length };
     const name = element("span", { className: "id", title: problem.id }, typeset(problem.id, reading, [], []));

@@ -65,7 +65,7 @@ async function problemView(problem, reading, choices, { onChange, onStep }) {
     element("h3", {}, typeset(problem.id, { ...reading, source: true }), badge(problem)),
     element("div", { className: "text question" }, typeset(problem.question, reading)),
     element("p", {}, element("strong", {}, "Gold: "), ...golds, ...majority),
-    ...(own.visits ? [quiet(`Its verdict, and what follows, are of its last visit, at step ${own.visits.at(-1).step}.`)] : []),
+    ...(own.visits ? [quiet(`Its verdict, cause and rate are those of its last visit, at step ${own.visits.at(-1).step}.`)] : []),
     element("ul", { className: "facts" }, ...facts),
     ...(isAnotherStep ? [element("p", { className: "lacking" }, `It was not visited at step ${choices.step}.`)] : []),
     ...(own.visits ? visitsView(problem, own, onStep) : []),

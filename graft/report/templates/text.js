@@ -1,7 +1,8 @@
 // Shows a question or a chain: its formulas typeset, and stretches of it marked.
 const MOST_MATCHES = 500; // marked in one text
 
-// A `reading` says how to show text: whether as LaTeX `source`, and which `patterns` of a search to mark.
+// A `reading` says how to show text: whether as LaTeX `source`, and which `patterns` of a search to mark. It may name an
+// `arm` that the reader is after.
 const PLAIN_READING = { source: false, patterns: [] };
 
 function matchesIn(text, patterns) {
