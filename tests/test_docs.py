@@ -1,4 +1,7 @@
-"""The manual's examples, on stand-ins for the large models and data sets that they name."""
+"""The manual's examples, on stand-ins for the large models and data sets that they name.
+
+The tutorial and the path for curating are run by `test_paths.py`.
+"""
 
 import re
 import shlex
@@ -49,32 +52,28 @@ def test_every_command_setting_and_public_name_is_in_the_manual():
     assert f"version: {graft.__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 
-@pytest.mark.parametrize(
-    "name", ["curating", "mechanism", "interventions", "twins", "fragility", "predicting", "tutorial"]
-)
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    unlisted = [page.name for page in ROOT.glob("docs/*.md") if f"]({page.name}" not in index]
+    assert unlisted == ["README.md"]
+
+
+@pytest.mark.parametrize("name", ["mechanism", "interventions", "twins", "fragility", "predicting"])
 def test_a_pages_commands_run_in_order(name, finished, checkpoint, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = [
         {"id": 1234 + i, "question": f"Ann has {i} pens. What is that, modulo 4?", "answer": i % 4} for i in range(2)
     ]
     write_jsonl(tmp_path / "gsm8k", rows)
-    write_jsonl(tmp_path / "rollouts.jsonl", [{**row, "responses": ["No idea."] * 2} for row in rows])
     (tmp_path / "new.csv").write_text("question\nHow much?\nHow many?\n")
     if name == "mechanism":
         shutil.copytree(finished.path, "runs/first")
-    elif name == "tutorial":
-        for file, language in (("mine.csv", "csv"), ("mine.py", "python")):
-            Path(file).write_text(blocks(ROOT / "docs/tutorial.md", language)[0])
-    elif name == "curating":
-        log = [{**row, "step": step, "responses": ["No idea.", f"{step}"]} for step in range(3) for row in rows]
-        for file, content in (("trainer", log), ("train", rows), ("test", rows[:1])):
-            write_jsonl(tmp_path / f"{file}.jsonl", content)
     elif name == "predicting":
         planted(tmp_path / "runs/first", 30)
     lines = [line for line in commands(ROOT / f"docs/{name}.md") if "--encoder" not in line]
     lines = [[*line, "--samples=2"] if line[0] == "locate" else line for line in lines]
     for line in lines:
-        small = ["--model", checkpoint, "--max-new-tokens", 4] if line[0] in ("run", "import") else []
+        small = ["--model", checkpoint, "--max-new-tokens", 4] if line[0] == "run" else []
         result = cli(*line, *small)
         assert result.exit_code == 0, (line, result.stderr)
     assert lines
@@ -86,7 +85,7 @@ def test_the_python_examples(study, tmp_path, monkeypatch):
     monkeypatch.setattr(
         graft, "run", lambda **asked: run(study, **asked | {"data": study.data, "limit": 3}), raising=False
     )
-    for page in ("api", "interventions"):
+    for page in ("api", "vectors"):
         exec(blocks(ROOT / f"docs/{page}.md", "python")[0], {})
     Path("check.py").write_text(blocks(ROOT / "docs/hosted.md", "python")[0])
     checked = graft.run(grafts="flipped", checker="check.py", scope="all", out="own")
