@@ -1,7 +1,7 @@
 """The manual's paths, run as their pages give them.
 
-Commands on the demo run for real, and the output that a page quotes under them must be what they print. Where a page names
-a real model or a download, a tiny model or made-up data stands in, and the command need only succeed.
+Commands on the demo run for real, and the output that a page quotes under them must be what they print. Where a
+page names a real model or a download, a tiny model or made-up data stands in, and the command need only succeed.
 """
 
 import json
@@ -125,7 +125,7 @@ def test_curate(cli, checkpoint):
     accuracies = {"learning": [0, 0.25, 0.5, 0.5], "learnt": [0, 1, 1, 1], "never": [0, 0, 0, 0]}
     Path("acc_step_500.json").write_text(json.dumps(accuracies))
 
-    assert follow("docs/curating.md", cli, checkpoint) >= 3
+    assert follow("docs/curating.md", cli, checkpoint) == 3
 
     train, test, kept = (
         {problem.id for problem in graft.load_problems(file)} for file in ("train.jsonl", "test.jsonl", "next.parquet")
