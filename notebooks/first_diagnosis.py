@@ -24,9 +24,11 @@ def _():
     mo.md("""
     # A first diagnosis
 
-    Which of the problems that every sample missed can be recovered? This opens on the recorded demo, and needs no
-    model. For a study of your own, add settings such as `-- --data gsm8k --limit 40 --out runs/gsm8k` to the command.
-    A button then starts it.
+    Which of the problems that every sample missed can be recovered? Any further tries recover some by luck. So grafts,
+    which replace one hidden state of the model, have earned something only where they beat the other kinds of try.
+
+    This opens on the recorded demo, and needs no model. For a study of your own, add settings such as
+    `-- --data gsm8k --limit 40 --out runs/gsm8k` to the command. A button then starts it.
     """)
     return Path, graft, mo, notice
 
@@ -74,49 +76,32 @@ def _(can_start, folder, graft, is_stored, mo, notice, start, study):
 
 
 @app.cell
-def _(graft, mo, notice, run):
-    try:
-        _figure = run.figure("recovery")
-    except graft.GraftError as _error:
-        _figure = notice(_error, "warn")
-    _words = mo.md("""
-    ## Is it more than luck?
-
-    These problems were chosen because their samples missed, so any further tries recover some of them. A graft replaces
-    one hidden state of the model. Grafts have earned something only where they lie above the other kinds of try.
-    """)
-    mo.vstack([_words, _figure])
-    return
-
-
-@app.cell
 def _(mo, run):
-    _order = ["recovered", "unsolved", "incomplete", "solved"]
-    verdicts = run.table("problems")[["problem_id", "verdict", "question"]]
-    verdicts = verdicts.sort_values("verdict", key=lambda column: column.map(_order.index), kind="stable")
-    chosen = mo.ui.table(
-        verdicts.to_dict("records"),
-        selection="single",
-        initial_selection=[0],
-        page_size=5,
-        wrapped_columns=["question"],
-        show_column_summaries=False,
-        show_data_types=False,
-    )
-    _words = mo.md("""
+    verdicts = run.table("problems")[["problem_id", "verdict"]]
+    _counts = verdicts.verdict.value_counts()
+    _order = [name for name in ("recovered", "unsolved", "incomplete", "solved") if name in _counts]
+    _labels = {f"{name} ({_counts[name]:,})": name for name in _order}
+    verdict = mo.ui.dropdown(_labels, next(iter(_labels)), label="Verdict")
+    mo.md("""
     ## Each problem
 
-    Choose a row to read the model's replies, its chains. The recovered problems come first, and
-    `run.export("recovered", "recovered.jsonl")` writes them for training.
+    Choose a problem to read the model's replies, its chains. It is recovered if its first samples all missed and
+    another try was right. `run.export("recovered", "recovered.jsonl")` writes those for training.
     """)
-    mo.vstack([_words, chosen])
-    return (chosen,)
+    return verdict, verdicts
 
 
 @app.cell
-def _(chosen, mo, run):
-    mo.stop(not chosen.value, mo.md("No problem is chosen."))
-    view = run.show(chosen.value[0]["problem_id"])
+def _(mo, verdict, verdicts):
+    _ids = verdicts.problem_id[verdicts.verdict == verdict.value].tolist()
+    problem = mo.ui.dropdown(_ids, _ids[0], label="Problem")
+    mo.hstack([verdict, problem], justify="start", wrap=True)
+    return (problem,)
+
+
+@app.cell
+def _(problem, run):
+    view = run.show(problem.value)
     view
     return
 

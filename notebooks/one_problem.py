@@ -68,7 +68,7 @@ def _(arm, problem, run):
 @app.cell
 def _(Figure, MaxNLocator, attention, chosen, mo, probes):
     def heat_map(rows, across, value, title, label):
-        figure = Figure(figsize=(4.2, 3.4), layout="constrained")
+        figure = Figure(figsize=(3.4, 3.2), layout="constrained")
         axes = figure.subplots()
         axes.set(title=title, xlabel=label, ylabel="Block")
         values = rows.pivot(index="layer", columns=across, values=value)
@@ -81,9 +81,7 @@ def _(Figure, MaxNLocator, attention, chosen, mo, probes):
             axis.set_major_locator(MaxNLocator(integer=True))
         return figure
 
-    _maps = [
-        heat_map(chosen(probes), "step", "relative_l2", "Change of state, over its norm", "Step of greedy's chain")
-    ]
+    _maps = [heat_map(chosen(probes), "step", "relative_l2", "Relative change of state", "Step of greedy's chain")]
     if not attention.empty:
         _maps.append(heat_map(chosen(attention), "head", "total_variation", "Share of attention moved", "Head"))
     _words = mo.md("""

@@ -54,13 +54,11 @@ def _(problem, recovering, run):
 
 
 @app.cell
-def _(graft, mo):
-    @graft.vector("recent")
+def _(mo):
     def recent(site, rng):
         mean = site.states[-6:-1].mean(0)
         return mean * site.last.norm() / mean.norm()
 
-    vector = "recent"
     model_name = str(mo.cli_args().get("model", "HuggingFaceTB/SmolLM2-135M-Instruct"))
     max_new_tokens = mo.cli_args().get("max-new-tokens", 256)
     strength = mo.ui.slider(0, 1, 0.25, 1, label="Strength", show_value=True)
@@ -72,7 +70,7 @@ def _(graft, mo):
     That needs the `lens` and `nnsight` extras, and SmolLM2-135M-Instruct or the model given as `-- --model NAME`.
     """)
     mo.vstack([_words, strength])
-    return max_new_tokens, model_name, strength, vector
+    return max_new_tokens, model_name, recent, strength
 
 
 @app.cell
@@ -100,7 +98,7 @@ def _(cache):
 
 
 @app.cell
-def _(load, mo, model_name, notice, problem, run, start, strength, vector):
+def _(graft, load, mo, model_name, notice, problem, recent, run, start, strength):
     mo.stop(not start.value)
     _question = next(each.question for each in run.problems if each.id == problem.value)
     _chat = [{"role": "user", "content": run.settings["prompt"].replace("{question}", _question)}]
@@ -111,7 +109,8 @@ def _(load, mo, model_name, notice, problem, run, start, strength, vector):
     except Exception as _error:
         mo.stop(True, notice(_error))
     layer = bridge.cfg.n_layers // 2
-    blend = f"{vector}*{strength.value:g}"
+    graft.vector("recent")(recent)  # it also works as a decorator
+    blend = f"recent*{strength.value:g}"
     return blend, bridge, ids, layer, tokenizer, traced
 
 

@@ -41,6 +41,7 @@ def _(graft, mo, notice):
     sampled = bool(_found and _found["robustness"])
     _lacking = notice("No solved problem of this run has twins. Add --twins builtin to graft run.", "warn")
     mo.stop(not sampled and not (_found and _found["ccd"]), _lacking)
+    compared_arms = None if sampled else [_found["label"]]  # the one chain that CCD reads, which is usually greedy's
     measure = "max_acc_drop" if sampled else "ccd"
     problems = run.table("problems").dropna(subset=measure).sort_values(measure, ascending=False, kind="stable")
     # The distractor and the neutral twin are baselines, which neither measure counts.
@@ -55,7 +56,7 @@ def _(graft, mo, notice):
     )
     _words = mo.md(f"{_meaning} Luck alone fails some twins. Only a gap from the dashed line is the rewrites' doing.")
     mo.vstack([run.figure("robustness" if sampled else "ccd"), _words])
-    return measure, problems, run, sampled, variants
+    return compared_arms, measure, problems, run, sampled, variants
 
 
 @app.cell
@@ -83,8 +84,8 @@ def _(mo, problem, problems, run, sampled, variants):
 
 
 @app.cell
-def _(problem, run):
-    view = run.show(problem.value)
+def _(compared_arms, problem, run):
+    view = run.show(problem.value, compared_arms)
     view
     return
 
