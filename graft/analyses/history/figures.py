@@ -57,8 +57,8 @@ def accuracy(found: Training) -> Figure:
             label = f"{label} ({style.sizes((n for _, n in known), 'problem')})"
             axes.plot(visits, [value for value, _ in known], color=colour, label=label, clip_on=False)
             # A mean of shares varies no more than one of yes-or-no outcomes, so these bounds err on the wide side.
-            bounds = [found for value, n in known if (found := wilson(value * n, n))]  # type: ignore[arg-type]
-            lows, highs = [found.low for found in bounds], [found.high for found in bounds]
+            bounds = [bound for value, n in known if (bound := wilson(value * n, n))]  # type: ignore[arg-type]
+            lows, highs = [bound.low for bound in bounds], [bound.high for bound in bounds]
             axes.fill_between(visits, lows, highs, color=colour, alpha=0.15, linewidth=0)
     axes.set(xlabel="The problem's visit", ylabel="Right samples", ylim=(0, 1))
     axes.xaxis.set_major_locator(MaxNLocator(9, integer=True))
