@@ -54,9 +54,9 @@ def tabulate(ledger: Ledger, design: Design, imported: bool = False) -> Table:
         for name, entry in ledger.current(key).items():
             grade = ledger.grade(key, entry)
             outcome, source, answer = (grade.outcome, grade.source, grade.answer) if grade else (None, None, None)
-            kind = kinds.setdefault(
-                (outcome, source, entry.stop or _stop(entry, ledger.cap), entry.empty, entry.applied), len(kinds)
-            )
+            traits = entry.traits
+            stop = traits.stop or _stop(entry, ledger.cap)
+            kind = kinds.setdefault((outcome, source, stop, traits.empty, traits.applied), len(kinds))
             length, text = NONE if entry.length is None else entry.length, texts.setdefault(entry.hash, len(texts))
             cells.extend((row, columns[name], kind, length, text, NONE if answer is None else number(answer)))
     rows, arms, kind_of, *values = np.asarray(cells).reshape(-1, 6).T

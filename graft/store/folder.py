@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -208,12 +209,25 @@ def _problem(record: dict[str, Any]) -> Problem:
     for name in ("options", "messages", "other_golds"):
         if name in record:
             record[name] = tuple(record[name])
-    for message in record.get("messages", ()):
-        if message.get("content") == record["question"]:
-            message["content"] = record["question"]  # one copy, where a large run would hold two
+    _share_texts(record)
     if (problem := Problem(**record)).key != key:
         raise ValueError(f"the text of problem {problem.id} is not the one that its chains answer")
     return problem
+
+
+def _share_texts(record: dict[str, Any]) -> None:
+    """A problem's chat and its source's columns repeat its texts, and a large run has room for one copy of each."""
+    texts = {text: text for text in record.values() if isinstance(text, str)}
+    for fields in (*record.get("messages", ()), record.get("columns", {})):
+        for name, value in fields.items():
+            if isinstance(value, str):
+                fields[name] = texts.get(value) or _shared_text(value)
+
+
+@lru_cache(maxsize=1 << 12)
+def _shared_text(text: str) -> str:
+    """Roles, system prompts and labels recur from problem to problem."""
+    return text
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from graft.records import Chain, Grade, Problem
 from graft.store.folder import STEPS, Folder
 from graft.store.header import Header, HistoryFiles
 from graft.store.journal import read_checked
-from graft.store.ledger import STOPS, Entry, Ledger, chain_of
+from graft.store.ledger import Entry, Ledger, chain_of, traits_of
 from graft.store.visits import COUNTS, StoredChain, Visit, counts_file
 
 
@@ -110,8 +110,8 @@ class History:
         for visit in self.last_visits(ledger.problems):
             for it in visit.chains:
                 shard = self._chain_shards[it.shard]
-                stop = STOPS[it.stop]
-                entry = Entry(shard, it.offset, it.hash, it.length, stop, None, it.empty, it.applied)
+                traits = traits_of(shard, it.arm, it.stop, None, it.empty, it.applied)
+                entry = Entry(it.offset, it.hash, it.length, traits)
                 ledger.include(visit.problem, it.arm, entry, it.grade)
         return ledger
 

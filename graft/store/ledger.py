@@ -20,7 +20,7 @@ from graft.records import TOO_LONG, AnswerSource, Chain, Grade, Outcome, Problem
 from graft.store.journal import Address, Journal, read_at
 
 _RESERVE_BYTES = 4 << 20
-STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", "loop": "loop", None: None}
+_STOPS: dict[str | None, Stop | None] = {"eos": "eos", "length": "length", "loop": "loop", None: None}
 _WORDS: dict[Any, Any] = {word: word for word in (*get_args(Outcome), *get_args(AnswerSource))}
 
 
@@ -41,22 +41,56 @@ class Graded(NamedTuple):
 Record = Prompted | Chain | Graded
 
 
+class Traits(NamedTuple):
+    """What many chains have in common, so that their entries share one copy."""
+
+    shard: Path
+    stop: Stop | None
+    cap: int | None
+    empty: bool
+    applied: bool
+    too_long: bool  # it stands for an arm whose own prompt outgrew the context
+
+
+_recent_traits = lru_cache(maxsize=1 << 12)(Traits)
+
+
+def traits_of(shard: Path, arm: str, stop: str | None, cap: int | None, empty: bool, applied: bool) -> Traits:
+    too_long = not applied and stored_arm(arm).told
+    return _recent_traits(shard, _STOPS[stop], cap, empty, applied, too_long)
+
+
 @dataclass(slots=True)
 class Entry:
     """What is known of a chain without reading its text."""
 
-    shard: Path  # with `offset`, its address, which as an object would add a third to a large run's memory
-    offset: int
+    offset: int  # in its shard
     hash: str
     length: int | None
-    stop: Stop | None
-    cap: int | None
-    empty: bool
-    applied: bool = True
-    too_long: bool = False  # it stands for an arm whose own prompt outgrew the context
+    traits: Traits
+
+    @property
+    def stop(self) -> Stop | None:
+        return self.traits.stop
+
+    @property
+    def cap(self) -> int | None:
+        return self.traits.cap
+
+    @property
+    def empty(self) -> bool:
+        return self.traits.empty
+
+    @property
+    def applied(self) -> bool:
+        return self.traits.applied
+
+    @property
+    def too_long(self) -> bool:
+        return self.traits.too_long
 
     def outgrown_by(self, cap: int | None) -> bool:
-        return self.stop == "length" and self.cap is not None and cap is not None and cap > self.cap
+        return self.traits.stop == "length" and self.cap is not None and cap is not None and cap > self.cap
 
 
 class Ledger:
@@ -84,7 +118,6 @@ class Ledger:
 
     def include(self, problem: str, arm: str, entry: Entry, grade: Grade) -> None:
         """Index a chain that is stored outside this ledger's journals, as a history's are."""
-        entry.too_long = not entry.applied and stored_arm(arm).told
         self.entries[problem][sys.intern(arm)] = entry
         self._grades[problem][entry.hash] = grade
 
@@ -107,7 +140,7 @@ class Ledger:
         return {shard: count for journal in self._journals.values() for shard, count in journal.damaged.items()}
 
     def grade(self, problem: str, entry: Entry) -> Grade | None:
-        return TOO_LONG if entry.too_long else self._grades[problem].get(entry.hash)
+        return TOO_LONG if entry.traits.too_long else self._grades[problem].get(entry.hash)
 
     def current(self, problem: str) -> dict[str, Entry]:
         """A problem's chains by arm, less those that were cut off under a lower cap."""
@@ -124,7 +157,7 @@ class Ledger:
         return self.grade(problem, entry) is None or (problem, entry.hash) in self._outdated
 
     def chain(self, entry: Entry) -> Chain:
-        return chain_of(read_at(Address(entry.shard, entry.offset)))
+        return chain_of(read_at(Address(entry.traits.shard, entry.offset)))
 
     def prompt_tokens(self, problem: str) -> list[int] | None:
         return read_at(self._prompts[problem])["tokens"] if problem in self._prompts else None
@@ -210,10 +243,10 @@ class Ledger:
     def _index_chain(self, place: Address, record: dict[str, Any]) -> None:
         chains, arm, tokens = self.entries[record["problem"]], sys.intern(record["arm"]), record["tokens"]
         if arm not in chains or chains[arm].outgrown_by(record["cap"]):
-            length, stop = record.get("length") if tokens is None else len(tokens), STOPS[record["stop"]]
+            length = record.get("length") if tokens is None else len(tokens)
             empty, applied = not record["text"].strip(), record.get("applied", True)
-            too_long = not applied and stored_arm(arm).told
-            chains[arm] = Entry(*place, record["hash"], length, stop, record["cap"], empty, applied, too_long)
+            traits = traits_of(place.shard, arm, record["stop"], record["cap"], empty, applied)
+            chains[arm] = Entry(place.offset, record["hash"], length, traits)
             self._grades[record["problem"]].setdefault(record["hash"], None)  # so that both share one string
 
     def _index_grade(self, place: Address, record: dict[str, Any]) -> None:
@@ -243,10 +276,12 @@ def _check_by_content(kind: str, record: Mapping[str, Any]) -> None:
         raise ValueError("it has no outcome")
 
 
-@lru_cache(maxsize=1 << 14)
 def shared_grade(outcome: Outcome, answer: str | None, source: AnswerSource | None, error: str | None) -> Grade:
     """Equal grades are one object, and all share their words, since a large run holds millions."""
-    return Grade(_WORDS.get(outcome, outcome), answer, _WORDS.get(source, source), error)
+    return _recent_grade(_WORDS.get(outcome, outcome), answer, _WORDS.get(source, source), error)
+
+
+_recent_grade = lru_cache(maxsize=1 << 16)(Grade)
 
 
 def chain_record(chain: Chain) -> dict[str, Any]:
