@@ -45,7 +45,10 @@ class ProblemFile:
         head = list(islice(rows, _SURVEYED))
         has_golds = any(self._golds(fields) for _, fields in head)
         columns = replace(self.columns, needs_gold=self.columns.needs_gold and has_golds)
-        problems = from_rows(chain(head, rows), self.name, columns).problems
+        try:
+            problems = from_rows(chain(head, rows), self.name, columns).problems
+        except GraftError as error:  # a message that lists the file's columns must not list ours
+            raise GraftError(str(error).replace(f", {ROW_NUMBER}", "")) from None
         for at, problem in enumerate(problems):
             problems[at] = replace(problem, columns={ROW_NUMBER: problem.columns[ROW_NUMBER]})
         return problems

@@ -4,6 +4,10 @@ import pytest
 
 import graft
 from graft.analyses.golds.numbers import is_rounding
+from graft.errors import GraftError
+from graft.pipeline.importing import build_run
+from graft.rollouts import ImportOptions
+from graft.study import Study
 from tests.support.helpers import assert_refused, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -71,3 +75,10 @@ def test_a_rounding_has_fewer_places_and_is_no_mere_neighbour():
         ("A", "B"),
     ]
     assert [pair for pair in roundings + others if is_rounding(*pair)] == roundings
+
+
+def test_a_run_with_the_logs_own_grades_is_refused_with_the_mend(tmp_path):
+    (log := tmp_path / "log.csv").write_text("question,gold,response,reward\nWhat is 2 + 3?,5,It is 6.,0\n")
+    build_run([log], tmp_path / "run", Study(), ImportOptions(grades="source"))
+    with pytest.raises(GraftError, match="without --grades source"):
+        graft.golds(tmp_path / "run")

@@ -31,6 +31,11 @@ def models_of(folders: Sequence[Path]) -> list[str | None]:
     """Each run's model, under the first name that any run gives it; None for an import that names none."""
     headers = [Folder(folder).read_header() for folder in folders]
     for folder, header in zip(folders, headers, strict=True):
+        if header.has_source_grades:
+            raise GraftError(
+                f"{folder} has the log's own rewards as its grades, so graft has read no answers to compare. "
+                "Import the log into a new folder without --grades source; if it has no golds, give them with --data."
+            )
         if header.rules.checker_id:
             raise GraftError(f"{folder} is not graded against golds, so it has no answers to compare. Leave it out.")
     same = DisjointSet(range(len(headers)))
