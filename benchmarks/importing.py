@@ -1,6 +1,6 @@
 """Time and peak memory of curating a large log, each beside a bare loop that only parses and grades it.
 
-python -m benchmarks.importing [--problems 10000 100000] [--steps 50] [--history-problems 1000]
+python -m benchmarks.importing [--problems 10000 100000] [--parts bare keep] [--steps 50] [--history-problems 1000]
 """
 
 import argparse
@@ -9,13 +9,15 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import graft
 from benchmarks.commands import measure
 
 SAMPLES = 8
+BARE = "bare loop"
+PARTS = ("bare", "report", "keep", "not-in", "duplicates")  # besides the import, which makes the run for them
 ENDINGS = ("So the total is $\\boxed{%d}$.", "The answer is %d.", "That leaves %d crates in the yard.")
 GOODS = ("crates", "barrels", "sacks", "pallets", "drums", "bales", "cartons", "tins")
 DEEDS = ("receives", "ships", "loses", "buys", "sells", "stores", "lends", "returns")
@@ -58,35 +60,39 @@ def bare_loop(path: Path) -> float:
     return time.perf_counter() - start
 
 
-def measure_commands(problems: int, folder: Path) -> dict[str, tuple[float, float]]:
-    """Each command's seconds and peak gigabytes."""
+def measure_commands(problems: int, parts: Collection[str], folder: Path) -> Iterator[tuple[str, float, float]]:
+    """Each command's name, seconds and peak gigabytes, as soon as it ends."""
     log, tests, run = folder / "1.jsonl", folder / "tests.jsonl", folder / "run"
     write_rollouts(log, range(problems))
     write_problems(tests, range(0, problems, 10))
     keep = ("export", run, "--what", "keep", "--where", "verdict != 'unsolved'", "--to", folder / "kept.jsonl")
-    return {
-        "bare loop": (bare_loop(log), 0),
-        "`import`, with its report": measure("import", log, "--out", run),
-        "`report` again": measure("report", run),
-        "`keep`": measure(*keep),
-        "`keep --not-in`, a tenth as many": measure(*keep, "--not-in", tests),
-        "`problems`, with `duplicate_of`": measure("export", run, "--what", "problems", "--to", folder / "all.jsonl"),
+    every_problem = ("export", run, "--what", "problems", "--to", folder / "all.jsonl")
+    commands = {
+        "report": ("`report` again", ("report", run)),
+        "keep": ("`keep`", keep),
+        "not-in": ("`keep --not-in`, a tenth as many", (*keep, "--not-in", tests)),
+        "duplicates": ("`problems`, with `duplicate_of`", every_problem),
     }
+    if "bare" in parts:
+        yield BARE, bare_loop(log), 0
+    yield "`import`, with its report", *measure("import", log, "--out", run)
+    for part, (name, arguments) in commands.items():
+        if part in parts:
+            yield name, *measure(*arguments)
 
 
-def print_sizes(sizes: list[int]) -> None:
+def print_sizes(sizes: list[int], parts: Collection[str]) -> None:
     print("| Problems | Command | Seconds | Over the bare loop | Over the size before | Peak (GB) |")
     print("|---|---|---|---|---|---|")
-    smaller: dict[str, tuple[float, float]] = {}
+    latest: dict[str, float] = {}  # seconds, by command
     for problems in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            measured = measure_commands(problems, Path(folder))
-        for name, (seconds, peak) in measured.items():
-            over_bare = f"{seconds / measured['bare loop'][0]:.2f}"
-            growth = f"{seconds / smaller[name][0]:.1f}" if smaller else ""
-            memory = f"{peak:.2f}" if peak else ""
-            print(f"| {problems:,} | {name} | {seconds:.1f} | {over_bare} | {growth} | {memory} |", flush=True)
-        smaller = measured
+            for name, seconds, peak in measure_commands(problems, parts, Path(folder)):
+                growth = f"{seconds / latest[name]:.1f}" if name in latest else ""
+                latest[name] = seconds
+                over_bare = f"{seconds / latest[BARE]:.2f}" if BARE in latest else ""
+                memory = f"{peak:.2f}" if peak else ""
+                print(f"| {problems:,} | {name} | {seconds:.1f} | {over_bare} | {growth} | {memory} |", flush=True)
 
 
 def print_history(steps: int, problems: int) -> None:
@@ -109,10 +115,11 @@ def print_history(steps: int, problems: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, nargs="*", default=[10_000, 100_000])
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="to measure besides the import")
     parser.add_argument("--steps", type=int, default=50, help="of the history; 0 leaves it out")
     parser.add_argument("--history-problems", type=int, default=1000)
     arguments = parser.parse_args()
-    print_sizes(arguments.problems)
+    print_sizes(arguments.problems, arguments.parts)
     if arguments.steps > 1:
         print_history(arguments.steps, arguments.history_problems)
 
