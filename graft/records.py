@@ -66,6 +66,12 @@ class Problem:
         vars(other).update(vars(self), key=self.key, columns=columns)
         return other
 
+    def with_id(self, id: str) -> "Problem":
+        """The same problem, under another id. This does not hash the texts again either."""
+        other = self.with_columns(self.columns)
+        vars(other)["id"] = id
+        return other
+
 
 @dataclass(frozen=True)
 class Chain:

@@ -46,9 +46,10 @@ def recovered_problems(run: Contents) -> list[Problem]:
 
 def right_tries(run: Contents, problem: Problem) -> list[tuple[Chain, Grade]]:
     """The right chains of the arms that can recover a problem, which hints, turns and deep samples cannot."""
-    tries = {arm.name for arm in run.table.tries}
-    graded = ((chain, grade) for chain, grade in run.chains_of(problem) if chain.arm in tries)
-    return [(chain, grade) for chain, grade in graded if grade and grade.correct]
+    entries = run.ledger.entries[problem.key]
+    tried = (entries[arm.name] for arm in run.table.tries if arm.name in entries)
+    graded = ((entry, run.ledger.grade(problem.key, entry)) for entry in tried)
+    return [(run.ledger.chain(entry), grade) for entry, grade in graded if grade and grade.correct]
 
 
 def trl_rows(run: Contents) -> Iterator[dict[str, Any]]:

@@ -41,10 +41,10 @@ def read_groups(path: Path, reader: RolloutReader) -> Iterator[RolloutGroup]:
     posed = goldless = 0
     for where, fields in chain(head, rows):
         try:
-            if group := reader.read(fields):
+            if group := reader.read(fields, where):
                 posed += group.problem is not None
                 goldless += group.problem is None
-                yield group._replace(row=fields, where=where)
+                yield group
         except GraftError as error:
             raise GraftError(f"{path}, {where}: {error}") from None
         except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:

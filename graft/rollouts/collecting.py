@@ -3,7 +3,6 @@
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -88,7 +87,7 @@ class Collection:
             return
         if group.prompt_tokens and group.problem.key == problem.key:
             self.prompt_tokens.setdefault(problem.key, group.prompt_tokens)
-        fates = {self._spool_visit(problem.key, step, part, path) for step, part in self._by_step(group).items()}
+        fates = [self._spool_visit(problem.key, step, part, path) for step, part in self._by_step(group).items()]
         if "spooled" in fates:
             self._fates.append("repeated")  # until one of its responses is used
         else:
@@ -125,12 +124,12 @@ class Collection:
         if not (rollouts := list(self.account.screened(visit, group))):
             return "empty"
         for rollout in rollouts:
+            self._waiting_characters += max(len(rollout.text), _LEAST_CHARACTERS)
             if not rollout.arm and rollout.greedy != "stated":
                 (self._presumed_greedy if rollout.greedy else self.copies).add(visit, rollout)
         self.until.add(group.until)
         plain = [tuple(rollout) for rollout in rollouts]  # a class takes pickle as long as all the rest
         self._waiting[key, step].append((len(self._fates), self._origin, group.until, plain))
-        self._waiting_characters += sum(max(len(rollout.text), _LEAST_CHARACTERS) for rollout in rollouts)
         if self._waiting_characters > _WAITING_CHARACTERS:
             self._spool_waiting()
         return "spooled"
@@ -225,5 +224,11 @@ def _numbered(step: Step | None) -> int:
 
 def _next_sample(arms: set[str]) -> str:
     """Numbers samples from 0 without a search, also beside greedy."""
-    known = (start for start in (len(arms), len(arms) - 1) if f"sample:{start - 1}" in arms)
-    return next(name for index in count(next(known, 0)) if (name := f"sample:{index}") not in arms)
+    index = 0
+    for start in (len(arms), len(arms) - 1):
+        if f"sample:{start - 1}" in arms:
+            index = start
+            break
+    while (name := f"sample:{index}") in arms:
+        index += 1
+    return name

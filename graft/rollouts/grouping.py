@@ -34,7 +34,7 @@ class Grouping:
             raise GraftError(f"twin {twin.id!r} has the same text as problem {original.id!r}. Remove it.")
         if found.twin_of != problem.twin_of:
             return None
-        if not share_a_gold(found, problem):
+        if found.gold != problem.gold and not share_a_gold(found, problem):
             self.conflicted.add(problem.key)
         return problem
 
@@ -65,7 +65,7 @@ class Grouping:
         name = found.id or str(len(self.problems))
         if found.id and self._files.get(name) == path:
             self.shared_ids[name] = None
-        problem = replace(found, id=f"{name}-{found.key[:6]}" if name in self._files else name)
+        problem = found.with_id(f"{name}-{found.key[:6]}" if name in self._files else name)
         self._files[problem.id] = path
         self.problems[problem.key] = problem
         return problem

@@ -144,7 +144,7 @@ class RolloutReader:
                 if problem := self._posed(shape, row)[0]:
                     yield problem
 
-    def read(self, row: Fields) -> RolloutGroup | None:
+    def read(self, row: Fields, where: str = "") -> RolloutGroup | None:
         """None for a row that is passed over, and counted."""
         id_column: str | None = "id"
         if harness := harness_of(row, self.options):
@@ -166,7 +166,8 @@ class RolloutReader:
             if rollout.settings and rollout.settings is not self._noted:
                 self._noted = rollout.settings
                 self.note_settings(**rollout.settings)
-        return group._replace(problem=problem, rollouts=rollouts, step=rollouts[0].step if rollouts else None)
+        step = rollouts[0].step if rollouts else None
+        return group._replace(problem=problem, rollouts=rollouts, row=row, where=where, step=step)
 
     def _group(self, fields: Fields) -> tuple[RolloutGroup, str | None]:
         """The row's problem and responses, and the column of its id."""

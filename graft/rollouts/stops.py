@@ -1,7 +1,7 @@
 """Where an imported reply ends, and whether one whose log does not say was cut off."""
 
 import re
-from collections.abc import Sequence
+from functools import lru_cache
 
 from graft.endings import Endings
 from graft.grading.find.reply import first_turn
@@ -16,12 +16,18 @@ _LEADING_WORD = re.compile(
     "|so|we|let|our|its|their|into|equals|gives|gets?|need|have|has|will|can|must"
 )
 _LEADING_MARK = re.compile(r"(?:[,，、:：=(\[{\\×÷^]|\s[-+*/<>]|\\(?:times|cdot|div|frac|sqrt|left|text|boxed))\Z")
+_LONGEST_MARK = len("\\boxed")
 _SENTENCE_END = re.compile(r"[.!?:]\s|[。！？\n]")
 
 
-def ended(rollout: Rollout, stop: Sequence[str]) -> Rollout:
+@lru_cache(maxsize=256)
+def _endings(stop: tuple[str, ...]) -> Endings:
+    return Endings(loops=False, stop=stop or None)
+
+
+def ended(rollout: Rollout, stop: tuple[str, ...]) -> Rollout:
     """The reply as graft would have ended it: at a `stop` text, or with none, where it starts another question."""
-    if ending := Endings(loops=False, stop=tuple(stop) or None).find(rollout.text):
+    if ending := _endings(stop).find(rollout.text):
         # Its token ids run on past the end, and only the source's tokenizer could cut them.
         return rollout._replace(text=rollout.text[: ending.length], stop=ending.stop, tokens=None)
     _, has_end_token = first_turn(rollout.text)
@@ -34,14 +40,14 @@ def breaks_off(text: str, has_answer: bool) -> bool:
     if text.count("<think>") > text.count("</think>") or text.count("```") % 2:
         return True
     tail = text[-_TAIL:]
-    words = tail.split()
-    leads_on = len(words) > 2 and (_LEADING_WORD.fullmatch(words[-1]) or _LEADING_MARK.search(tail))
+    words = tail.rsplit(maxsplit=2)
+    leads_on = len(words) > 2 and (_LEADING_WORD.fullmatch(words[-1]) or _LEADING_MARK.search(tail[-_LONGEST_MARK:]))
     if leads_on or _ends_in_formula(tail):
         return True
     # Any other word or number may be the last of a reply that only lacks its full stop.
     if has_answer or not tail[-1:].isalnum():
         return False
-    return len(words) >= _FEWEST_WORDS or bool(_SENTENCE_END.search(tail.lstrip()))
+    return len(tail.split()) >= _FEWEST_WORDS or bool(_SENTENCE_END.search(tail.lstrip()))
 
 
 def _ends_in_formula(tail: str) -> bool:

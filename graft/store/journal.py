@@ -22,6 +22,7 @@ _WARNINGS = 3  # for each shard
 _CHECKED = ".checked.jsonl"  # each of such a shard's lines ends in a checksum; format 1's have none
 _SEAL = b',"crc":"%08x"}\n'
 _SEAL_BYTES = len(_SEAL % 0)
+_PLAIN = {str, int, bool, type(None)}
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
@@ -129,6 +130,11 @@ def _crc_of(record: dict[str, Any]) -> str:
 
 def _body(record: dict[str, Any]) -> bytes:
     """Its JSON, less the closing brace."""
+    if _PLAIN.issuperset(map(type, record.values())):
+        # pydantic is thrice as fast, and spells these values alike if they are ASCII. It refuses a lone surrogate.
+        with suppress(ValueError):
+            if (line := to_json(record)).isascii() and b"\x7f" not in line:
+                return line[:-1]
     if not (tokens := record.get("tokens")):
         return _ENCODER.encode(record).encode()[:-1]
     # Token ids are most of a record, and pydantic writes them thrice as fast. It would refuse a text's lone surrogate.

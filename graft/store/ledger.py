@@ -177,11 +177,13 @@ class Ledger:
         if not records:
             return
         todo: dict[str, list[dict[str, Any]]] = {name: [] for name in self._journals}
+        bases: dict[str, dict[str, Any]] = {}  # by problem
         for record in records:
             if isinstance(record, Chain):
                 todo["chains"].append(chain_record(record))
             elif isinstance(record, Graded):
-                basis = {**self._basis(record.problem), "grader": VERSION}
+                if not (basis := bases.get(record.problem)):
+                    basis = bases[record.problem] = {**self._basis(record.problem), "grader": VERSION}
                 todo["grades"].append(
                     {"problem": record.problem, "hash": record.hash, **basis, **_stated(record.grade, error=None)}
                 )

@@ -79,7 +79,7 @@ def test_texts_are_those_of_transformers_one_by_one(make):
 
 
 def test_lines_are_those_of_the_json_module(tmp_path):
-    texts = ["", '"tokens":null', 'é\u2028\ud800\\"tokens":null\n']
+    texts = ["", '"tokens":null', 'é\u2028\ud800\\"tokens":null\n', "é", "".join(map(chr, range(127))), "\x7f"]
     records = [{"text": t, "tokens": ids, "cap": None} for t in texts for ids in (None, (), [0], (1, -1, 2**70))]
     journal = Journal(tmp_path)
     places = journal.append(records[:5]) + journal.append(records[5:])
