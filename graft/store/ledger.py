@@ -70,6 +70,10 @@ class Entry:
     traits: Traits
 
     @property
+    def shard(self) -> Path:
+        return self.traits.shard
+
+    @property
     def stop(self) -> Stop | None:
         return self.traits.stop
 
@@ -157,7 +161,7 @@ class Ledger:
         return self.grade(problem, entry) is None or (problem, entry.hash) in self._outdated
 
     def chain(self, entry: Entry) -> Chain:
-        return chain_of(read_at(Address(entry.traits.shard, entry.offset)))
+        return chain_of(read_at(Address(entry.shard, entry.offset)))
 
     def prompt_tokens(self, problem: str) -> list[int] | None:
         return read_at(self._prompts[problem])["tokens"] if problem in self._prompts else None
