@@ -7,7 +7,6 @@ from graft.analyses.advice import next_steps
 from graft.analyses.browser import MOST_BYTES_INSIDE, collect
 from graft.analyses.contents import Contents
 from graft.analyses.presenting import about, brief, finding, headline_rows, sections, verdict
-from graft.analyses.recovery.words import named_controls
 from graft.analyses.repeating import repeat_commands, shown_settings
 from graft.report.page import render
 from graft.report.privacy import without_paths
@@ -37,7 +36,6 @@ def write_report(run: Contents) -> Path:
         images=images,
         verdict=verdict(run.summary),
         about=about(run.summary),
-        controls=named_controls(run.summary),
         brief=brief(run.summary),
         findings=finding(run.summary),
         steps=next_steps(run.summary, _shown(run.path)),

@@ -182,7 +182,7 @@ def show(
     if facts.get("rate") is not None:
         verdict += f"; about {facts['rate']:.0%} of samples solve it"
     if facts.get("cause"):
-        verdict += f"; cause: {facts['cause']}"
+        verdict += f"; cause: {facts['cause'].replace('_', ' ')}"
     if visits and found.twin_of is None:
         columns = history_columns(run, run.problems.index(found))
         verdict += "".join(f"; {change}" for change in ("improved", "forgotten") if columns[change])

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from graft.messages import with_options
 from graft.records import Chain, Grade, Problem
+from graft.report.answers import answer_span
 from graft.report.chains import departure
-from graft.report.markup import answer_span
 from graft.report.page import render
 from graft.util.text import printable
 
@@ -47,21 +47,34 @@ class ChainView:
             gold=_as_html(" or ".join([self.problem.gold, *(self.problem.other_golds or ())])),
             opened=opened,
             folded=folded,
-            any_shared=any(piece["shared"] for card in opened + folded for piece in card["pieces"]),
+            any_shared=any(piece.shared for card in opened + folded for piece in card.pieces),
         )
 
 
-def _card(chain: Chain, grade: Grade | None, greedy: Chain | None) -> dict[str, Any]:
+class _Piece(NamedTuple):
+    text: Markup
+    shared: bool  # with greedy's chain
+    answer: bool
+
+
+class _Card(NamedTuple):
+    arm: Markup
+    outcome: str
+    ending: Markup
+    pieces: list[_Piece]
+
+
+def _card(chain: Chain, grade: Grade | None, greedy: Chain | None) -> _Card:
     shared = departure(chain.text, greedy.text) if greedy and chain.arm != greedy.arm else 0
     span = answer_span(chain.text, grade.answer, grade.source == "box") if grade else None
     answer_start, answer_end = span or (0, 0)
     cuts = sorted({0, shared, answer_start, answer_end, len(chain.text)})
     pieces = [
-        {"text": _as_html(chain.text[start:end]), "shared": end <= shared, "answer": answer_start <= start < answer_end}
+        _Piece(_as_html(chain.text[start:end]), shared=end <= shared, answer=answer_start <= start < answer_end)
         for start, end in pairwise(cuts)
     ]
     ending = _as_html(_ending(chain, grade))
-    return {"arm": _as_html(chain.arm), "outcome": _outcome(grade), "ending": ending, "pieces": pieces}
+    return _Card(_as_html(chain.arm), _outcome(grade), ending, pieces)
 
 
 def _outcome(grade: Grade | None) -> str:

@@ -28,7 +28,7 @@ _STAGED = ".graft-staged"  # a whole new run or all of an addition, on its way i
 # Each name in a run folder that belongs to the run.
 OWN = (
     *("run.json", "problems.jsonl", DISAGREEMENTS, *RECORDS, "locate", "predictor", "direction", "patch", "trace"),
-    *(PAGE, "figures", DRAWN_LIST, RECEIPT, WAS_SEQUENTIAL, ".lock"),
+    *(PAGE, "report_files", "figures", DRAWN_LIST, RECEIPT, WAS_SEQUENTIAL, ".lock"),
 )
 # How the names begin that a writer makes before run.json. NFS and filelock make the last two, for a moment.
 _STARTING = (".writer-", SCRATCH, ".nfs", ".filelock-")

@@ -17,7 +17,7 @@ READ = (
     *("run.json", "problems.jsonl", "predictor/*.json", "direction/*.json"),
     *(f"{name}/**/[!.]*.jsonl" for name in RECORDS),
 )
-DRAWN = (PAGE, "figures/[!.]*")
+DRAWN = (PAGE, "report_files/[!.]*", "figures/[!.]*")
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,10 @@ import json
 
 import matplotlib
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import graft
 from graft.analyses.contents import Contents
 from graft.analyses.presenting import sections
-from graft.report.markup import ANSWER, DEPARTS, SHARED, Formulas, answer_span, pieces
 from tests.support.planted import imported, planted_rows
 
 
@@ -63,20 +60,3 @@ def test_notebook_views(run):
     assert line.get_ydata()[5] == run.summary()["recovery"]["grafts"]["rate"]
     with pytest.raises(graft.GraftError, match="arm_health"):
         run.table("health")
-
-
-@given(st.lists(st.sampled_from([*"$\\{}[]()a1 \n^", "\\frac", "\\boxed{", "$$"])).map("".join), st.integers(0, 30))
-def test_pieces_lose_no_text(text, departs):
-    formulas = Formulas()
-    contents = [piece[0] if isinstance(piece, list) else piece for piece in pieces(text, formulas, departs, (2, 5))]
-    assert "".join(formulas.items[c][0] if isinstance(c, int) else c for c in contents) == text
-
-
-def test_marks():
-    text = "We get 1,200 pens, not 31,200."
-    assert pieces(text, Formulas(), 3, answer_span(text, "1200", False)) == [
-        ["We ", SHARED],
-        ["get ", DEPARTS],
-        ["1,200", ANSWER],
-        " pens, not 31,200.",
-    ]

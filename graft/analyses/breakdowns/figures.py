@@ -32,9 +32,9 @@ def by_group(rows: Sequence[Breakdown]) -> Figure:
     left.set(xlabel="In the stratum", xlim=(0, 1), xticks=[0, 0.5, 1])
     note = "Lines are 95% intervals."
     if kinds:
-        right.set(xlabel="Stratum recovered", xlim=(0, None))
+        right.set(xlabel="Stratum right", xlim=(0, None))
         right.locator_params("x", nbins=3)
         recovered = (found.n for row in rows for found in row.by_kind.values() if found)
-        note += f" Recovery rests on {style.sizes(recovered, 'stratum problem')} a row."
+        note += f" The right panel rests on {style.sizes(recovered, 'stratum problem')} a row."
     style.add_key(figure, note)
     return figure

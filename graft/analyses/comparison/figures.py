@@ -24,7 +24,7 @@ def figures(comparison: RunComparison) -> dict[str, dict[str, bytes]]:
         drawn = {}
         if comparison.pairs:
             drawn["How many more of their shared problems one run solves than the other."] = gaps(comparison.pairs)
-        drawn["Each run's stratum, and what each kind of retry recovers of it."] = by_group(groups)
+        drawn["Each run's stratum, and what each kind of retry gets right of it."] = by_group(groups)
         if twinned:
             if changes := {label: found.invariance for label, found in twinned.items() if not found.withheld}:
                 drawn[f"What each rewrite does to each metric. {MARKS}"] = invariance(changes)

@@ -21,9 +21,9 @@ def spending(curves: Mapping[str, list[Point]]) -> Figure:
         look = {"marker": arm.look.marker, "markevery": slice(1, None), "linestyle": "--" if arm.told else "-"}
         axes.plot(x, [0, *(point.rate for point in known)], color=colour, label=kind_name(kind), **look)
         axes.vlines(x[-1], known[-1].low, known[-1].high, color=colour, linewidth=1, alpha=0.6)
-    axes.set(xlabel="Tokens spent per problem", ylabel="Stratum recovered", xlim=(0, None), ylim=(0, None))
+    axes.set(xlabel="Tokens spent per problem", ylabel="Share of the stratum right", xlim=(0, None), ylim=(0, None))
     axes.grid(axis="y")
     as_percent(axes.yaxis)
     problems = style.sizes((point.n for points in curves.values() for point in points), "stratum problem")
-    style.add_key(figure, f"{problems}. Each line ends in its 95% interval. Plain samples show what luck recovers.")
+    style.add_key(figure, f"{problems}. Each line ends in its 95% interval. Plain samples show what luck gets right.")
     return figure

@@ -77,7 +77,7 @@ def ccd_sections(summary: Summary) -> Iterator[Section]:
         if crd := found.crd:
             notes.append(f"Complexity explains {percent(max(crd.explained, 0))} of CCD's variance; the rest is CRD.")
         rows = [["Measure", "Spearman"], *([MEASURES[name], words.signed(value)] for name, value in known.items())]
-        drawing = partial(figures.rankers, known, ceiling)
+        drawing = partial(figures.rankers, known, ceiling, found.ccd.n if found.ccd else None)
         yield Section("rankers", "Is fragility just hardness?", reading, drawing, notes, rows)
 
 

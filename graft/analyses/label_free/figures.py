@@ -14,7 +14,7 @@ def lift(budgets: list[Budget]) -> Figure:
     recovered = [(budget.lift, budget.lift_low, budget.lift_high) for budget in budgets]
     stratum = [(budget.stratum_lift, budget.stratum_lift_low, budget.stratum_lift_high) for budget in budgets]
     for points, label, colour, line in (
-        (recovered, "In the stratum and recovered", GRAFT_COLOUR, "o-"),
+        (recovered, "In the stratum, and a graft is right", GRAFT_COLOUR, "o-"),
         (stratum, "In the stratum", INK, "D-"),
     ):
         if points[0][0] is not None:

@@ -48,7 +48,7 @@ def sweep(layers: list[AtLayer], recovery: Rates) -> Figure:
     left.set(title=f"All {recovery.chains} tries", xlim=(0, None))
     left.locator_params("x", nbins=3)
     problems = style.sizes((row.grafts.n for row in layers if row.grafts), "stratum problem")
-    style.add_key(figure, f"The share recovered, of {problems}. Lines and the band are 95% intervals.")
+    style.add_key(figure, f"The share right, of {problems}. Lines and the band are 95% intervals.")
     return figure
 
 
@@ -59,10 +59,10 @@ def divergence(found: MechanismSummary) -> Figure:
 
 
 def outcomes(layer: int, good: PooledDivergence, bad: PooledDivergence) -> Figure:
-    sizes = f"n = {count(good.problems, 'problem')} with a graft that recovers, {bad.problems:,} with one that does not"
+    sizes = f"n = {count(good.problems, 'problem')} with a graft that is right, {bad.problems:,} with one that does not"
     if min(good.problems, bad.problems) == 1:
         sizes += "; a line of one problem has no interval"
-    return _curves(layer, {("Recovered", GRAFT_COLOUR): good, ("Not recovered", INK): bad}, sizes)
+    return _curves(layer, {("Right", GRAFT_COLOUR): good, ("Wrong", INK): bad}, sizes)
 
 
 def _curves(layer: int, lines: Mapping[tuple[str, str], ArmDivergence | PooledDivergence], sizes: str) -> Figure:

@@ -97,7 +97,7 @@ def attention_section(summary: Summary) -> Iterator[Section]:
         if theirs := [row.prefill for row in blocks if row.prefill is not None]:
             reading += f" By the paper's measure it is {sum(theirs) / len(theirs):.1e}; the paper has about 1e-5."
             notes.append("The paper takes the prompt alone, and averages heads and rows before the absolute value.")
-        yield Section("attention", "Attention", reading, partial(figures.attention, blocks), notes)
+        yield Section("attention", "Attention", reading, partial(figures.attention, blocks, found.problems), notes)
 
 
 def lens_section(summary: Summary) -> Iterator[Section]:

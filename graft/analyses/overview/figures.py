@@ -17,8 +17,9 @@ from graft.report.words import count
 
 def overview(summary: Summary) -> Figure:
     verdicts, stratum = summary.verdicts, summary.stratum
-    figure = style.canvas(2.9 if stratum else 1.4)
-    bars = figure.subplots(2 if stratum else 1, squeeze=False)[:, 0]
+    has_recoveries = verdicts["recovered"] > 0
+    figure = style.canvas(2.9 if has_recoveries else 1.4)
+    bars = figure.subplots(2 if has_recoveries else 1, squeeze=False)[:, 0]
     unsolved = ("Unsolved", verdicts["unsolved"], GREY)
     everything = [("Solved", verdicts["solved"], PALE), ("Recovered", verdicts["recovered"], "#E69F00"), unsolved]
     _stack(
@@ -27,7 +28,7 @@ def overview(summary: Summary) -> Figure:
         f"The run's {count(summary.problems, 'problem')}",
         [*everything, ("Incomplete", verdicts["incomplete"], "w")],
     )
-    if stratum:
+    if has_recoveries:
         parts = [_recovered_part(key, n) for key, n in summary.of(OverviewResults).recovered_by.items()]
         pending = ("Incomplete", stratum - verdicts["recovered"] - verdicts["unsolved"], "w")
         title = f"The {stratum:,} that every sample missed, by kind of retry"

@@ -63,12 +63,12 @@ def _text(cell: AtPlace, with_bounds: bool) -> str:
 
 
 def _note(known: list[Estimate], resample: Estimate | None, columns: int, margin: float) -> str:
-    note = f"The share recovered, of {style.sizes((found.n for found in known), 'stratum problem')}"
+    note = f"The share right, of {style.sizes((found.n for found in known), 'stratum problem')}"
     if columns <= _MOST_INTERVALS:
         note += ", with 95% intervals."
     else:
         note += f"; 95% intervals are up to {100 * margin:.0f} points wide."
     if not resample:
         return f"{note} Red is above the cells' mean, and blue below. No plain samples ran to show what luck gives."
-    note += f" As many plain samples recover {with_interval(resample)}: red is above that, and blue below."
+    note += f" As many plain samples get {with_interval(resample)}: red is above that, and blue below."
     return f"{note} Only a cell in bold differs by more than chance." if columns <= _MOST_RATES else note

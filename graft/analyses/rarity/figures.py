@@ -21,5 +21,5 @@ def rarity(found: Rarity) -> Figure:
     labels = [f"{kind_name(kind)}\nn = {share.n if share else 0:,}" for kind, share in found.rare.items()]
     axes.set_yticks(range(len(found.rare)), labels)
     axes.set(xlabel=f"Never reached by {found.depth:,} fresh samples", xlim=(0, 1))
-    style.add_key(figure, "Shares of the n problems that each kind of retry recovers. Lines are 95% intervals.")
+    style.add_key(figure, "Shares of the n problems that each kind of retry gets right. Lines are 95% intervals.")
     return figure

@@ -33,7 +33,7 @@ def recovery(curves: Mapping[str, list[Point]]) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(8 if cost == "chains" else 4, integer=True))
         axes.grid(axis="y")
     panels[0].plot([], [], color=GREY, linestyle=":", label="Against other problems' golds")
-    panels[0].set(ylabel="Stratum recovered", ylim=(0, None))
+    panels[0].set(ylabel="Share of the stratum right", ylim=(0, None))
     as_percent(panels[0].yaxis)
     problems = style.sizes((point.n for points in curves.values() for point in points), "stratum problem")
     style.add_key(figure, f"{problems}. Bands are 95% intervals.")

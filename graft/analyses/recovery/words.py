@@ -249,12 +249,6 @@ def _named(kinds: Sequence[str]) -> str:
     return listed([kind_name(kind) for kind in kinds]).capitalize()
 
 
-def named_controls(summary: Summary) -> str:
-    """Names the headline's controls, as the subject of a sentence."""
-    looks = [kind_of(kind).look for kind in summary.of(RecoveryResults).grafts_vs]
-    return listed([f"{look.title}, {look.gloss}," if look.gloss else look.title for look in looks]).capitalize()
-
-
 def brief(summary: Summary) -> Iterator[str]:
     results = summary.of(RecoveryResults)
     if is_steering_run(summary):

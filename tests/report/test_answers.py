@@ -1,4 +1,4 @@
-"""The page's patterns end on the texts of a model that loops."""
+"""Finding an answer in its chain, also in the text of a model that loops."""
 
 import random
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from graft.report.markup import Formulas, answer_span, pieces
+from graft.report.answers import answer_span
 
 MARKS = r"\, \\ \ $ $$ \$ \[ \] \( { } \boxed{ \begin{a} \end{a} \frac \Declare ^ _ , * 1 1. x"
 UNITS = [*MARKS.split(), " ", "\n"]
@@ -18,10 +18,9 @@ def mark_up_loops():
     rng = random.Random(0)
     for unit in [*UNITS, *("".join(rng.choices(UNITS, k=rng.randint(2, 3))) for _ in range(40))]:
         for repeats in (30, 300):
-            text, formulas = rng.choice(WRAPPERS) % (unit * repeats), Formulas()
+            text = rng.choice(WRAPPERS) % (unit * repeats)
             span = answer_span(text, unit * 30 + rng.choice(["", "y"]), boxed=False)
-            shown = (piece[0] if isinstance(piece, list) else piece for piece in pieces(text, formulas, 5, span))
-            assert "".join(part if isinstance(part, str) else formulas.items[part][0] for part in shown) == text
+            assert span is None or 0 <= span[0] < span[1] <= len(text)
 
 
 def test_repeated_units():
@@ -41,3 +40,7 @@ def test_repeated_units():
 )
 def test_an_answer_is_found_among_separators(text, answer, marked):
     assert text[slice(*answer_span(text, answer, boxed=False))] == marked
+
+
+def test_a_longer_number_that_ends_alike_is_not_the_answer():
+    assert answer_span("We get 1,200 pens, not 31,200.", "1200", boxed=False) == (7, 12)
