@@ -14,7 +14,7 @@ def main(to: Path) -> None:
     with TemporaryDirectory() as scratch, chdir(scratch), sync_playwright() as playwright:
         report = (graft.demo().path / "report.html").resolve()
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
-        page = browser.new_page(viewport={"width": 1200, "height": 1150})
+        page = browser.new_page(viewport={"width": 1200, "height": 870})
         page.goto(report.as_uri())
         page.screenshot(path=to)
 
