@@ -17,7 +17,7 @@ Unjoined = Literal["unmatched", "ambiguous"]
 _TOKEN = re.compile(r"\w+|\S")
 
 
-class Found(NamedTuple):
+class JoinedProblem(NamedTuple):
     """A question inside a prompt."""
 
     problem: Problem
@@ -105,7 +105,7 @@ class Join:
             self._fitting[logged.key] = same_chat or exact or fitting, bool(found) and not sure
         return self._fitting[logged.key]
 
-    def _questions_in(self, question: str, options: Sequence[str] = ()) -> list[Found]:
+    def _questions_in(self, question: str, options: Sequence[str] = ()) -> list[JoinedProblem]:
         tokens, whole = _tokens(question), _spaced("\n".join([question, *options]))
         spans = [(0, len(tokens))] if " ".join(tokens) in self._by_text else list(self._spans(tokens))
         found = {}
@@ -119,7 +119,7 @@ class Join:
             for problem in shown or bare:
                 after = () if shown else tuple(tokens[end:])  # options differ from one prompt to the next
                 wrapper = hash((tuple(tokens[:start]), after))
-                found[problem.key] = Found(problem, wrapper, end - start == len(tokens))
+                found[problem.key] = JoinedProblem(problem, wrapper, end - start == len(tokens))
         for key, it in found.items():
             if len(self._wrapped[it.wrapper]) < 2:
                 self._wrapped[it.wrapper].add(it.problem.question)

@@ -29,7 +29,7 @@ from graft.rollouts.responses import (
     responses_in,
     rollout_of,
 )
-from graft.rollouts.shapes import ANY_WRITER, Shape, shape_of
+from graft.rollouts.shapes import ANY_WRITER, RowShape, shape_of
 
 _BAD_ROW = (GraftError, KeyError, IndexError, TypeError, AttributeError, ValueError)  # reading the row reports these
 _MOST_SHAPES = 1024
@@ -57,7 +57,7 @@ class RolloutReader:
         self._forget_file()
 
     def _forget_file(self) -> None:
-        self._shapes: dict[tuple[str, ...], Shape] = {}
+        self._shapes: dict[tuple[str, ...], RowShape] = {}
         self._posers: dict[tuple[tuple[str, ...], tuple[str, ...]], Poser] = {}
         self._own_answers: set[str] = set()  # columns
         self._reward: Route | None = None  # where it is settled, and not only found by its name
@@ -93,14 +93,14 @@ class RolloutReader:
         question = given.question if given.question in in_log else None
         return Columns(question, id=given.id if given.id in in_log else None, needs_gold=False, reads_gold=False)
 
-    def _readable(self, rows: Sequence[Fields]) -> Iterator[tuple[Shape, Fields, list[Response]]]:
+    def _readable(self, rows: Sequence[Fields]) -> Iterator[tuple[RowShape, Fields, list[Response]]]:
         for fields in rows:
             with suppress(*_BAD_ROW):
                 shape = self._shapes[tuple(fields)]
                 row = shape.named(fields)
                 yield shape, row, responses_in(row, shape.reply) if shape.reply else [Response("", row, row)]
 
-    def _settle_rewards(self, read: Sequence[tuple[Shape, Fields, list[Response]]], source: str) -> None:
+    def _settle_rewards(self, read: Sequence[tuple[RowShape, Fields, list[Response]]], source: str) -> None:
         if not read:
             return
         options = self.options
@@ -114,7 +114,7 @@ class RolloutReader:
             self._reward_like = list(rewards.candidates([row for _, row, _ in read]))
 
     def _settle_columns(
-        self, read: Sequence[tuple[Shape, Fields, list[Response]]], rows: Sequence[Fields], source: str
+        self, read: Sequence[tuple[RowShape, Fields, list[Response]]], rows: Sequence[Fields], source: str
     ) -> None:
         logged = []
         for shape, row, responses in read:
@@ -138,7 +138,7 @@ class RolloutReader:
             {name: it for name, it in fields.items() if name not in self._own_answers} if self._own_answers else fields
         )
 
-    def _posed_in(self, read: Sequence[tuple[Shape, Fields, list[Response]]]) -> Iterator[Problem]:
+    def _posed_in(self, read: Sequence[tuple[RowShape, Fields, list[Response]]]) -> Iterator[Problem]:
         for shape, row, _ in read:
             with suppress(*_BAD_ROW):
                 if problem := self._posed(shape, row)[0]:
@@ -190,21 +190,21 @@ class RolloutReader:
         group = RolloutGroup(problem, rollouts, prompt_tokens, " ".join(indexes) or None, unread_grade=unread)
         return group.as_whole() if len(rollouts) > 1 and not indexes else group, id_column
 
-    def _posed(self, shape: Shape, row: Fields) -> tuple[Problem | None, str | None]:
+    def _posed(self, shape: RowShape, row: Fields) -> tuple[Problem | None, str | None]:
         fields = self._without_own_answers(shape.problem_fields(row))
         if (keys := (tuple(row), tuple(fields))) not in self._posers:
             may_lack_text = bool(self.options.data) or self.options.has_source_grades
             self._posers[keys] = Poser(shape, fields, self.columns, may_lack_text)
         return self._posers[keys].problem_of(row, fields), self._posers[keys].id_column
 
-    def _responses(self, shape: Shape, row: Fields) -> list[Response]:
+    def _responses(self, shape: RowShape, row: Fields) -> list[Response]:
         if shape.reply:
             return responses_in(row, shape.reply)
         whole = Response("", row, row)
         listed = decoded(rewards.reward_of(whole, self._reward)) if self._reward else None
         return list(each_of(whole, [""] * len(listed))) if isinstance(listed, list) else [whole]
 
-    def _rollout(self, response: Response, shape: Shape) -> Rollout:
+    def _rollout(self, response: Response, shape: RowShape) -> Rollout:
         if not self._reward:
             return rollout_of(response.value, response.fields)
         reward = rewards.reward_of(response, self._reward)

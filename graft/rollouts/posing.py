@@ -14,7 +14,7 @@ from graft.rewrites.files import lineage
 from graft.rollouts.facts import Fields
 from graft.rollouts.fields import messages_of
 from graft.rollouts.prompts import untemplated
-from graft.rollouts.shapes import Shape
+from graft.rollouts.shapes import RowShape
 from graft.tables.values import plain, text_of
 
 # Only logs use these, and they outrank a bare `index`, which often counts the samples.
@@ -26,7 +26,7 @@ _REMEMBERED = 4096  # problems; a trainer shuffles a batch's samples among those
 class Poser:
     """Reads the problems of rows that have one shape. Each is parsed once, however many samples it has."""
 
-    def __init__(self, shape: Shape, fields: Fields, columns: Columns, may_lack_text: bool) -> None:
+    def __init__(self, shape: RowShape, fields: Fields, columns: Columns, may_lack_text: bool) -> None:
         """`fields` are one row's problem fields. With `may_lack_text`, an id is enough."""
         self._shape, self._columns = shape, columns
         self._id = _id_route(fields, columns)

@@ -70,7 +70,7 @@ _WRITERS = (
 
 
 @dataclass(frozen=True)
-class Shape:
+class RowShape:
     writer: Writer
     renamed: Mapping[str, str | None]  # the columns that go by another name here, or are left out
     reply: Route | None  # None for rows with a reward and no text
@@ -104,7 +104,7 @@ class Shape:
         return fields
 
 
-def shape_of(rows: Sequence[Fields], columns: Columns, options: ImportOptions) -> Shape:
+def shape_of(rows: Sequence[Fields], columns: Columns, options: ImportOptions) -> RowShape:
     """`rows` have the same columns."""
     keys = tuple(rows[0])
     writer = next(writer for writer in _WRITERS if writer.marks <= set(keys))
@@ -129,7 +129,7 @@ def shape_of(rows: Sequence[Fields], columns: Columns, options: ImportOptions) -
     ]
     asks = [name for name in of_problem if normal(name) in QUESTIONS and normal(name) != "task"]
     is_index = (_SAMPLE_INDEX if reply else _SURE_SAMPLE_INDEX).fullmatch  # no text tells the samples of an epoch apart
-    return Shape(
+    return RowShape(
         writer=writer,
         renamed=renamed,
         reply=reply,
