@@ -31,6 +31,7 @@ FIGURES = {
     "sweep": ("places",),
     "fragility": ("ccd", "predictor"),
     "robustness": ("robustness",),
+    "direction": ("direction", "steering"),
     "blind-spot-svamp": ("recovery", "tokens", "rarity"),
     "blind-spot-gsm8k": ("recovery", "tokens", "rarity"),
 }

@@ -18,7 +18,7 @@ from graft.analyses.recovery.numbers import RecoveryResults
 
 ROOT = Path(__file__).parents[2]
 # Keyed by kind of arm, verdict or matplotlib option, and by no result's field.
-MAPPINGS = ("ladders", "verdicts", "look", "rcParams", "rcParamsDefault", "match")
+MAPPINGS = ("ladders", "verdicts", "look", "rcParams", "rcParamsDefault", "colormaps", "match")
 # These read plain data: a dataclass's own fields, stored files, or a problem's exported columns.
 READERS = ("stats/result.py", "analyses/table.py", "analyses/details.py", "source/numbers.py", "mechanism/numbers.py")
 READERS += ("fragility/numbers.py", "predictor/encoder.py", "predictor/linear.py")

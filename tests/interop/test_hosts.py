@@ -195,9 +195,9 @@ def test_inside_a_generating_trace(checkpoint):
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_run_and_its_probes_take_a_loaded_model(host, study, finished, tmp_path):
     model = load(host, study.model)
+    generate(host, model, random_prompts([4]))
     for weight in model.parameters():
         weight.data = weight.data.clone()  # aligned as graft's own are, since a plain product rounds by alignment
-    generate(host, model, random_prompts([4]))
     before = fingerprint(model)
     run = graft.run(study, model=model, out=tmp_path / "loaded", probes=0)
     assert exported(run) == exported(finished)

@@ -38,7 +38,7 @@ def test_places_show_their_n_their_intervals_and_plain_samples(blocks, places):
     ]
     with style.styled():
         figure = block_by_place(cells, wilson(8, 40))
-    assert "n = 40" in key_of(figure) and "recover 20%" in key_of(figure) and not clipped_labels(figure)
+    assert "n = 40" in key_of(figure) and "get 20%" in key_of(figure) and not clipped_labels(figure)
     cell_texts = {text.get_text() for text in figure.axes[0].texts}
     assert cell_texts == {"25%\n(14 to 40)"} or "up to 26 points wide" in key_of(figure)
 

@@ -15,8 +15,9 @@ def causes(problems: Mapping[str, int]) -> Figure:
     figure, axes = style.subplots(1.1 + 0.32 * len(problems))
     bars = axes.barh(list(problems), list(problems.values()), color=style.GREY)
     axes.bar_label(bars, [f"{n:,} ({percent(n / total)})" for n in problems.values()], padding=4)
-    axes.set(title=f"n = {count(total, 'stratum problem')}, by cause", xlabel="Problems")
+    axes.set(xlabel="Problems")
     axes.set_xlim(0, 1.3 * max(problems.values()))  # which leaves room for the longest bar's label
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.invert_yaxis()
+    style.add_key(figure, f"n = {count(total, 'stratum problem')}, by cause.")
     return figure

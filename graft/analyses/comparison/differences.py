@@ -85,7 +85,7 @@ def _revision_warnings(names: Mapping[Contents, str]) -> Iterator[str]:
 
 
 def _revision(run: Contents) -> str:
-    asked = shown_settings(run.header)["revision"]
+    asked = run.study.revision
     if not run.header.model:
         return asked or "not known"
     fingerprint = run.header.model.identity.rpartition(":")[2][:_HASH_LETTERS]

@@ -28,7 +28,7 @@ _TAG_BYTES = 250  # that the page puts round one chain
 
 
 @dataclass(frozen=True)
-class ChainView:
+class ComparedChain:
     arm: str
     status: str
     right: bool
@@ -42,7 +42,7 @@ class RunColumn:
 
     name: str
     gold: str
-    chains: list[ChainView]  # the right ones first
+    chains: list[ComparedChain]  # the right ones first
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _column(name: str, run: Contents, problem: Problem, arms: Sequence[str]) -> 
         if run.header.checker:  # which may give any text as the answer, such as a traceback
             answer = without_paths(answer)
         right = bool(grade and grade.correct)
-        views.append(ChainView(chain.arm, status(chain, grade), right, answer, chain.text))
+        views.append(ComparedChain(chain.arm, status(chain, grade), right, answer, chain.text))
     return RunColumn(name, problem.gold, sorted(views, key=lambda view: not view.right))
 
 

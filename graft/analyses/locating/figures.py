@@ -63,8 +63,9 @@ def by_block(fall: Fall, turning: Turning) -> Figure:
     heights = [0.9, 0.2 + 0.22 * len(names)]
     figure, (shares, grid) = subplots(2.1 + sum(heights), 2, height_ratios=heights)
     # A block has so few grafts that a share of its own would make one lucky hit look like a peak.
-    pooled = {"Grafts": wilson(int(right.filled(0).sum()), int(right.count())), "Samples": turning.samples}
-    style.forest(shares, [pooled["Grafts"]], color=GRAFT_COLOUR)
+    grafted = wilson(int(right.filled(0).sum()), int(right.count()))
+    pooled = {"Grafts": grafted, "Samples": turning.samples}
+    style.forest(shares, [grafted], color=GRAFT_COLOUR)
     style.forest(shares, [None, turning.samples], color=SAMPLE_COLOUR, marker="s")
     labels = [f"{name}: {found.hits:,} of {found.n:,}" if found else name for name, found in pooled.items()]
     shares.set_yticks(range(len(labels)), labels)

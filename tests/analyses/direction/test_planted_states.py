@@ -78,14 +78,14 @@ def test_a_planted_direction_is_found_and_beats_only_a_text_that_lacks_it():
 @pytest.mark.parametrize("largest", [1, 5])
 def test_no_effect_gives_no_claim_even_where_siblings_share_their_label_and_state(largest):
     found = []
-    for seed in range(60):
+    for seed in range(200):
         rng = np.random.default_rng([seed, largest])
         groups = np.repeat(np.arange(50), rng.integers(1, largest + 1, 50))
         states = rng.normal(size=(2, 50, 6))[:, groups] + 0.1 * rng.normal(size=(2, len(groups), 6))
         found.append(evaluated(states, (rng.random(50) < 0.5)[groups], groups, shuffles=19, seed=seed)[1].best)
-    assert sum(best.beats_chance for best in found) <= 6  # which a true 5% exceeds once in 30
-    assert sum(best.beats_text for best in found) <= 3
-    assert sum(not best.low <= 0.5 <= best.high for best in found) <= 6
+    assert sum(best.beats_chance for best in found) <= 18  # which a true 5% exceeds once in 170
+    assert sum(best.beats_text for best in found) <= 10
+    assert sum(not best.low <= 0.5 <= best.high for best in found) <= 18
     assert np.mean([best.auroc for best in found]) == pytest.approx(0.5, abs=0.04)
     assert np.mean([best.p for best in found]) == pytest.approx(0.525, abs=0.1)
 
