@@ -41,7 +41,7 @@ def _draw_vector(axes: Axes, result: Steered) -> None:
     assert result.greedy and result.best_dose
     best = sorted(result.doses, key=lambda dose: -dose.accuracy.hits)[:_MOST_DOSES]
     shown = [dose for dose in result.doses if dose in best]
-    names = [style.wrapped(short(dose.arm, 52), 26) for dose in shown]
+    names = [_label(dose.arm) for dose in shown]
     accuracies = [dose.accuracy for dose in shown]
     null_hits = [dose.null_hits for dose in shown]
     if len(result.doses) > 1 and result.null_best_hits:
@@ -67,3 +67,9 @@ def _draw_vector(axes: Axes, result: Steered) -> None:
     if result.null_best_hits:
         facts += [f"{len(result.null_best_hits):,} nulls", p_value(result.p)]
     axes.set_title(f"{short(result.vector, 36)}\n{', '.join(facts)}")
+
+
+def _label(arm: str) -> str:
+    """The graft on one line and its place on the next, so that neither is broken in mid-word."""
+    graft, _, where = arm.partition("@")
+    return f"{short(graft, 26)}\n@{short(where, 25)}"
