@@ -11,6 +11,7 @@ from graft.stats.arrays import Floats
 from graft.stats.bootstrap import DRAWS, Interval
 
 FOLDS = 5
+_RANKED_AT_ONCE = 100_000  # values: each call to scipy has a fixed cost
 
 
 def pearson(a: Floats, b: Floats) -> Floats:
@@ -35,8 +36,11 @@ def spearman(scores: Floats, target: Floats, seed: int = 0) -> Interval | None:
 
     if n < 4 or np.isnan(value := float(statistic(np.arange(n)[None])[0])):
         return None
-    rng, batches = np.random.default_rng(seed), min(max(200_000 // n, 10), DRAWS // 20)
-    drawn = np.concatenate([statistic(rng.integers(n, size=(20, n))) for _ in range(batches)])
+    rng = np.random.default_rng(seed)
+    draws = 20 * min(max(200_000 // n, 10), DRAWS // 20)  # fewer for many problems
+    at_once = max(_RANKED_AT_ONCE // n, 20)
+    sizes = [min(at_once, draws - start) for start in range(0, draws, at_once)]
+    drawn = np.concatenate([statistic(rng.integers(n, size=(size, n))) for size in sizes])
     return Interval(value, *np.nanquantile(drawn, [0.025, 0.975]).tolist())
 
 
