@@ -8,20 +8,16 @@ A run that was cut short is summarised by its finished seeded prefix, which is a
 
 import argparse
 import json
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from graft.analyses.base import Summary
 from graft.analyses.contents import Contents
-from graft.analyses.controls.figures import spending
 from graft.analyses.presenting import sections
-from graft.analyses.recovery.numbers import RecoveryResults
 from graft.analyses.repeating import shown_settings
 from graft.pipeline.plan import settled_plan
 from graft.pipeline.work import is_unfinished, work_of
-from graft.report.section import Section
 from graft.report.style import encode
 from graft.store.ledger import Ledger
 
@@ -32,8 +28,8 @@ FIGURES = {
     "fragility": ("ccd", "predictor"),
     "robustness": ("robustness",),
     "direction": ("direction", "steering"),
-    "blind-spot-svamp": ("recovery", "tokens", "rarity"),
-    "blind-spot-gsm8k": ("recovery", "tokens", "rarity"),
+    "blind-spot-svamp": ("recovery",),
+    "blind-spot-gsm8k": ("recovery",),
 }
 
 
@@ -71,19 +67,6 @@ def summarise(folder: Path) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def tokens_section(summary: Summary) -> Section:
-    """Recovery against tokens for each kind of retry. The page draws it only where a rival ran."""
-    recovery = summary.of(RecoveryResults).recovery
-    curves = {kind: points for kind, points in recovery.curves.items() if points and points[0].tokens is not None}
-    costs = [
-        f"{kind} {point.rate:.1%} for {point.tokens:,.0f}"
-        for kind in curves
-        if (point := recovery.point(kind)) and point.tokens
-    ]
-    reading = f"Recovery for the tokens spent a problem, with {recovery.chains} chains: {'; '.join(costs)}."
-    return Section("tokens", "Recovery for the tokens spent", reading, partial(spending, curves) if curves else None)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=Path, help="the folder that holds a run for each study")
@@ -105,7 +88,7 @@ def main() -> None:
         if not file.exists():
             continue
         summary = Summary.from_json(json.loads(file.read_text()))
-        for section in [*sections(summary), tokens_section(summary)]:
+        for section in sections(summary):
             if section.name in names and (figure := section.figure()):
                 (args.figures / f"{study}-{section.name}.png").write_bytes(encode(figure, "png"))
                 print(f"{study}: {section.reading}")

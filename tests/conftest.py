@@ -2,6 +2,9 @@ import gc
 import os
 from pathlib import Path
 
+# nnsight gives every object a `save`, after which anyio cannot define the classes in these.
+import anyio.streams.file
+import anyio.streams.tls  # noqa: F401
 import pytest
 from hypothesis import settings
 from typer.testing import CliRunner

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 import threading
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -266,4 +268,7 @@ def test_a_gap_in_llama_cpps_ids_leaves_the_text():
 
 def test_a_ray_worker_checks_the_server_and_draws_from_it(served, server, tmp_path):
     pytest.importorskip("ray")
-    assert chains_of(graft.run(served, workers=1)) == chains_of(graft.run(served, out=tmp_path / "one"))
+    # In a process of its own: once another test has imported nnsight, Ray would import it in the worker too.
+    code = "import graft, json, sys; graft.run(graft.Study(**json.loads(sys.argv[1])), workers=1)"
+    subprocess.run([sys.executable, "-c", code, served.model_dump_json(exclude_unset=True)], check=True, timeout=600)
+    assert chains_of(graft.open_run(served.out)) == chains_of(graft.run(served, out=tmp_path / "one"))

@@ -243,7 +243,7 @@ def test_a_study_that_was_cut_short_is_given_by_its_finished_prefix(simulate, tm
     results.main()
     summary = json.loads((tmp_path / "blind-spot-svamp.json").read_text())
     assert (summary["problems"], summary["tenth"], summary["verdicts"]["incomplete"]) == (50, 5, 0)
-    assert (tmp_path / "blind-spot-svamp-tokens.png").exists()
+    assert (tmp_path / "blind-spot-svamp-recovery.png").exists()
 
 
 @pytest.mark.parametrize(("cases", "overlap"), [(30, 0.1), (200, 0.1), (200, 0.4)])
